@@ -1,0 +1,1 @@
+"""Source spans, error classes, and how they print."""

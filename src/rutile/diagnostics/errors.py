@@ -1,0 +1,115 @@
+"""Everything that Rutile raises or warns."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from rutile.diagnostics.render import render
+from rutile.diagnostics.span import Label, Span
+
+
+class Error(Exception):
+    """The base of all of Rutile's errors."""
+
+
+class CompileError(Error):
+    """A kernel was refused. It prints with the source line, carets, the chain of calls and a help line."""
+
+    def __init__(
+        self, message: str, *, help: str | None = None, span: Span | None = None, labels: Sequence[Label] = ()
+    ) -> None:
+        super().__init__(message)
+        self._help = help
+        self._span = span
+        self._labels = tuple(labels)
+
+    @property
+    def lines(self) -> list[int]:
+        """The line numbers that the message points at, the cause first."""
+        chain = list(self._span.chain()) if self._span else []
+        spans = [*chain[:1], *(label.span for label in self._labels), *chain[1:]]
+        return list(dict.fromkeys(span.line for span in spans))
+
+    def __str__(self) -> str:
+        return render(self.args[0], self._span, self._labels, self._help)
+
+
+def locate(error: CompileError, span: Span) -> None:
+    """Gives a span to an error that was raised without one."""
+    error._span = error._span or span
+
+
+class SafetyError(CompileError):
+    """A kernel was refused because it is not safe."""
+
+
+class RaceError(SafetyError):
+    """Two threads may touch one element with nothing to order them."""
+
+
+class DivergenceError(SafetyError):
+    """Some threads may miss a barrier or a collective."""
+
+
+class UnprovedError(SafetyError):
+    """There is neither a proof of safety nor a counterexample."""
+
+
+class OwnershipError(SafetyError):
+    """A kernel writes through a shared borrow."""
+
+
+class LaunchError(Error):
+    """A launch does not meet the kernel's contract. Nothing was run."""
+
+
+class KernelFault(Error):
+    """A check failed while a kernel ran. It is also the exception that Python would raise, such as `IndexError`.
+
+    `line` is the source line; `thread` and `block` are the (x, y, z) indices of a thread that failed.
+    """
+
+    line: int
+    thread: tuple[int, int, int]
+    block: tuple[int, int, int]
+    _kind: type[Exception]
+
+    def __init__(self, message: str) -> None:
+        # The other base may be any class that a kernel raises, with a constructor of its own.
+        Exception.__init__(self, message)
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return kernel_fault, (self._kind, self.args[0]), vars(self)
+
+
+def kernel_fault(kind: type, message: str) -> KernelFault:
+    """A `KernelFault` that is also a `kind`."""
+    return _fault_class(kind)(message)
+
+
+@functools.cache
+def _fault_class(kind: type) -> type[KernelFault]:
+    bases = (KernelFault,) if issubclass(KernelFault, kind) else (KernelFault, kind)
+    return type(f"KernelFault[{kind.__name__}]", bases, {"_kind": kind, "__module__": "rutile"})
+
+
+class BorrowError(Error):
+    """Host code used a buffer that was freed."""
+
+
+class DeviceError(Error):
+    """A CUDA call failed, or a device cannot be used. `call` and `status` name the call and its result, if any."""
+
+    def __init__(self, message: str, *, call: str | None = None, status: str | None = None) -> None:
+        super().__init__(message)
+        self.call = call
+        self.status = status
+
+
+class PerformanceWarning(UserWarning):
+    """A kernel is correct, but probably slower than its author meant it to be."""

@@ -1,0 +1,11 @@
+"""Help for misspelt names."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
+    public = sorted({candidate for candidate in candidates if not candidate.startswith("_")} - {name})
+    matches = [candidate for candidate in public if candidate.lower() == name.lower()]
+    matches += difflib.get_close_matches(name, public, n=1)
+    return f"did you mean `{matches[0]}`?" if matches else None

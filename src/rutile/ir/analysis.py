@@ -1,0 +1,74 @@
+"""Questions about a kernel that several phases ask."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rutile.ir import ops
+from rutile.ir.types import ArrayType, Space
+from rutile.ir.values import Allocation, Value
+
+
+def has_effect(region: ops.Region, effect: ops.Effect) -> bool:
+    return any(op.effects & effect for op in region.walk())
+
+
+def flows(op: ops.Op) -> Iterator[tuple[Value, Value]]:
+    """Each (source, destination) where the op passes a value on unchanged."""
+    if isinstance(op, ops.Jump):
+        yield from zip(op.operands, ops.destinations(op), strict=True)
+    elif isinstance(op, ops.Loop | ops.For):
+        yield from zip(ops.initial(op), ops.carried(op), strict=True)
+        if isinstance(op, ops.For):
+            yield from zip(ops.carried(op), op.results, strict=True)
+    elif isinstance(op, ops.Select):
+        yield from ((operand, op.results[0]) for operand in op.operands[1:])
+
+
+class Origins:
+    """Which allocations each array value may refer to."""
+
+    def __init__(self, kernel: ops.Kernel) -> None:
+        self._sources: dict[Value, list[Value]] = defaultdict(list)
+        self._known: dict[Value, list[Allocation]] = {}
+        for op in kernel.body.walk():
+            for source, destination in flows(op):
+                if isinstance(source.type, ArrayType):
+                    self._sources[destination].append(source)
+
+    def __getitem__(self, array: Value) -> list[Allocation]:
+        if array not in self._known:
+            reached, pending = {array: None}, [array]
+            while pending:
+                fresh = [source for source in self._sources.get(pending.pop(), ()) if source not in reached]
+                reached.update(dict.fromkeys(fresh))
+                pending += fresh
+            self._known[array] = [value for value in reached if isinstance(value, Allocation)]
+        return self._known[array]
+
+
+def writes(kernel: ops.Kernel) -> dict[Allocation, ops.Access]:
+    """The allocations that the kernel may write, each with its first write."""
+    origins = Origins(kernel)
+    first: dict[Allocation, ops.Access] = {}
+    for op in kernel.body.walk():
+        if isinstance(op, ops.Access) and op.effects & ops.Effect.WRITES:
+            for allocation in origins[op.array]:
+                first.setdefault(allocation, op)
+    return first
+
+
+def allocations(kernel: ops.Kernel, space: Space) -> list[Allocation]:
+    """The allocations in one space that the kernel uses, in order of first use."""
+    used = (operand for op in kernel.body.walk() for operand in op.operands if isinstance(operand, Allocation))
+    return [allocation for allocation in dict.fromkeys(used) if allocation.array_type.space == space]
+
+
+def grid_axes_read(kernel: ops.Kernel) -> frozenset[int]:
+    """The axes along which the kernel can tell one block from another."""
+    return frozenset(op.axis for op in kernel.body.walk() if isinstance(op, ops.Coordinate) and op.register == "block")
+
+
+def observed_atomics(kernel: ops.Kernel) -> set[ops.Op]:
+    """The atomics whose results are used: through these, one thread can wait for another."""
+    used = {operand for op in kernel.body.walk() for operand in op.operands}
+    return {op for op in kernel.body.walk() if isinstance(op, ops.Atomic) and op.results[0] in used}

@@ -1,0 +1,293 @@
+"""Ops, regions and kernels.
+
+Control flow is structured. `If`, `Scope`, `Loop` and `For` own regions. A region ends in a `Leave` or `Continue` that
+names an enclosing op, which expresses Python's `break`, `continue` and `return` with no flags. Every op is total: none
+has undefined behaviour on any operands, except an access whose guard is true and whose indices are out of bounds.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from rutile.diagnostics.span import Span
+from rutile.ir.types import Scalar
+from rutile.ir.values import Allocation, Parameter, Value
+
+
+class Effect(enum.Flag):
+    """What an op does besides giving results. An op with regions also has the effects of their ops."""
+
+    NONE = 0
+    READS = enum.auto()
+    WRITES = enum.auto()
+    FAULTS = enum.auto()
+    CONVERGENT = enum.auto()  # waits for other threads, which must all reach this same op
+    JUMPS = enum.auto()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Op:
+    span: Span
+    operands: list[Value] = field(default_factory=list)
+    results: list[Value] = field(default_factory=list)
+    regions: list[Region] = field(default_factory=list)
+
+    declared_effects: ClassVar[Effect] = Effect.NONE
+
+    @property
+    def effects(self) -> Effect:
+        return self.declared_effects
+
+
+@dataclass(eq=False, repr=False)
+class Region:
+    """Ops in order. The last one is a jump, or a control op that nothing leaves."""
+
+    parameters: list[Value] = field(default_factory=list)
+    ops: list[Op] = field(default_factory=list)
+
+    def walk(self) -> Iterator[Op]:
+        """Every op at any depth, each before those nested in it."""
+        pending = self.ops[::-1]
+        while pending:
+            op = pending.pop()
+            yield op
+            for region in reversed(op.regions):
+                pending += reversed(region.ops)
+
+
+BinaryKind = Literal["add", "sub", "mul", "div", "floordiv", "mod", "shl", "shr", "and", "or", "xor"]
+Comparison = Literal["eq", "ne", "lt", "le", "gt", "ge", "within"]
+Register = Literal["thread", "block", "grid"]
+Group = Literal["warp", "block"]
+Order = Literal["relaxed", "acquire", "release", "acq_rel", "seq_cst"]
+Visibility = Literal["block", "cluster", "device", "system"]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Binary(Op):
+    """Arithmetic on two values of one type, as NumPy does it.
+
+    Integers wrap. `floordiv` and `mod` are for integers, round down, and give 0 for a divisor of 0. A shift by a
+    negative count, or by the width or more, shifts everything out. `div` is for floats.
+    """
+
+    kind: BinaryKind
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Compare(Op):
+    """Compares two values of one type. `within` is `0 <= a < b`, for a `b` that is not negative."""
+
+    kind: Comparison
+
+
+class Convert(Op):
+    """Integers wrap; floats round to nearest; a float becomes an integer by truncating and saturating, NaN as 0."""
+
+
+class Bitcast(Op):
+    """The same bits as another type."""
+
+
+class Select(Op):
+    """Operands: a condition, the result if it is true, the result if it is false."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Math(Op):
+    """A function of C's <math.h>, by its name there, or `neg`. It computes in f32 or f64."""
+
+    name: str
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Coordinate(Op):
+    """The thread's index in its block, the block's index in the grid, or the grid's extent; axis 0 is x."""
+
+    register: Register
+    axis: int
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Access(Op):
+    """Operands: an array, a guard, an index for each axis of the allocation, and any value.
+
+    The guard is the conjunction of the `Check`s that protect the access. Where it is false, nothing is touched and any
+    result is 0.
+    """
+
+    field: int = 0
+
+    @property
+    def array(self) -> Value:
+        return self.operands[0]
+
+    @property
+    def guard(self) -> Value:
+        return self.operands[1]
+
+    @property
+    def indices(self) -> list[Value]:
+        return self.operands[2 : 2 + self.array.array_type.rank]
+
+    @property
+    def type(self) -> Scalar:
+        return self.array.array_type.element.fields[self.field].type
+
+
+class Load(Access):
+    declared_effects = Effect.READS
+
+
+class Store(Access):
+    declared_effects = Effect.WRITES
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Atomic(Access):
+    """Combines the value into the element in one step, and gives what the element held before."""
+
+    kind: Literal["add"]
+    order: Order
+    visibility: Visibility
+
+    declared_effects = Effect.READS | Effect.WRITES
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What a failed check raises. `message` is a `str.format` template over the check's values."""
+
+    kind: type[Exception]
+    message: str
+    help: str | None = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Check(Op):
+    """Operands: a condition, and values to report if it is false.
+
+    The thread may then stop or go on, so later ops must not take the condition for granted.
+    """
+
+    failure: Failure
+
+    declared_effects = Effect.FAULTS
+
+    MOST_VALUES: ClassVar[int] = 8
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Barrier(Op):
+    """Waits for the whole group, and orders its memory accesses."""
+
+    group: Group
+
+    declared_effects = Effect.CONVERGENT
+
+
+class Exchange(Op):
+    """Operands: a u32 to offer, and a lane. Gives what that lane of this warp offers. It orders no memory."""
+
+    declared_effects = Effect.CONVERGENT
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """How an intrinsic is written in PTX: `$0` is the result and the operands follow. Versions are 70 for 7.0."""
+
+    name: str
+    ptx: str
+    effects: Effect
+    least_arch: int
+    least_ptx_version: int
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Intrinsic(Op):
+    """One instruction on the GPU. Its region, run like a `Scope`, says what it means; the operands are for the PTX."""
+
+    instruction: Instruction
+
+    @property
+    def effects(self) -> Effect:
+        return self.instruction.effects
+
+
+class If(Op):
+    """Runs the first region if the operand is true, else the second. A `Leave` gives its results."""
+
+
+class Scope(Op):
+    """Runs its region once. A `Leave` gives its results."""
+
+
+class Loop(Op):
+    """Runs its region until something leaves it. The operands, then each `Continue`, give the region's parameters."""
+
+
+class For(Op):
+    """Python's `range`. Operands: start, stop, step, and the first values of what the loop carries.
+
+    The region's parameters are the counter and the carried values, and each `Continue` gives the next of those. The
+    results are the carried values once the range is used up; a step of 0 makes it empty. Nothing `Leave`s a `For`:
+    a `break` leaves a `Scope` around it.
+    """
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Jump(Op):
+    target: Op
+
+    declared_effects = Effect.JUMPS
+
+
+class Leave(Jump):
+    """Goes to what follows the target, with the operands as its results."""
+
+
+class Continue(Jump):
+    """Starts the target's next turn, with the operands as what it carries."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Exit(Op):
+    """Ends the thread: at the end of the kernel, or after a `Check` that is known to have failed."""
+
+    failed: bool = False
+
+    declared_effects = Effect.JUMPS
+
+
+def carried(loop: Op) -> list[Value]:
+    """The parameters that a `Continue` to this `Loop` or `For` sets."""
+    return loop.regions[0].parameters[1:] if isinstance(loop, For) else loop.regions[0].parameters
+
+
+def initial(loop: Op) -> list[Value]:
+    """The first values of `carried(loop)`."""
+    return loop.operands[3:] if isinstance(loop, For) else loop.operands
+
+
+def destinations(jump: Jump) -> list[Value]:
+    """The values that a jump's operands become."""
+    return jump.target.results if isinstance(jump, Leave) else carried(jump.target)
+
+
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(eq=False)
+class Kernel:
+    """What one thread does, with every call inlined."""
+
+    name: str
+    span: Span
+    block: Dim3
+    arrays: list[Allocation]
+    scalars: list[Parameter]
+    body: Region

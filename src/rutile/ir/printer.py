@@ -1,0 +1,68 @@
+"""The IR as text, for people to read."""
+
+from collections.abc import Iterator, Sequence
+
+from rutile.ir import analysis, ops
+from rutile.ir.values import Allocation, Const, Parameter, Value
+
+
+def format_kernel(kernel: ops.Kernel) -> str:
+    return "\n".join(_Printer().kernel(kernel)) + "\n"
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self._numbers: dict[Value, int] = {}
+        self._labels: dict[ops.Op, int] = {}
+
+    def kernel(self, kernel: ops.Kernel) -> Iterator[str]:
+        yield f"kernel {kernel.name}({self._definitions([*kernel.arrays, *kernel.scalars])}) block={kernel.block}:"
+        for allocation in [*analysis.allocations(kernel, "shared"), *analysis.allocations(kernel, "local")]:
+            yield f"  {self._definitions([allocation])} = allocate {allocation.constant_shape}"
+        yield from self._region(kernel.body, "  ")
+
+    def _region(self, region: ops.Region, indent: str) -> Iterator[str]:
+        for op in region.ops:
+            words = [self._head(op), ", ".join(map(self._name, op.operands))]
+            if op.results:
+                words.insert(0, f"{self._definitions(op.results)} =")
+            if op.regions and op.regions[0].parameters:
+                words.append(f"as {self._definitions(op.regions[0].parameters)}")
+            yield f"{indent}{' '.join(filter(None, words))}{':' * bool(op.regions)}  # line {op.span.line}"
+            for position, nested in enumerate(op.regions):
+                if position:
+                    yield f"{indent}else:"
+                yield from self._region(nested, indent + "  ")
+
+    def _head(self, op: ops.Op) -> str:
+        name = type(op).__name__.lower()
+        match op:
+            case ops.Binary() | ops.Compare():
+                return op.kind
+            case ops.Math():
+                return op.name
+            case ops.Coordinate():
+                return f"{op.register}.{'dim' if op.register == 'grid' else 'idx'}.{'xyz'[op.axis]}"
+            case ops.Atomic():
+                return f"atomic.{op.kind}.{op.order}.{op.visibility}"
+            case ops.Access() if op.field:
+                return f"{name}.{op.field}"
+            case ops.Check():
+                return f"check[{op.failure.kind.__name__}]"
+            case ops.Barrier():
+                return f"barrier.{op.group}"
+            case ops.Jump():
+                return f"{name} ^{self._labels[op.target]}"
+            case ops.Intrinsic():
+                name = f"intrinsic.{op.instruction.name}"
+        return f"^{self._labels.setdefault(op, len(self._labels))} {name}" if op.regions else name
+
+    def _definitions(self, values: Sequence[Value]) -> str:
+        return ", ".join(f"{self._name(value)}: {value.type}" for value in values)
+
+    def _name(self, value: Value) -> str:
+        if isinstance(value, Const):
+            return repr(value.literal)
+        if isinstance(value, Parameter) or (isinstance(value, Allocation) and value.array_type.space == "global"):
+            return value.name
+        return f"%{self._numbers.setdefault(value, len(self._numbers))}"

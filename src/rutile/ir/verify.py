@@ -1,0 +1,112 @@
+"""Checks the IR's invariants, so that a fault in a pass shows here and never reaches LLVM."""
+
+from collections.abc import Sequence
+
+from rutile.ir import ops
+from rutile.ir.types import Scalar, Type
+from rutile.ir.values import Allocation, Fixed, Parameter, Value
+
+_COMPUTED_FLOATS = (Scalar.F32, Scalar.F64)
+
+
+class InvalidIR(Exception):
+    """A bug in Rutile, never in the user's kernel."""
+
+
+def verify(kernel: ops.Kernel) -> None:
+    _Verifier(kernel).region(kernel.body)
+
+
+def _types(values: Sequence[Value]) -> list[Type]:
+    return [value.type for value in values]
+
+
+class _Verifier:
+    def __init__(self, kernel: ops.Kernel) -> None:
+        extents = [extent for array in kernel.arrays for extent in array.shape]
+        self._visible: set[Value] = {*kernel.arrays, *kernel.scalars, *extents}
+        self._enclosing: set[ops.Op] = set()
+        self._left: set[ops.Op] = set()
+
+    def region(self, region: ops.Region) -> None:
+        defined = list(region.parameters)
+        self._visible.update(defined)
+        goes_on = True
+        for op in region.ops:
+            _require(op, goes_on, "cannot be reached")
+            _require(op, all(map(self._is_visible, op.operands)), "uses a value that is not in scope")
+            _require(op, _is_well_typed(op), "has operands or results of the wrong type")
+            goes_on = self._control(op)
+            self._visible.update(op.results)
+            defined += op.results
+        if goes_on:
+            raise InvalidIR("a region does not end in a jump")
+        self._visible.difference_update(defined)
+
+    def _is_visible(self, value: Value) -> bool:
+        from_launch = isinstance(value, Parameter) or (
+            isinstance(value, Allocation) and value.array_type.space == "global"
+        )
+        return value in self._visible or (isinstance(value, Fixed) and not from_launch)
+
+    def _control(self, op: ops.Op) -> bool:
+        """Whether what follows the op can be reached."""
+        if isinstance(op, ops.Jump):
+            _require(op, op.target in self._enclosing, "jumps to an op that does not enclose it")
+            if isinstance(op, ops.Leave):
+                _require(op, not isinstance(op.target, ops.For), "leaves a For")
+                self._left.add(op.target)
+        if not op.regions:
+            return not op.effects & ops.Effect.JUMPS
+        self._enclosing.add(op)
+        for region in op.regions:
+            self.region(region)
+        self._enclosing.remove(op)
+        return isinstance(op, ops.For) or op in self._left
+
+
+def _require(op: ops.Op, condition: bool, complaint: str) -> None:
+    if not condition:
+        raise InvalidIR(f"{type(op).__name__} from line {op.span.line} {complaint}")
+
+
+def _is_well_typed(op: ops.Op) -> bool:
+    operands, results = _types(op.operands), _types(op.results)
+    match op:
+        case ops.Binary():
+            type = op.operands[0].scalar_type
+            kinds: Sequence[str] = ("add", "sub", "mul", "div") if type in _COMPUTED_FLOATS else ("and", "or", "xor")
+            allowed = op.kind != "div" if type.is_integer else op.kind in kinds and not type.is_half
+            return allowed and operands == [type, type] and results == [type]
+        case ops.Compare():
+            return operands[0] == operands[1] and not op.operands[0].scalar_type.is_half and results == [Scalar.BOOL]
+        case ops.Convert():
+            return operands != results and results != [Scalar.BOOL]
+        case ops.Bitcast():
+            return op.operands[0].scalar_type.bits == op.results[0].scalar_type.bits
+        case ops.Select():
+            return operands == [Scalar.BOOL, *results, *results]
+        case ops.Math():
+            expected = [*results, Scalar.I32] if op.name == "ldexp" else results * len(operands)
+            return results[0] in _COMPUTED_FLOATS and operands == expected
+        case ops.Coordinate():
+            return not operands and results == [Scalar.I64]
+        case ops.Access():
+            value = [op.type] if op.effects & ops.Effect.WRITES else []
+            indices = [Scalar.I64] * op.array.array_type.rank
+            read = [op.type] if op.effects & ops.Effect.READS else []
+            return operands[1:] == [Scalar.BOOL, *indices, *value] and results == read
+        case ops.Check():
+            return operands[0] is Scalar.BOOL and len(operands) <= 1 + ops.Check.MOST_VALUES
+        case ops.Exchange():
+            return operands == [Scalar.U32, Scalar.U32] and results == [Scalar.U32]
+        case ops.If():
+            return operands == [Scalar.BOOL] and len(op.regions) == 2
+        case ops.Loop():
+            return operands == _types(ops.carried(op))
+        case ops.For():
+            counts = [*operands[:3], op.regions[0].parameters[0].type] == [Scalar.I64] * 4
+            return counts and operands[3:] == _types(ops.carried(op)) == results
+        case ops.Jump():
+            return operands == _types(ops.destinations(op))
+    return isinstance(op, ops.Scope | ops.Intrinsic | ops.Barrier | ops.Exit)

@@ -1,0 +1,1 @@
+"""Safety checks on the IR, made before it is optimised."""
