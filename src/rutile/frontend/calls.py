@@ -1,0 +1,93 @@
+"""Decides what a call means."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from rutile.diagnostics.errors import CompileError
+from rutile.frontend import host, inlining, primitives
+from rutile.frontend.branches import Junction
+from rutile.frontend.builtins import BUILTINS, construct
+from rutile.frontend.casts import cast, machine
+from rutile.frontend.context import Context
+from rutile.frontend.refusals import uncallable
+from rutile.frontend.values import Closure, Constant, Method, Value
+from rutile.ir import ops
+from rutile.language import numbers
+from rutile.language.declare import INSTRUCTIONS
+from rutile.language.prelude.functions import C_FUNCTIONS, SUBSTITUTES
+
+_HANDLERS = BUILTINS | primitives.PRIMITIVES
+_PURE_ON_THE_HOST = (np.dtype, np.finfo, np.iinfo, ml_dtypes.finfo, math.comb, math.perm, math.ulp)
+
+_signature = functools.cache(inspect.signature)
+
+
+def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    if isinstance(callee, Closure):
+        return inlining.call_closure(cx, callee, args, kwargs)
+    if isinstance(callee, Method):
+        return call(cx, callee.function, [callee.receiver, *args], kwargs)
+    target: Any = callee.object if isinstance(callee, Constant) else None
+    if not callable(target):
+        raise uncallable(callee)
+    if isinstance(target, MethodType):
+        return call(cx, Constant(target.__func__), [Constant(target.__self__), *args], kwargs)
+    key = target if isinstance(target, Hashable) and hasattr(target, "__name__") else None
+    if key in _HANDLERS:
+        return _handle(_HANDLERS[key], target.__name__, [cx, *args], kwargs)
+    if number_type := numbers.of_class(target):
+        return _handle(construct, number_type.name, [cx, number_type, *args], kwargs)
+    if key in C_FUNCTIONS:
+        name, arity = C_FUNCTIONS[key]
+        if kwargs or len(args) != arity:
+            raise CompileError(f"`math.{target.__name__}` takes {arity} positional argument{'s' * (arity > 1)}")
+        return primitives.c_math(cx, Constant(name), *args)
+    if key in _PURE_ON_THE_HOST or (isinstance(target, BuiltinMethodType) and type(target.__self__) in (int, float)):
+        return _call_now(callee, target, args, kwargs)
+    target = SUBSTITUTES.get(key, target)
+    if not isinstance(target, FunctionType):
+        raise uncallable(callee)
+    if target in INSTRUCTIONS:
+        return _intrinsic(cx, target, args, kwargs)
+    return inlining.call_function(cx, target, args, kwargs)
+
+
+def _handle(handler: Callable[..., Value], name: str, args: Sequence[object], kwargs: Mapping[str, Value]) -> Value:
+    inlining.bind(name, _signature(handler), args, kwargs)
+    return handler(*args, **kwargs)
+
+
+def _call_now(callee: Value, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    constants = [argument.object for argument in args if isinstance(argument, Constant)]
+    if kwargs or len(constants) < len(args):
+        raise CompileError(f"in a kernel, {callee} takes only constants, by position")
+    if function in (math.comb, math.perm) and any(isinstance(n, int) and n > 10_000 for n in constants[-1:]):
+        raise host.too_large_an_integer()
+    try:
+        return host.constant(function(*constants))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise CompileError(f"{callee} raised {type(error).__name__}: {error}") from None
+
+
+def _intrinsic(cx: Context, function: FunctionType, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    types = {name: type for name, cls in function.__annotations__.items() if (type := numbers.of_class(cls))}
+    given = inlining.bind(function.__name__, _signature(function), args, kwargs).arguments
+    arguments = {name: cast(cx.builder, value, types[name]) for name, value in given.items()}
+    op = ops.Intrinsic(
+        instruction=INSTRUCTIONS[function],
+        operands=[machine(cx.builder, value, types[name]) for name, value in arguments.items()],
+        regions=[ops.Region()],
+        span=cx.builder.span,
+    )
+    end = Junction(cx, cx.builder.append(op))
+    end.run(
+        op.regions[0], lambda: cast(cx.builder, inlining.call_function(cx, function, (), arguments), types["return"])
+    )
+    return end.close()

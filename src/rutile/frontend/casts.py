@@ -1,0 +1,75 @@
+"""Turns front-end values into numbers of a given type, and into IR values."""
+
+from typing import Any
+
+from rutile.diagnostics.errors import CompileError
+from rutile.frontend.values import Constant, Number, Value, View, number
+from rutile.ir import fold
+from rutile.ir import values as ir
+from rutile.ir.builder import Builder
+from rutile.language import numbers
+from rutile.language.numbers import Kind, NumberType
+
+
+def type_of(value: Value) -> NumberType:
+    if value.number_type:
+        return value.number_type
+    help = "a thread works on one element at a time: index the array, as in `x[i]`" if isinstance(value, View) else None
+    raise CompileError(f"expected a number, found {value}", help=help)
+
+
+def known_integer(value: Value) -> int | None:
+    """The value of a constant integer or bool."""
+    if isinstance(value, Constant) and value.number_type and value.number_type.kind <= Kind.INTEGER:
+        literal: Any = value.object
+        return int(literal)
+    return None
+
+
+def machine_parts(builder: Builder, value: Value, type: NumberType) -> list[ir.Value]:
+    """The IR values of `type(value)`."""
+    source = type_of(value)
+    if source.kind is Kind.COMPLEX and type.kind in (Kind.INTEGER, Kind.FLOAT):
+        raise CompileError(f"cannot convert {value} to `{type}`", help="take its `.real`, its `.imag` or its `abs()`")
+    parts: list[ir.Value]
+    if isinstance(value, Number):
+        parts = [builder.convert(part, type.part) for part in value.machine]
+    else:
+        parts = [ir.Const(type.part, fold.convert(type.part, literal)) for literal in _literals(value, source)]
+    if len(parts) > type.part_count:
+        return [builder.binary("or", *parts)]
+    return parts if len(parts) == type.part_count else [*parts, ir.Const(type.part, 0.0)]
+
+
+def _literals(value: Value, type: NumberType) -> list[ir.Literal]:
+    assert isinstance(value, Constant)
+    literal: Any = value.object
+    if type.kind is Kind.COMPLEX:
+        return [float(literal.real), float(literal.imag)]
+    return [float(literal) if type.kind is Kind.FLOAT else int(literal)]
+
+
+def machine(builder: Builder, value: Value, type: NumberType) -> ir.Value:
+    """The IR value of `type(value)`, for a type that is not complex."""
+    (part,) = machine_parts(builder, value, type)
+    return part
+
+
+def cast(builder: Builder, value: Value, type: NumberType) -> Value:
+    """`type(value)`."""
+    if type is numbers.PY_INT and (integer := known_integer(value)) is not None:
+        return Constant(integer)
+    return value if value.number_type is type else number(type, *machine_parts(builder, value, type))
+
+
+def as_int(builder: Builder, value: Value, role: str) -> Value:
+    """An integer of any type as an `int`. `role` names what it is for, as in "an index"."""
+    type = value.number_type
+    if type and (type.kind is Kind.INTEGER or type is numbers.PY_BOOL):
+        return cast(builder, value, numbers.PY_INT)
+    help = None
+    if type:
+        help = "convert it with `int(...)`"
+        if type.kind is Kind.FLOAT:
+            help = f"`/` always gives a float: divide with `//`, or {help}"
+    raise CompileError(f"{role} must be an integer, but this is {value}", help=help)

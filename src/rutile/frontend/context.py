@@ -1,0 +1,102 @@
+"""The state of the front end's interpreter."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import TYPE_CHECKING, NamedTuple
+
+from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.span import Span
+from rutile.frontend.host import Host
+from rutile.frontend.source import Definition
+from rutile.frontend.values import Constant, Value, View
+from rutile.ir.builder import Builder
+from rutile.ir.ops import Dim3
+
+if TYPE_CHECKING:
+    from rutile.frontend.branches import Junction
+
+MOST_STEPS = 500_000
+"""How many statements and expressions may be evaluated, after inlining and unrolling."""
+
+
+class Diverged(Exception):
+    """Unwinds to the enclosing region when what comes next cannot be reached, as after `return`."""
+
+
+class LoopExits(NamedTuple):
+    on_break: Junction
+    on_continue: Junction
+
+
+@dataclass(eq=False)
+class Frame:
+    """One inlined call."""
+
+    definition: Definition
+    function: FunctionType  # supplies globals and captures; for a closure, the host function that holds it
+    enclosing: Frame | None  # for a closure, the frame that defined it
+    call_span: Span | None
+    call_sites: tuple[ast.AST | None, ...]
+    returns: Junction
+    is_library: bool
+    loops: list[LoopExits] = field(default_factory=list)
+    outlives_call: bool = False
+
+
+Variable = tuple[Frame, str]
+Variables = dict[Variable, Value]
+Call = Callable[["Context", Value, Sequence[Value], Mapping[str, Value]], Value]
+
+
+class Context:
+    frame: Frame
+
+    def __init__(self, span: Span, block: Dim3, host: Host, call: Call) -> None:
+        self.builder = Builder(span)
+        self.block = block
+        self.host = host
+        self.variables: Variables = {}  # of every live frame, so that branches and loops see what closures assign
+        self.node: ast.AST | None = None
+        self.unrolled_turns: list[int] = []
+        self.definitions: dict[FunctionType, Definition] = {}
+        self.allocations: dict[Hashable, View] = {}
+        self.loop_types: dict[Hashable, dict[str, Value]] = {}
+        self.warnings: dict[tuple[str, int], tuple[str, Span]] = {}
+        self._call = call
+        self._steps = 0
+
+    def call(self, callee: object, *args: Value, **kwargs: Value) -> Value:
+        """Calls a value, or a host function such as one of the prelude's."""
+        return self.apply(callee if isinstance(callee, Value) else Constant(callee), args, kwargs)
+
+    def apply(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+        return self._call(self, callee, args, kwargs)
+
+    def enter(self, node: ast.AST) -> tuple[ast.AST | None, Span]:
+        """Makes a node the place of new ops and of errors, and gives the place to `restore` afterwards.
+
+        Nothing restores it when an error is raised, so the error is reported at the innermost node.
+        """
+        outer = self.node, self.builder.span
+        self.node = node
+        if not self.frame.is_library:  # what Rutile's own functions do is reported at the user's call
+            self.builder.span = self.frame.definition.span(node, self.frame.call_span)
+        self._steps += 1
+        if self._steps > MOST_STEPS:
+            raise CompileError(
+                f"the kernel is too large: over {MOST_STEPS:,} expressions once calls are inlined and loops unrolled",
+                help="use a plain `for` loop in place of `rt.unroll`, a long tuple or recursion",
+            )
+        return outer
+
+    def restore(self, place: tuple[ast.AST | None, Span]) -> None:
+        self.node, self.builder.span = place
+
+    def warn(self, message: str) -> None:
+        span = self.builder.span
+        if not self.frame.is_library:
+            self.warnings.setdefault((span.file.path, span.line), (message, span))

@@ -1,0 +1,204 @@
+"""Evaluates expressions."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from rutile.diagnostics.errors import CompileError
+from rutile.frontend import arithmetic, comparisons, host, indexing, names
+from rutile.frontend.attributes import get_attribute
+from rutile.frontend.branches import branch
+from rutile.frontend.casts import known_integer
+from rutile.frontend.context import Context
+from rutile.frontend.refusals import unsupported
+from rutile.frontend.source import FunctionNode, definition_of
+from rutile.frontend.values import NONE, Closure, Constant, FromEnd, Range, Slice, Tuple, Value, View
+from rutile.ir import ops
+from rutile.language.declare import is_primitive
+
+MOST_ITEMS = 4096
+"""The longest sequence that is unrolled, unpacked or built by repetition."""
+
+_OPERATORS: dict[type[ast.operator], arithmetic.Operator] = {
+    ast.Add: arithmetic.ADD,
+    ast.Sub: arithmetic.SUB,
+    ast.Mult: arithmetic.MUL,
+    ast.Div: arithmetic.DIV,
+    ast.FloorDiv: arithmetic.FLOORDIV,
+    ast.Mod: arithmetic.MOD,
+    ast.Pow: arithmetic.POW,
+    ast.LShift: arithmetic.SHL,
+    ast.RShift: arithmetic.SHR,
+    ast.BitAnd: arithmetic.AND,
+    ast.BitOr: arithmetic.OR,
+    ast.BitXor: arithmetic.XOR,
+}
+_SIGNS: dict[type[ast.unaryop], Literal["+", "-", "~"]] = {ast.UAdd: "+", ast.USub: "-", ast.Invert: "~"}
+_COMPARISONS: dict[type[ast.cmpop], ops.Comparison] = {
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+
+_Evaluate = Callable[[Context, ast.expr], Value]
+
+
+def evaluate(cx: Context, node: ast.expr) -> Value:
+    place = cx.enter(node)
+    handler = _HANDLERS.get(type(node))
+    if handler is None:
+        raise unsupported(node)
+    value = handler(cx, node)
+    cx.restore(place)
+    return value
+
+
+def condition(cx: Context, node: ast.expr) -> Value:
+    """`bool(node)`. Only its truth is wanted, so the operands of `and` and `or` need no common type."""
+    place = cx.enter(node)
+    if isinstance(node, ast.BoolOp):
+        value = _short_circuit(cx, node, node.values, condition)
+    else:
+        value = comparisons.truth(cx, evaluate(cx, node))
+    cx.restore(place)
+    return value
+
+
+def subscript_index(cx: Context, node: ast.expr) -> Value:
+    """Evaluates what stands between brackets, where a negative literal counts from the end."""
+    match node:
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(magnitude))) if magnitude:
+            return FromEnd(-magnitude)
+        case ast.Slice(start, stop, step):
+            return Slice(*(subscript_index(cx, part) if part else NONE for part in (start, stop, step)))
+        case ast.Tuple(items):
+            return Tuple(_splat(cx, items, subscript_index))
+    return evaluate(cx, node)
+
+
+def items_of(cx: Context, value: Value, count: int | None = None) -> Sequence[Value]:
+    """The items of a sequence whose length is a constant, or is an array's and checked to be `count`."""
+    if isinstance(value, Tuple):
+        return value.items
+    if not isinstance(value, Range | View):
+        raise CompileError(f"cannot iterate over {value}", help="a kernel iterates over ranges, tuples and arrays")
+    length = indexing.length(cx, value)
+    known = known_integer(length)
+    if known is None and count is not None:
+        indexing.check_length(cx, length, count)
+        known = count
+    if known is None or known < 0:
+        raise CompileError(f"the length of {value} must be a constant here", help="pass it as a `Const[int]`")
+    _check_count(known)
+    return [indexing.get_item(cx, value, Constant(position)) for position in range(known)]
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_ITEMS:
+        raise CompileError(f"cannot unroll {count:,} items: the limit is {MOST_ITEMS:,}", help="use a plain `for` loop")
+
+
+def _splat(cx: Context, nodes: Sequence[ast.expr], each: _Evaluate = evaluate) -> tuple[Value, ...]:
+    values: list[Value] = []
+    for node in nodes:
+        values += items_of(cx, evaluate(cx, node.value)) if isinstance(node, ast.Starred) else [each(cx, node)]
+    return tuple(values)
+
+
+def operate(cx: Context, op: ast.operator, a: Value, b: Value) -> Value:
+    if type(op) not in _OPERATORS:
+        raise unsupported(op)
+    if isinstance(op, ast.Add) and isinstance(a, Tuple) and isinstance(b, Tuple) and a.python_class is b.python_class:
+        _check_count(len(a.items) + len(b.items))
+        return a.with_parts(a.items + b.items)
+    if isinstance(op, ast.Mult):
+        for sequence, times in (a, known_integer(b)), (b, known_integer(a)):
+            if isinstance(sequence, Tuple) and times is not None:
+                _check_count(len(sequence.items) * times)
+                return sequence.with_parts(sequence.items * min(max(times, 0), MOST_ITEMS))
+    return arithmetic.binary(cx, _OPERATORS[type(op)], a, b)
+
+
+def make_closure(cx: Context, node: FunctionNode) -> Closure:
+    spec = node.args
+    positional = [*spec.posonlyargs, *spec.args]
+    pairs = [
+        *zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True),
+        *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+    ]
+    defaults = {parameter.arg: evaluate(cx, default) for parameter, default in pairs if default}
+    return Closure(definition_of(node, cx.frame.definition.file), cx.frame, defaults)
+
+
+def _unary(cx: Context, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        return comparisons.negate(cx, condition(cx, node.operand))
+    return arithmetic.unary(cx, _SIGNS[type(node.op)], evaluate(cx, node.operand))
+
+
+def _short_circuit(cx: Context, node: ast.BoolOp, operands: Sequence[ast.expr], each: _Evaluate) -> Value:
+    first = each(cx, operands[0])
+    if len(operands) == 1:
+        return first
+    arms = [lambda: _short_circuit(cx, node, operands[1:], each), lambda: first]
+    return branch(cx, comparisons.truth(cx, first), *(arms if isinstance(node.op, ast.And) else arms[::-1]))
+
+
+def _compare(cx: Context, node: ast.Compare) -> Value:
+    def from_link(link: int, left: Value) -> Value:
+        right = evaluate(cx, node.comparators[link])
+        result = _compare_pair(cx, node.ops[link], left, right)
+        if link + 1 == len(node.ops):
+            return result
+        return branch(cx, comparisons.truth(cx, result), lambda: from_link(link + 1, right), lambda: result)
+
+    return from_link(0, evaluate(cx, node.left))
+
+
+def _compare_pair(cx: Context, op: ast.cmpop, a: Value, b: Value) -> Value:
+    if type(op) in _COMPARISONS:
+        return comparisons.compare(cx, _COMPARISONS[type(op)], a, b)
+    result = comparisons.identical(cx, a, b) if isinstance(op, ast.Is | ast.IsNot) else comparisons.contains(cx, b, a)
+    return comparisons.negate(cx, result) if isinstance(op, ast.IsNot | ast.NotIn) else result
+
+
+def _call(cx: Context, node: ast.Call) -> Value:
+    callee = evaluate(cx, node.func)
+    # A primitive hands none of its arguments back, and `atomic.add(x, -1, v)` should mean what `x[-1]` does.
+    each = subscript_index if isinstance(callee, Constant) and is_primitive(callee.object) else evaluate
+    args = _splat(cx, node.args, each)
+    kwargs = {}
+    for keyword in node.keywords:
+        if keyword.arg is None:
+            raise CompileError("a kernel cannot pass `**` arguments", help="name each argument")
+        kwargs[keyword.arg] = each(cx, keyword.value)
+    return cx.apply(callee, args, kwargs)
+
+
+def _named(cx: Context, node: ast.NamedExpr) -> Value:
+    value = evaluate(cx, node.value)
+    names.assign(cx, node.target.id, value)
+    return value
+
+
+_HANDLERS: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
+    ast.Constant: lambda cx, node: host.constant(node.value),
+    ast.Name: lambda cx, node: names.read(cx, node.id),
+    ast.NamedExpr: _named,
+    ast.Attribute: lambda cx, node: get_attribute(cx, evaluate(cx, node.value), node.attr),
+    ast.Subscript: lambda cx, node: indexing.get_item(cx, evaluate(cx, node.value), subscript_index(cx, node.slice)),
+    ast.Tuple: lambda cx, node: Tuple(_splat(cx, node.elts)),
+    ast.List: lambda cx, node: Tuple(_splat(cx, node.elts), list),
+    ast.BinOp: lambda cx, node: operate(cx, node.op, evaluate(cx, node.left), evaluate(cx, node.right)),
+    ast.UnaryOp: _unary,
+    ast.BoolOp: lambda cx, node: _short_circuit(cx, node, node.values, evaluate),
+    ast.Compare: _compare,
+    ast.IfExp: lambda cx, node: branch(
+        cx, condition(cx, node.test), lambda: evaluate(cx, node.body), lambda: evaluate(cx, node.orelse)
+    ),
+    ast.Call: _call,
+    ast.Lambda: make_closure,
+}

@@ -1,0 +1,139 @@
+"""Inlines a call to a Python function."""
+
+import ast
+import functools
+import inspect
+from collections.abc import Mapping, Sequence
+from types import FunctionType
+
+from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.suggest import did_you_mean
+from rutile.frontend import names, statements
+from rutile.frontend.branches import Junction, scope
+from rutile.frontend.context import Context, Frame
+from rutile.frontend.expressions import evaluate
+from rutile.frontend.host import MISSING
+from rutile.frontend.refusals import unsupported
+from rutile.frontend.source import Definition, find_definition
+from rutile.frontend.values import Closure, Tuple, Value
+from rutile.language.declare import is_library
+
+MOST_NESTED_CALLS = 100
+
+_Parameter = inspect.Parameter
+
+
+def definition_for(cx: Context, function: FunctionType) -> Definition:
+    if is_library(function):
+        return _library_definition(function)
+    if function not in cx.definitions:
+        cx.host.read(function, "__code__", "", lambda: function.__code__)  # reloaders replace it in place
+        cx.definitions[function] = find_definition(function)
+    return cx.definitions[function]
+
+
+_library_definition = functools.cache(find_definition)
+
+
+def call_function(cx: Context, function: FunctionType, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    definition = definition_for(cx, function)
+    arguments = _bind(definition, args, kwargs, is_library(function))
+    for name in _signature(definition).parameters.keys() - arguments.keys():
+        read = functools.partial(_default, function, name)
+        if not (default := cx.host.read(function, ("default", name), name, read, guard=not is_library(function))):
+            raise CompileError(f"`{definition.name}` is missing the argument `{name}`")
+        arguments[name] = default
+    return inline(cx, definition, function, None, arguments)
+
+
+def _default(function: FunctionType, name: str) -> object:
+    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+    defaults = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
+    return (defaults | (function.__kwdefaults__ or {})).get(name, MISSING)
+
+
+def call_closure(cx: Context, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    arguments = closure.defaults | _bind(closure.definition, args, kwargs, closure.frame.is_library)
+    return inline(cx, closure.definition, closure.frame.function, closure.frame, arguments)
+
+
+def inline(
+    cx: Context, definition: Definition, function: FunctionType, enclosing: Frame | None, arguments: Mapping[str, Value]
+) -> Value:
+    caller: Frame | None = getattr(cx, "frame", None)
+    sites = (*caller.call_sites, cx.node) if caller else ()
+    if len(sites) > MOST_NESTED_CALLS:
+        raise CompileError(
+            f"calls are nested more than {MOST_NESTED_CALLS} deep",
+            help="every call is inlined, so recursion must be bounded by constants: write a loop",
+        )
+    call_span = cx.builder.span if caller else None
+
+    def body(returns: Junction) -> Value | None:
+        frame = cx.frame = Frame(definition, function, enclosing, call_span, sites, returns, is_library(function))
+        if definition.suspension:
+            cx.enter(definition.suspension)
+            raise unsupported(definition.suspension)
+        cx.variables.update({(frame, name): value for name, value in arguments.items()})
+        frames.append(frame)
+        if isinstance(definition.node, ast.Lambda):
+            return evaluate(cx, definition.node.body)
+        statements.run(cx, definition.node.body)
+        return None
+
+    frames: list[Frame] = []
+    try:
+        result = scope(cx, body, f"the result of `{definition.name}`")
+    finally:
+        if caller:
+            cx.frame = caller
+    names.keep_captures_alive(result)
+    if not frames[0].outlives_call:
+        for name in definition.local_names:
+            cx.variables.pop((frames[0], name), None)
+    return result
+
+
+@functools.lru_cache(maxsize=4096)
+def _signature(definition: Definition) -> inspect.Signature:
+    spec = definition.node.args
+    if spec.kwarg:
+        raise CompileError(f"`{definition.name}` takes `**{spec.kwarg.arg}`, which a kernel cannot", help="name each")
+    positional = [*spec.posonlyargs, *spec.args]
+    optional = {*positional[len(positional) - len(spec.defaults) :]}
+    optional |= {parameter for parameter, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if default}
+    kinds = (
+        (spec.posonlyargs, _Parameter.POSITIONAL_ONLY),
+        (spec.args, _Parameter.POSITIONAL_OR_KEYWORD),
+        ([spec.vararg] if spec.vararg else [], _Parameter.VAR_POSITIONAL),
+        (spec.kwonlyargs, _Parameter.KEYWORD_ONLY),
+    )
+    return inspect.Signature(
+        [
+            _Parameter(parameter.arg, kind, default=None if parameter in optional else _Parameter.empty)
+            for parameters, kind in kinds
+            for parameter in parameters
+        ]
+    )
+
+
+def _bind(
+    definition: Definition, args: Sequence[Value], kwargs: Mapping[str, Value], is_library: bool
+) -> dict[str, Value]:
+    """The arguments that the call gives, by name."""
+    name = definition.name.lstrip("_") if is_library else definition.name
+    arguments = bind(name, _signature(definition), args, kwargs).arguments
+    if starred := definition.node.args.vararg:
+        arguments[starred.arg] = Tuple(arguments.get(starred.arg, ()))
+    return dict(arguments)
+
+
+def bind(
+    name: str, signature: inspect.Signature, args: Sequence[object], kwargs: Mapping[str, Value]
+) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*args, **kwargs)
+    except TypeError as error:
+        unknown = next((keyword for keyword in kwargs if keyword not in signature.parameters), None)
+        help = did_you_mean(unknown, signature.parameters) if unknown else None
+        raise CompileError(f"wrong arguments for `{name}`: {error}", help=help) from None

@@ -1,0 +1,90 @@
+"""The front end's entry: a function and a signature to a kernel's IR."""
+
+import ast
+from dataclasses import dataclass
+from types import FunctionType
+
+from rutile.diagnostics.errors import CompileError, locate
+from rutile.diagnostics.span import Span
+from rutile.frontend import calls, inlining
+from rutile.frontend.context import Context, Diverged
+from rutile.frontend.host import ArrayProbe, CapturedArray, Guard, Host
+from rutile.frontend.signature import ArraySpec, ConstantSpec, Signature, Spec, TupleSpec
+from rutile.frontend.source import Definition, find_definition
+from rutile.frontend.values import Constant, Number, Tuple, Value, View
+from rutile.ir import ops
+from rutile.ir import values as ir
+from rutile.ir.types import ArrayType, Scalar
+
+
+@dataclass(frozen=True)
+class Lowered:
+    kernel: ops.Kernel
+    guards: list[Guard]  # the IR is right for as long as these hold
+    captured: list[CapturedArray]  # where the last of the kernel's arrays come from
+    warnings: list[tuple[str, Span]]
+
+
+def lower(function: FunctionType, signature: Signature, block: ops.Dim3, probe: ArrayProbe) -> Lowered:
+    definition = find_definition(function)
+    return _Lowering(definition, block, probe).run(function, signature)
+
+
+def parameter_span(function: FunctionType, name: str) -> Span:
+    definition = find_definition(function)
+    return definition.span(next(parameter for parameter in definition.parameters if parameter.arg == name))
+
+
+class _Lowering:
+    def __init__(self, definition: Definition, block: ops.Dim3, probe: ArrayProbe) -> None:
+        self._definition = definition
+        span = definition.span(definition.node)
+        self._cx = Context(span, block, Host(probe, self._array), calls.call)
+        self._kernel = ops.Kernel(definition.name, span, block, [], [], self._cx.builder.region)
+
+    def run(self, function: FunctionType, signature: Signature) -> Lowered:
+        cx = self._cx
+        try:
+            self._body(function, signature)
+        except Diverged:
+            pass
+        except RecursionError:
+            raise CompileError(
+                "this is nested too deeply to compile", span=cx.builder.span, help="split it into several statements"
+            ) from None
+        except CompileError as error:
+            locate(error, cx.builder.span)
+            raise
+        return Lowered(self._kernel, cx.host.guards, cx.host.arrays, list(cx.warnings.values()))
+
+    def _body(self, function: FunctionType, signature: Signature) -> None:
+        cx, definition = self._cx, self._definition
+        arguments = {}
+        for parameter, spec in zip(definition.parameters, signature, strict=True):
+            cx.builder.span = definition.span(parameter)
+            arguments[parameter.arg] = self._argument(parameter.arg, spec)
+        cx.builder.span = self._kernel.span
+        result = inlining.inline(cx, inlining.definition_for(cx, function), function, None, arguments)
+        if not (isinstance(result, Constant) and result.object is None):
+            returns = [node for node in definition.own_nodes if isinstance(node, ast.Return) and node.value]
+            span = definition.span(returns[0]) if returns else None
+            raise CompileError("a kernel cannot return a value", span=span, help="store it in a `MutArray`")
+        cx.builder.append(ops.Exit(span=self._kernel.span))
+
+    def _argument(self, name: str, spec: Spec) -> Value:
+        if isinstance(spec, ArraySpec):
+            return self._array(name, spec)
+        if isinstance(spec, TupleSpec):
+            return Tuple(tuple(self._argument(f"{name}[{at}]", item) for at, item in enumerate(spec.items)))
+        if isinstance(spec, ConstantSpec):
+            return self._cx.host.lift(spec.value, name, lambda: spec.value)
+        suffixes = (".real", ".imag") if spec.part_count == 2 else ("",)
+        parts = tuple(ir.Parameter(spec.part, name + suffix) for suffix in suffixes)
+        self._kernel.scalars += parts
+        return Number(spec, parts)
+
+    def _array(self, name: str, spec: ArraySpec) -> Value:
+        shape = [ir.Parameter(Scalar.I64, f"{name}.shape[{axis}]") for axis in range(spec.rank)]
+        type = ArrayType(spec.dtype.element, spec.rank, "global")
+        self._kernel.arrays.append(ir.Allocation(type, name, shape, self._cx.builder.span, spec.borrowed))
+        return View.of(self._kernel.arrays[-1], spec.dtype)

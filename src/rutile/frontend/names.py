@@ -1,0 +1,94 @@
+"""Reads and assigns variables, by Python's rules of scope."""
+
+import builtins
+from types import FunctionType
+
+from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.suggest import did_you_mean
+from rutile.frontend import merge
+from rutile.frontend.casts import machine
+from rutile.frontend.context import Context, Frame
+from rutile.frontend.host import MISSING, or_missing
+from rutile.frontend.values import UNSET, Closure, IfSet, Unusable, Value
+from rutile.ir import ops
+from rutile.language.numbers import PY_BOOL
+
+_CUDA_NAMES = {
+    "threadIdx": "thread.idx",
+    "blockIdx": "block.idx",
+    "blockDim": "block.dim",
+    "gridDim": "grid.dim",
+    "__syncthreads": "block.sync",
+    "atomicAdd": "atomic.add",
+}
+_OWN_MODULES = ("thread", "block", "grid", "warp", "atomic")
+
+
+def _owner(frame: Frame | None, name: str) -> Frame | None:
+    """The frame that holds the variable; None if it is the host's."""
+    while frame and name not in frame.definition.local_names:
+        frame = None if name in frame.definition.global_names else frame.enclosing
+    return frame
+
+
+def read(cx: Context, name: str) -> Value:
+    owner = _owner(cx.frame, name)
+    if owner is None:
+        return _read_host(cx, cx.frame.function, name)
+    value = cx.variables.get((owner, name), UNSET)
+    if isinstance(value, Unusable):
+        raise CompileError(f"`{name}` {value.reason}", help=value.help, labels=value.labels)
+    if isinstance(value, IfSet):
+        failure = ops.Failure(UnboundLocalError, f"`{name}` is unset, because the loop that sets it was empty")
+        cx.builder.check(machine(cx.builder, value.is_set, PY_BOOL), failure)
+        return merge.invalidate_unless(cx.builder, value.value, value.is_set)
+    return value
+
+
+def _read_host(cx: Context, function: FunctionType, name: str) -> Value:
+    guard, namespace, built_in = not cx.frame.is_library, function.__globals__, vars(builtins)
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    if name in cells and name not in cx.frame.definition.global_names:
+        cell = cells[name]
+        found = cx.host.read(cell, None, name, or_missing(lambda: cell.cell_contents, ValueError), guard=guard)
+    else:
+        found = cx.host.read(
+            namespace, name, name, lambda: namespace.get(name, built_in.get(name, MISSING)), guard=guard
+        )
+    if found:
+        return found
+    known = [*(variable for frame, variable in cx.variables if frame is cx.frame), *cells, *namespace, *built_in]
+    help = did_you_mean(name, known)
+    if name in _CUDA_NAMES:
+        help = f"Rutile calls it `{_CUDA_NAMES[name]}`"
+    elif name in _OWN_MODULES:
+        help = f"add `from rutile import {name}`"
+    raise CompileError(f"name `{name}` is not defined", help=help)
+
+
+def assign(cx: Context, name: str, value: Value) -> None:
+    owner = _assignable_owner(cx, name)
+    if owner is not cx.frame:
+        keep_captures_alive(value)
+    cx.variables[owner, name] = value
+
+
+def delete(cx: Context, name: str) -> None:
+    read(cx, name)
+    del cx.variables[_assignable_owner(cx, name), name]
+
+
+def _assignable_owner(cx: Context, name: str) -> Frame:
+    if owner := _owner(cx.frame, name):
+        return owner
+    raise CompileError(
+        f"a kernel cannot assign to `{name}`, which lives on the host", help="store the result in a `MutArray`"
+    )
+
+
+def keep_captures_alive(escaping: Value) -> None:
+    """A closure that leaves its call still needs the variables of that call."""
+    for part in escaping.walk():
+        frame = part.frame if isinstance(part, Closure) else None
+        while frame:
+            frame.outlives_call, frame = True, frame.enclosing

@@ -1,0 +1,155 @@
+"""Turns the functions that `language` declares as primitives into IR."""
+
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.suggest import did_you_mean
+from rutile.frontend import indexing
+from rutile.frontend.casts import as_int, known_integer, machine, machine_parts, type_of
+from rutile.frontend.comparisons import truth
+from rutile.frontend.context import Context
+from rutile.frontend.values import NONE, Constant, Tuple, Value, View, number
+from rutile.ir import ops
+from rutile.ir import values as ir
+from rutile.ir.types import ArrayType, Scalar, unsigned
+from rutile.language import atomic, numbers, primitives
+from rutile.language.numbers import F32, F64, PY_BOOL, PY_FLOAT, PY_INT, U32, Kind
+
+_RELAXED, _DEVICE = Constant("relaxed"), Constant("device")
+
+
+def _literal(value: Value) -> Any:
+    """An argument that the language's own code always passes as a constant."""
+    assert isinstance(value, Constant)
+    return value.object
+
+
+def _coordinate(cx: Context, register: Value, axis: Value) -> Value:
+    op = ops.Coordinate(register=_literal(register), axis=_literal(axis), span=cx.builder.span)
+    return number(PY_INT, cx.builder.define(op, Scalar.I64))
+
+
+def _allocate(cx: Context, space: Value, shape: Value, dtype: Value) -> Value:
+    element = numbers.of_dtype(dtype.object) if isinstance(dtype, Constant) else None
+    if element is None:
+        raise CompileError(f"{dtype} is not an element type", help="name a type such as `f32`, or pass `x.dtype`")
+    extents = []
+    for extent in shape.items if isinstance(shape, Tuple) else [shape]:
+        known = known_integer(as_int(cx.builder, extent, "an array's extent"))
+        if known is None:
+            raise CompileError(
+                f"the shape of a {_literal(space)} array must be a constant",
+                help="use a literal, `block.dim`, a global, or a parameter annotated `Const[int]`",
+            )
+        if not 0 <= known < 2**31:
+            raise CompileError(f"an array cannot have an extent of {known}")
+        extents.append(known)
+    key = cx.frame.call_sites, element, tuple(extents)
+    if key not in cx.allocations:
+        type = ArrayType(element.element, len(extents), _literal(space))
+        constants = [ir.Const(Scalar.I64, extent) for extent in extents]
+        cx.allocations[key] = View.of(ir.Allocation(type, type.space, constants, cx.builder.span), element)
+    return cx.allocations[key]
+
+
+def _barrier(cx: Context, group: Value) -> Value:
+    cx.builder.append(ops.Barrier(group=_literal(group), span=cx.builder.span))
+    return NONE
+
+
+def _exchange(cx: Context, word: Value, lane: Value) -> Value:
+    operands = [machine(cx.builder, operand, U32) for operand in (word, lane)]
+    return number(U32, cx.builder.define(ops.Exchange(operands=operands, span=cx.builder.span), Scalar.U32))
+
+
+def _map_words(cx: Context, function: Value, value: Value) -> Value:
+    if isinstance(value, Tuple):
+        return value.with_parts([_map_words(cx, function, item) for item in value.items])
+    builder, type = cx.builder, type_of(value)
+
+    def map_word(bits: ir.Value) -> ir.Value:
+        word = cx.call(function, number(U32, builder.convert(bits, Scalar.U32)))
+        return builder.convert(machine(builder, word, U32), bits.scalar_type)
+
+    def map_part(part: ir.Value) -> ir.Value:
+        if type.kind is Kind.BOOL:
+            return map_word(part)
+        bits = builder.bitcast(part, unsigned(type.part.size))
+        mapped = map_word(bits)
+        if type.part.size == 8:
+            half = ir.Const(Scalar.U64, 32)
+            mapped = builder.binary(
+                "or", mapped, builder.binary("shl", map_word(builder.binary("shr", bits, half)), half)
+            )
+        return builder.bitcast(mapped, type.part)
+
+    return number(type, *map(map_part, machine_parts(builder, value, type)))
+
+
+def c_math(cx: Context, name: Value, *arguments: Value) -> Value:
+    types = [type_of(argument) for argument in arguments]
+    if any(type.kind is Kind.COMPLEX for type in types):
+        raise CompileError("`math` does not take complex numbers", help="take the `.real`, the `.imag` or the `abs()`")
+    is_single = F64 not in types and any(type.kind is Kind.FLOAT and not type.weak for type in types)
+    result = F32 if is_single else PY_FLOAT
+    wanted = [result, numbers.OF_SCALAR[Scalar.I32]] if _literal(name) == "ldexp" else [result] * len(arguments)
+    operands = [machine(cx.builder, *pair) for pair in zip(arguments, wanted, strict=True)]
+    return number(result, cx.builder.math(_literal(name), *operands))
+
+
+def _check(cx: Context, condition: Value, kind: Value, message: Value, *values: Value) -> Value:
+    shown = [machine(cx.builder, value, type_of(value)) for value in values]
+    failure = ops.Failure(_literal(kind), _literal(message))
+    cx.builder.check(machine(cx.builder, truth(cx, condition), PY_BOOL), failure, shown)
+    return NONE
+
+
+def _require(cx: Context, condition: Value, message: Value) -> Value:
+    if not known_integer(truth(cx, condition)):
+        raise CompileError(_literal(message))
+    return NONE
+
+
+def _choice(value: Value, name: str, choices: Sequence[str]) -> Any:
+    chosen = value.object if isinstance(value, Constant) else None
+    if isinstance(chosen, str) and chosen in choices:
+        return chosen
+    listed = "it is one of " + ", ".join(f'"{choice}"' for choice in choices)
+    raise CompileError(f"`{name}` cannot be {value}", help=did_you_mean(str(chosen), choices) or listed)
+
+
+def _atomic_add(
+    cx: Context, array: Value, index: Value, value: Value, *, order: Value = _RELAXED, scope: Value = _DEVICE
+) -> Value:
+    if not isinstance(array, View):
+        raise CompileError(f"`atomic.add` needs an array, but this is {array}", help="write `atomic.add(x, i, value)`")
+    if array.dtype.kind not in (Kind.INTEGER, Kind.FLOAT):
+        raise CompileError(f"`atomic.add` needs integers or floats, but this is {array}")
+    element = indexing.subscript(cx, array, index)
+    if element.axes:
+        raise CompileError(f"`atomic.add` updates one element, so this array needs {len(array.axes)} indices")
+    op = ops.Atomic(
+        kind="add",
+        order=_choice(order, "order", typing.get_args(ops.Order)),
+        visibility=_choice(scope, "scope", typing.get_args(ops.Visibility)),
+        operands=[*indexing.access_operands(cx, element), machine(cx.builder, value, array.dtype)],
+        span=cx.builder.span,
+    )
+    return number(array.dtype, cx.builder.define(op, array.dtype.part))
+
+
+PRIMITIVES: dict[object, Callable[..., Value]] = {
+    primitives.coordinate: _coordinate,
+    primitives.block_extent: lambda cx, axis: Constant(cx.block[_literal(axis)]),
+    primitives.allocate: _allocate,
+    primitives.barrier: _barrier,
+    primitives.exchange: _exchange,
+    primitives.map_words: _map_words,
+    primitives.c_math: c_math,
+    primitives.check: _check,
+    primitives.require: _require,
+    primitives.is_constant: lambda cx, value: Constant(isinstance(value, Constant)),
+    atomic.add: _atomic_add,
+}

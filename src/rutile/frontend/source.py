@@ -1,0 +1,193 @@
+"""Finds a function's syntax tree, and makes sure that it is the source of the code that Python holds."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import functools
+import inspect
+import linecache
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import CodeType, FunctionType
+from typing import Any
+
+from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.span import SourceFile, Span
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+_PROLOGUE_AND_EPILOGUE = ("RESUME", "COPY_FREE_VARS", "MAKE_CELL", "RETURN_VALUE")
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A `def` or `lambda`, and what its syntax says about its names."""
+
+    node: FunctionNode
+    file: SourceFile
+
+    @property
+    def name(self) -> str:
+        return getattr(self.node, "name", "<lambda>")
+
+    @functools.cached_property
+    def parameters(self) -> list[ast.arg]:
+        spec = self.node.args
+        return [*spec.posonlyargs, *spec.args, *filter(None, [spec.vararg, *spec.kwonlyargs, spec.kwarg])]
+
+    @functools.cached_property
+    def own_nodes(self) -> list[ast.AST]:
+        """The nodes of the body, without the bodies of functions nested in it."""
+        nodes: list[ast.AST] = [self.node.body] if isinstance(self.node, ast.Lambda) else list(self.node.body)
+        for node in nodes:
+            nodes += [node.args] if isinstance(node, FunctionNode) else ast.iter_child_nodes(node)
+        return nodes
+
+    @functools.cached_property
+    def local_names(self) -> frozenset[str]:
+        names = {parameter.arg for parameter in self.parameters}
+        for node in self.own_nodes:
+            if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+                names.add(node.id)
+            elif isinstance(node, ast.FunctionDef):
+                names.add(node.name)
+        outer = (node.names for node in self.own_nodes if isinstance(node, ast.Nonlocal | ast.Global))
+        return frozenset(names.difference(*outer))
+
+    @functools.cached_property
+    def global_names(self) -> frozenset[str]:
+        return frozenset(name for node in self.own_nodes if isinstance(node, ast.Global) for name in node.names)
+
+    @functools.cached_property
+    def suspension(self) -> ast.AST | None:
+        """What makes this a generator or a coroutine, if anything does."""
+        found = (node for node in self.own_nodes if isinstance(node, ast.Yield | ast.YieldFrom))
+        return self.node if isinstance(self.node, ast.AsyncFunctionDef) else next(found, None)
+
+    def span(self, node: Any, caller: Span | None = None) -> Span:
+        return Span(self.file, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset, self.name, caller)
+
+
+@functools.lru_cache(maxsize=4096)
+def definition_of(node: FunctionNode, file: SourceFile) -> Definition:
+    return Definition(node, file)
+
+
+def find_definition(function: FunctionType) -> Definition:
+    code = function.__code__
+    # `linecache` may hold an older text than the one imported, as after a reload: look at it, then at the disk.
+    for _ in range(2):
+        lines = linecache.getlines(code.co_filename, function.__globals__)
+        module = _parse(code.co_filename, "".join(lines))
+        if module and (definition := module.find(code, function.__globals__)):
+            return definition
+        linecache.checkcache(code.co_filename)
+    where = f"{code.co_filename}, line {code.co_firstlineno}"
+    if not lines:
+        raise CompileError(
+            f"the source of `{function.__qualname__}` is not available ({where})",
+            help="define it in a file or a notebook cell, not with `exec`, `python -c` or the REPL before Python 3.13",
+        )
+    raise CompileError(
+        f"the source of `{function.__qualname__}` no longer matches its code ({where})",
+        help="the file was edited after it was imported: restart Python, or reload the module",
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _parse(path: str, text: str) -> _Module | None:
+    try:
+        return _Module(path, text)
+    except (SyntaxError, ValueError):
+        return None
+
+
+class _Module:
+    def __init__(self, path: str, text: str) -> None:
+        self._text = text
+        self._file = SourceFile(path, text.split("\n"))
+        self._tree: ast.Module = self._compile(text, ast.PyCF_ONLY_AST)
+        self._functions = [node for node in ast.walk(self._tree) if isinstance(node, FunctionNode)]
+        self._compiled: dict[str, dict[str, list[CodeType]]] = {}
+
+    def find(self, code: CodeType, namespace: dict[str, Any]) -> Definition | None:
+        wanted = _essence(code)
+        for manner in ("pytest",) if "@pytest_ar" in namespace else ("module", "statements"):
+            if manner not in self._compiled:
+                self._compiled[manner] = self._code_by_name(manner, namespace)
+            twins = [twin for twin in self._compiled[manner].get(code.co_name, ()) if _essence(twin) == wanted]
+            if twins:
+                node = self._node_of(code if code in twins else min(twins, key=lambda twin: _distance(twin, code)))
+                return definition_of(node, self._file) if node else None
+        return None
+
+    def _code_by_name(self, manner: str, namespace: dict[str, Any]) -> dict[str, list[CodeType]]:
+        """Compiles the text as the importer does, as pytest does, or statement by statement as notebooks do."""
+        units = [self._tree]
+        if manner == "pytest":
+            from _pytest.assertion.rewrite import rewrite_asserts
+
+            units = [self._compile(self._text, ast.PyCF_ONLY_AST)]
+            config = getattr(namespace.get("__loader__"), "config", None)
+            rewrite_asserts(units[0], self._text.encode(), self._file.path, config)
+        elif manner == "statements":
+            futures = [node for node in self._tree.body if getattr(node, "module", None) == "__future__"]
+            units = [ast.Module([*futures, statement], []) for statement in self._tree.body]
+        found: dict[str, list[CodeType]] = {}
+        for unit in units:
+            for code in _nested(self._compile(unit)):
+                found.setdefault(code.co_name, []).append(code)
+        return found
+
+    def _compile(self, source: str | ast.Module, flags: int = 0) -> Any:
+        with warnings.catch_warnings(action="ignore"):  # Python gave its warnings at import
+            return compile(source, self._file.path, "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+
+    def _node_of(self, code: CodeType) -> FunctionNode | None:
+        nodes = [
+            node
+            for node in self._functions
+            if getattr(node, "name", "<lambda>") == code.co_name
+            and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
+        ]
+        if len(nodes) > 1:
+            # Lambdas on one line. The walk is breadth first, so the last to hold all the code is the innermost.
+            places = _places(code)
+            return next((node for node in reversed(nodes) if places and _holds(node.body, places)), None)
+        return nodes[0] if nodes else None
+
+
+def _distance(a: CodeType, b: CodeType) -> int:
+    return abs(a.co_firstlineno - b.co_firstlineno)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _essence(constant: object) -> object:
+    """What decides a code object's behaviour. Positions do not, so lines that merely moved still match."""
+    if isinstance(constant, CodeType):
+        code = constant
+        shape = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+        starred = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+        names = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
+        return code.co_code, shape, starred, names, [_essence(nested) for nested in code.co_consts]
+    if isinstance(constant, frozenset):
+        return sorted(map(repr, constant))
+    return hex(constant) if type(constant) is int else repr(constant)
+
+
+def _places(code: CodeType) -> list[tuple[Any, Any]]:
+    positions = (step.positions for step in dis.get_instructions(code) if step.opname not in _PROLOGUE_AND_EPILOGUE)
+    return [((at.lineno, at.col_offset), (at.end_lineno, at.end_col_offset)) for at in positions if at and at[3]]
+
+
+def _holds(body: Any, places: list[tuple[Any, Any]]) -> bool:
+    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    return all(start <= first and last <= end for first, last in places)

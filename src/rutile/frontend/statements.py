@@ -1,0 +1,134 @@
+"""Runs statements."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rutile.diagnostics.errors import CompileError
+from rutile.frontend import indexing, loops, names, raising
+from rutile.frontend.branches import branch
+from rutile.frontend.context import Context
+from rutile.frontend.expressions import condition, evaluate, items_of, make_closure, operate, subscript_index
+from rutile.frontend.refusals import unsupported
+from rutile.frontend.values import NONE, Constant, Method, Tuple, Value
+from rutile.language.declare import is_library
+
+
+def run(cx: Context, body: Sequence[ast.stmt]) -> None:
+    for node in body:
+        place = cx.enter(node)
+        handler = _HANDLERS.get(type(node))
+        if handler is None:
+            raise unsupported(node)
+        handler(cx, node)
+        cx.restore(place)
+
+
+def assign(cx: Context, target: ast.expr, value: Value) -> None:
+    place = cx.enter(target)
+    match target:
+        case ast.Name(name):
+            names.assign(cx, name, value)
+        case ast.Subscript(container, index):
+            indexing.set_item(cx, evaluate(cx, container), subscript_index(cx, index), value)
+        case ast.Tuple(targets) | ast.List(targets):
+            _unpack(cx, targets, value)
+        case _:
+            raise _attribute_assignment()
+    cx.restore(place)
+
+
+def _attribute_assignment() -> CompileError:
+    return CompileError("a kernel cannot assign to an attribute", help="store the value in a variable or a `MutArray`")
+
+
+def _unpack(cx: Context, targets: Sequence[ast.expr], value: Value) -> None:
+    star = next((position for position, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    items = list(items_of(cx, value, len(targets) if star is None else None))
+    if len(items) != len(targets) if star is None else len(items) < len(targets) - 1:
+        raise CompileError(f"cannot unpack {len(items)} values into {len(targets)} variables")
+    if star is not None:
+        rest = slice(star, star + len(items) - len(targets) + 1)
+        items[rest] = [Tuple(tuple(items[rest]), list)]
+    for target, item in zip(targets, items, strict=True):
+        assign(cx, target.value if isinstance(target, ast.Starred) else target, item)
+
+
+def _assign(cx: Context, node: ast.Assign) -> None:
+    value = evaluate(cx, node.value)
+    for target in node.targets:
+        assign(cx, target, value)
+
+
+def _annotated_assign(cx: Context, node: ast.AnnAssign) -> None:
+    if node.value:  # as in CPython, the annotation converts nothing
+        assign(cx, node.target, evaluate(cx, node.value))
+
+
+def _augmented_assign(cx: Context, node: ast.AugAssign) -> None:
+    def updated(old: Value) -> Value:
+        if isinstance(old, Tuple) and old.python_class is list:
+            raise CompileError("a kernel cannot change a list", help="use a tuple, or `thread.local(shape, dtype)`")
+        return operate(cx, node.op, old, evaluate(cx, node.value))
+
+    match node.target:
+        case ast.Name(name):
+            names.assign(cx, name, updated(evaluate(cx, ast.copy_location(ast.Name(name), node.target))))
+        case ast.Subscript():
+            place = cx.enter(node.target)
+            container, index = evaluate(cx, node.target.value), subscript_index(cx, node.target.slice)
+            element = indexing.subscript(cx, indexing.assignable(container), index)
+            old = element if element.axes else indexing.load(cx, element)
+            cx.restore(place)
+            indexing.store(cx, element, updated(old))
+        case _:
+            raise _attribute_assignment()
+
+
+def _expression(cx: Context, node: ast.Expr) -> None:
+    value = evaluate(cx, node.value)
+    is_function = isinstance(value, Method) or (isinstance(value, Constant) and is_library(value.object))
+    if is_function and not isinstance(node.value, ast.Call):
+        raise CompileError("this names a function but does not call it", help="add `()`")
+
+
+def _define(cx: Context, node: ast.FunctionDef) -> None:
+    decorators = [evaluate(cx, decorator) for decorator in node.decorator_list]
+    function: Value = make_closure(cx, node)
+    for decorator in reversed(decorators):
+        function = cx.call(decorator, function)
+    names.assign(cx, node.name, function)
+
+
+def _delete(cx: Context, node: ast.Delete) -> None:
+    for target in node.targets:
+        if not isinstance(target, ast.Name):
+            raise CompileError("a kernel can `del` only variables")
+        names.delete(cx, target.id)
+
+
+def _if(cx: Context, node: ast.If) -> None:
+    branch(cx, condition(cx, node.test), lambda: run(cx, node.body), lambda: run(cx, node.orelse))
+
+
+_FOR_LOOPS = loops.Statements(run, assign)
+
+_HANDLERS: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
+    ast.Assign: _assign,
+    ast.AnnAssign: _annotated_assign,
+    ast.AugAssign: _augmented_assign,
+    ast.Expr: _expression,
+    ast.FunctionDef: _define,
+    ast.Delete: _delete,
+    ast.If: _if,
+    ast.While: lambda cx, node: loops.run_while(cx, node, _FOR_LOOPS),
+    ast.For: lambda cx, node: loops.run_for(cx, node, _FOR_LOOPS),
+    ast.Break: lambda cx, node: cx.frame.loops[-1].on_break.arrive(),
+    ast.Continue: lambda cx, node: cx.frame.loops[-1].on_continue.arrive(),
+    ast.Return: lambda cx, node: cx.frame.returns.arrive(evaluate(cx, node.value) if node.value else NONE),
+    ast.Assert: raising.run_assert,
+    ast.Raise: raising.run_raise,
+    ast.Pass: lambda cx, node: None,
+    ast.Global: lambda cx, node: None,
+    ast.Nonlocal: lambda cx, node: None,
+}

@@ -1,0 +1,271 @@
+"""What a Python expression evaluates to while a kernel is compiled.
+
+Values are immutable trees. The leaves are `Constant`, `Number` and `Reference`. Every other kind lists its `parts`,
+which is all that `merge.py` needs to carry it through branches and loops.
+"""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from rutile.diagnostics.span import Label
+from rutile.frontend.source import Definition
+from rutile.ir import values as ir
+from rutile.ir.types import ArrayType
+from rutile.language import numbers
+from rutile.language.numbers import NumberType
+
+if TYPE_CHECKING:
+    from rutile.frontend.context import Frame
+
+
+class Value:
+    @property
+    def parts(self) -> Sequence[Value]:
+        return ()
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return self
+
+    @property
+    def structure(self) -> Hashable:
+        """Values of one class can merge, part by part, if this is equal."""
+        return len(self.parts)
+
+    @property
+    def number_type(self) -> NumberType | None:
+        return None
+
+    def walk(self) -> Iterator[Value]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def __str__(self) -> str:
+        """What messages call it."""
+        return f"a {type(self).__name__.lower()}"
+
+
+def _a_number(type: NumberType) -> str:
+    return f"{'an' if type.name.startswith(('i', 'f1', 'f3', 'f6', 'n')) else 'a'} `{type}`"
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Value):
+    """A Python object that is known now: a number, `None`, a string, a function, a module."""
+
+    object: object
+
+    @property
+    def number_type(self) -> NumberType | None:
+        return numbers.of_number(self.object)
+
+    def __str__(self) -> str:
+        if self.number_type:
+            return _a_number(self.number_type)
+        if self.object is None or isinstance(self.object, str):
+            return f"`{reprlib.repr(self.object)}`"
+        if isinstance(self.object, ModuleType | type) or (callable(self.object) and hasattr(self.object, "__name__")):
+            return f"`{self.object.__name__.rpartition('.')[2]}`"
+        return f"an object of type `{type(self.object).__name__}`"
+
+
+class FromEnd(Constant):
+    """A negative literal written as an index: the only kind of index that counts from the end."""
+
+
+NONE, TRUE, FALSE = Constant(None), Constant(True), Constant(False)
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Value):
+    """A number known only at run time: one IR value, or two for a complex number."""
+
+    type: NumberType
+    machine: tuple[ir.Value, ...]
+    between: tuple[int, int] | None = None  # for an `int` that is one of several constants: the least and the greatest
+
+    @property
+    def number_type(self) -> NumberType:
+        return self.type
+
+    def __str__(self) -> str:
+        return _a_number(self.type)
+
+
+def number(type: NumberType, *machine: ir.Value) -> Value:
+    """A `Number`, or a `Constant` if the IR folded."""
+    literals = [part.literal for part in machine if isinstance(part, ir.Const)]
+    if len(literals) < len(machine):
+        return Number(type, machine)
+    return Constant(type.python_class(complex(*literals) if len(literals) == 2 else literals[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Reference(Value):
+    """The allocation under a view."""
+
+    machine: ir.Value
+
+    @property
+    def type(self) -> ArrayType:
+        return self.machine.array_type
+
+
+@dataclass(frozen=True, eq=False)
+class Tuple(Value):
+    """A tuple, or a list, which a kernel can read but not change."""
+
+    items: tuple[Value, ...]
+    python_class: type = tuple
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.items
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return Tuple(tuple(parts), self.python_class)
+
+    @property
+    def structure(self) -> Hashable:
+        return self.python_class, len(self.items)
+
+    def __str__(self) -> str:
+        return f"a {self.python_class.__name__} of {len(self.items)} item{'s' * (len(self.items) != 1)}"
+
+
+@dataclass(frozen=True, eq=False)
+class View(Value):
+    """An array, or a row, slice or transpose of one.
+
+    Index `i` along axis `k` of the view is `origin[axes[k]] + i * steps[k]` along axis `axes[k]` of the allocation.
+    """
+
+    base: Reference
+    dtype: NumberType
+    axes: tuple[int, ...]
+    origin: tuple[Value, ...]
+    steps: tuple[Value, ...]
+    shape: tuple[Value, ...]
+    valid: Value  # false if a check failed while the view was made
+
+    @classmethod
+    def of(cls, allocation: ir.Allocation, dtype: NumberType) -> View:
+        rank = len(allocation.shape)
+        shape = tuple(number(numbers.PY_INT, extent) for extent in allocation.shape)
+        zeros, ones = (Constant(0),) * rank, (Constant(1),) * rank
+        return cls(Reference(allocation), dtype, tuple(range(rank)), zeros, ones, shape, TRUE)
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.base, self.valid, *self.origin, *self.steps, *self.shape
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        base, valid, *rest = parts
+        assert isinstance(base, Reference)
+        first, second = len(self.origin), len(self.origin) + len(self.steps)
+        origin, steps, shape = tuple(rest[:first]), tuple(rest[first:second]), tuple(rest[second:])
+        return View(base, self.dtype, self.axes, origin, steps, shape, valid)
+
+    @property
+    def structure(self) -> Hashable:
+        return self.base.type, self.axes
+
+    def __str__(self) -> str:
+        whole = f"a {len(self.origin)}-D {self.base.type.space} array of {self.dtype}"
+        is_whole = self.axes == tuple(range(len(self.origin)))
+        return whole if is_whole else f"a view along axes {list(self.axes)} of {whole}"
+
+
+@dataclass(frozen=True, eq=False)
+class _StartStopStep(Value):
+    start: Value
+    stop: Value
+    step: Value
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.start, self.stop, self.step
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return type(self)(*parts)
+
+
+class Range(_StartStopStep):
+    """A `range` of three `int`s."""
+
+
+class Slice(_StartStopStep):
+    """A `slice` of integers or `None`s."""
+
+
+@dataclass(frozen=True, eq=False)
+class Closure(Value):
+    """A function defined inside a kernel. It sees the variables of `frame` as they are when it is called."""
+
+    definition: Definition
+    frame: Frame
+    defaults: dict[str, Value]
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return tuple(self.defaults.values())
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return replace(self, defaults=dict(zip(self.defaults, parts, strict=True)))
+
+    @property
+    def structure(self) -> Hashable:
+        return self.definition.node, self.frame
+
+    def __str__(self) -> str:
+        return f"`{self.definition.name}`"
+
+
+@dataclass(frozen=True, eq=False)
+class Method(Value):
+    """A function with its first argument bound."""
+
+    function: Value
+    receiver: Value
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.function, self.receiver
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return Method(*parts)
+
+
+@dataclass(frozen=True, eq=False)
+class IfSet(Value):
+    """What a loop variable holds after a loop that may have been empty. Reading it checks `is_set`."""
+
+    value: Value
+    is_set: Value
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.value, self.is_set
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return IfSet(*parts)
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Unusable(Value):
+    """What a variable holds where branches that disagree about it meet. Only reading it is an error."""
+
+    reason: str
+    help: str
+    labels: tuple[Label, ...] = ()
+
+
+UNSET = Unusable("may be unset here", "give it a value on every path: for example, before the `if` or the loop")

@@ -1,0 +1,50 @@
+"""What a kernel's parameters are annotated with. At run time the arrays are NumPy's, PyTorch's, CuPy's or `Buffer`s."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+_T = TypeVar("_T")
+_T_co = TypeVar("_T_co", covariant=True)
+
+
+class Array(Generic[_T_co]):
+    """A shared borrow of an array of any rank and strides: the kernel can only read it."""
+
+    if TYPE_CHECKING:
+        shape: tuple[int, ...]
+        size: int
+        ndim: int
+        dtype: np.dtype[Any]
+        T: Any
+
+        def __getitem__(self, index: Any) -> Any: ...
+        def __len__(self) -> int: ...
+        def __iter__(self) -> Iterator[Any]: ...
+
+
+class MutArray(Array[_T_co]):
+    """An exclusive borrow: the kernel can write it, and no other argument shares a byte with it."""
+
+    if TYPE_CHECKING:
+
+        def __setitem__(self, index: Any, value: Any) -> None: ...
+
+
+class Distinct(Array[_T_co]):
+    """A 1-D integer `Array` whose entries all differ. Every launch validates that."""
+
+
+class Ascending(Array[_T_co]):
+    """A 1-D integer `Array` whose entries never decrease. Every launch validates that."""
+
+
+class CompileTime:
+    """Marks the annotation that `Const[T]` stands for."""
+
+
+Const: TypeAlias = Annotated[_T, CompileTime]
+"""A parameter that is a constant in the kernel, which is compiled once for each value."""

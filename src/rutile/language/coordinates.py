@@ -1,0 +1,22 @@
+"""The objects behind `thread.idx`, `block.idx`, `block.dim` and `grid.dim`."""
+
+from collections.abc import Callable
+
+
+class Coordinates:
+    """A position or an extent along x, y and z."""
+
+    def __init__(self, along: Callable[[int], int]) -> None:
+        self._along = along
+
+    @property
+    def x(self) -> int:
+        return self._along(0)
+
+    @property
+    def y(self) -> int:
+        return self._along(1)
+
+    @property
+    def z(self) -> int:
+        return self._along(2)

@@ -1,0 +1,1 @@
+"""The parts of Python's own behaviour that are written in the kernel language."""

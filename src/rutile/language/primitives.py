@@ -1,0 +1,58 @@
+"""The few operations that the rest of the language is written in."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rutile.ir.ops import Group, Register
+from rutile.ir.types import Space
+from rutile.language.declare import primitive
+
+
+@primitive
+def coordinate(register: Register, axis: int) -> Any:
+    """The thread's index in its block, the block's index in the grid, or the grid's extent."""
+
+
+@primitive
+def block_extent(axis: int) -> Any:
+    """The block's extent, a constant."""
+
+
+@primitive
+def allocate(space: Space, shape: Any, dtype: Any) -> Any:
+    """An array whose contents are unset: one for each call site and chain of calls."""
+
+
+@primitive
+def barrier(group: Group) -> None:
+    """Waits for the group, and orders its memory accesses."""
+
+
+@primitive
+def exchange(word: Any, lane: Any) -> Any:
+    """Offers a u32 to the warp, and gives the one that `lane` offers."""
+
+
+@primitive
+def map_words(function: Callable[[Any], Any], value: Any) -> Any:
+    """Applies a function from u32 to u32 to the bits of a number or tuple, 32 at a time."""
+
+
+@primitive
+def c_math(name: str, *numbers: Any) -> Any:
+    """A function of C's <math.h>: an f32 if the floats are f32 or narrower, else a `float`."""
+
+
+@primitive
+def check(condition: Any, kind: type[Exception], message: str, *values: Any) -> None:
+    """Reports a fault unless the condition holds; the thread may go on. `message` has a `{}` for each value."""
+
+
+@primitive
+def require(condition: Any, message: str) -> None:
+    """Refuses the kernel unless the condition is known to hold when it is compiled."""
+
+
+@primitive
+def is_constant(value: Any) -> Any:
+    """Whether the value is known when the kernel is compiled."""
