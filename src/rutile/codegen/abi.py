@@ -1,0 +1,71 @@
+"""What compiled code and the devices agree on: how arguments are passed, and how a fault is reported.
+
+A kernel takes its `FaultChannel`; then, for each array, its address, shape and strides in bytes; then its scalars. All
+are packed as in a C struct.
+"""
+
+import ctypes
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rutile.diagnostics.span import Span
+from rutile.ir import ops
+from rutile.ir.types import Scalar
+
+
+class FaultChannel(NamedTuple):
+    """Where a launch reports a failed check: three addresses of 64-bit words, and a number."""
+
+    claim: int  # the first thread to swap it from 0 writes the record
+    record: int  # in host memory
+    flag: int  # every thread that fails sets it to the ticket, which tells the launch's loops to give up
+    ticket: int  # not 0, and unlike that of any launch that shares the flag
+
+
+class Record(ctypes.Structure):
+    """What the first thread to fail writes."""
+
+    _fields_ = (
+        ("ticket", ctypes.c_uint64),
+        ("site", ctypes.c_uint32),
+        ("thread", ctypes.c_uint32 * 3),
+        ("block", ctypes.c_uint32 * 3),
+        ("values", ctypes.c_uint64 * ops.Check.MOST_VALUES),
+    )
+
+
+LARGEST_GRID: ops.Dim3 = (2**31 - 1, 65535, 65535)
+
+
+class Site(NamedTuple):
+    """A check that can fail. The record holds its position in the kernel's list of these."""
+
+    failure: ops.Failure
+    span: Span
+    types: tuple[Scalar, ...]
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to generate code for a kernel."""
+
+    dense: frozenset[int] = frozenset()  # positions of the arrays whose last axis is known to be contiguous
+    fma: bool = True
+    fast_math: bool = False
+    min_blocks: int | None = None
+
+
+_FORMATS = {Scalar.BOOL: "?", Scalar.F16: "2s", Scalar.BF16: "2s", Scalar.F32: "f", Scalar.F64: "d"} | {
+    Scalar[f"{sign}{bits}"]: letter if sign == "I" else letter.upper()
+    for sign in "IU"
+    for bits, letter in ((8, "b"), (16, "h"), (32, "i"), (64, "q"))
+}
+
+
+def argument_layout(kernel: ops.Kernel) -> struct.Struct:
+    """Packs a launch's arguments. The 16-bit floats are given as their two bytes."""
+    arrays: Iterable[str] = ("Q" + "qq" * len(array.shape) for array in kernel.arrays)
+    scalars = ("0H" * scalar.scalar_type.is_half + _FORMATS[scalar.scalar_type] for scalar in kernel.scalars)
+    return struct.Struct("".join(["@QQQQ", *arrays, *scalars]))

@@ -1,0 +1,38 @@
+"""The GPU architectures that kernels can be compiled for."""
+
+from typing import NamedTuple
+
+_LEAST_PTX_VERSION = {
+    "sm_80": 70,
+    "sm_86": 71,
+    "sm_87": 74,
+    "sm_89": 78,
+    "sm_90": 78,
+    "sm_90a": 80,
+    "sm_100": 86,
+    "sm_100a": 86,
+    "sm_103": 88,
+    "sm_103a": 88,
+    "sm_110": 90,
+    "sm_110a": 90,
+    "sm_120": 87,
+    "sm_120a": 87,
+    "sm_121": 88,
+    "sm_121a": 88,
+}
+
+
+class Architecture(NamedTuple):
+    name: str
+    capability: int  # 90 for compute capability 9.0
+    least_ptx_version: int
+
+    def runs_on(self, device: "Architecture") -> bool:
+        """Whether PTX for this architecture can be assembled for the device's."""
+        return device.capability == self.capability if self.name.endswith("a") else device.capability >= self.capability
+
+
+ARCHITECTURES = {
+    name: Architecture(name, int(name[3:].rstrip("a")), version) for name, version in _LEAST_PTX_VERSION.items()
+}
+OLDEST = ARCHITECTURES["sm_80"]

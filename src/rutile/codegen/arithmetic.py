@@ -1,0 +1,84 @@
+"""The pure ops as LLVM instructions. None may give poison, or reach an operation that LLVM leaves undefined."""
+
+from collections.abc import Sequence
+
+from rutile.codegen.target import Target
+from rutile.codegen.writer import Function, Operand
+from rutile.ir import ops
+from rutile.ir.types import Scalar
+from rutile.ir.values import Const
+
+_LLVM_INTRINSICS = ("ceil", "copysign", "fabs", "floor", "fma", "rint", "sqrt", "trunc")
+
+
+def binary(target: Target, op: ops.Binary, a: Operand, b: Operand) -> Operand:
+    code, scalar = target.code, op.operands[0].scalar_type
+    if scalar.is_float:
+        return code.binary(f"f{op.kind} {target.float_flags}".rstrip(), a, b)
+    if op.kind in ("shl", "shr"):
+        in_range = code.compare("ult", b, scalar.bits)
+        if op.kind == "shr" and scalar.is_signed:
+            return code.binary("ashr", a, code.select(in_range, b, Operand(b.type, str(scalar.bits - 1))))
+        return code.select(in_range, code.binary("shl" if op.kind == "shl" else "lshr", a, b), Operand(a.type, "0"))
+    if op.kind in ("floordiv", "mod"):
+        divisor = op.operands[1]
+        if isinstance(divisor, Const) and divisor.literal > 0 and (known := int(divisor.literal)).bit_count() == 1:
+            shift = "ashr" if scalar.is_signed else "lshr"
+            return (
+                code.binary("and", a, known - 1) if op.kind == "mod" else code.binary(shift, a, known.bit_length() - 1)
+            )
+        return _floor_divide(code, scalar, a, b)[op.kind == "mod"]
+    return code.binary(op.kind, a, b)
+
+
+def _floor_divide(code: Function, scalar: Scalar, a: Operand, b: Operand) -> tuple[Operand, Operand]:
+    zero, one = Operand(a.type, "0"), Operand(a.type, "1")
+    if not scalar.is_signed:
+        by_zero = code.compare("eq", b, 0)
+        safe = code.select(by_zero, one, b)
+        return code.select(by_zero, zero, code.binary("udiv", a, safe)), code.binary("urem", a, safe)
+    # Dividing the least integer by -1 traps, like dividing by 0. For both divisors the quotient wanted is a * b.
+    special = code.compare("ult", code.binary("add", b, 1), 2)
+    safe = code.select(special, one, b)
+    quotient, remainder = code.binary("sdiv", a, safe), code.binary("srem", a, safe)
+    signs_differ = code.compare("slt", code.binary("xor", a, b), 0)
+    rounded_up = code.binary("and", signs_differ, code.compare("ne", remainder, 0))
+    quotient = code.binary("sub", quotient, code.cast("zext", rounded_up, a.type))
+    remainder = code.binary("add", remainder, code.select(rounded_up, b, zero))
+    return code.select(special, code.binary("mul", a, b), quotient), remainder
+
+
+def compare(target: Target, op: ops.Compare, a: Operand, b: Operand) -> Operand:
+    scalar = op.operands[0].scalar_type
+    if scalar.is_float:
+        return target.code.let("i1", f"fcmp {'u' if op.kind == 'ne' else 'o'}{op.kind} {a}, {b.name}")
+    sign = "" if op.kind in ("eq", "ne") else "s" if scalar.is_signed else "u"
+    return target.code.compare("ult" if op.kind == "within" else sign + op.kind, a, b)
+
+
+def convert(target: Target, value: Operand, source: Scalar, result: Scalar) -> Operand:
+    code, type = target.code, target.type(result)
+    if source.is_half:
+        return target.widen(source, value)
+    if result.is_half:
+        return target.narrow(result, value)
+    if source.is_float and result.is_float:
+        return code.cast("fpext" if result.bits > source.bits else "fptrunc", value, type)
+    if source.is_float:
+        name = f"llvm.fpto{'s' if result.is_signed else 'u'}i.sat.{type}.{source}"
+        return code.call_external(type, name, [value])
+    if result.is_float:
+        return code.cast("sitofp" if source.is_signed else "uitofp", value, type)
+    return code.cast("trunc" if result.bits < source.bits else "sext" if source.is_signed else "zext", value, type)
+
+
+def math(target: Target, op: ops.Math, operands: Sequence[Operand]) -> Operand:
+    code, scalar, type = target.code, op.results[0].scalar_type, operands[0].type
+    if op.name == "neg":
+        return code.let(type, f"fneg {operands[0]}")
+    if op.name not in _LLVM_INTRINSICS:
+        name = target.library_function(op.name, scalar)
+        return code.call_external(type, name, operands, "nounwind willreturn memory(none)")
+    name = f"@llvm.{op.name}.{scalar}"
+    code.module.add(f"declare {type} {name}({', '.join([type] * len(operands))})")
+    return code.let(type, f"call {target.float_flags}{type} {name}({', '.join(map(str, operands))})")

@@ -1,0 +1,94 @@
+"""Runs LLVM. Callers hold the compiler's lock: LLVM's contexts are not safe to share between threads."""
+
+import ctypes
+import functools
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from rutile.codegen import nvidia
+from rutile.codegen.architectures import Architecture
+from rutile.codegen.gpu import GpuModule
+from rutile.codegen.host import HostModule
+
+_NVPTX = "nvptx64-nvidia-cuda"
+
+_library_numbers = itertools.count()
+
+
+@functools.cache
+def _target(triple: str) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(triple)
+
+
+@functools.cache
+def _gpu_machine(name: str, ptx_version: int) -> Any:
+    return _target(_NVPTX).create_target_machine(cpu=name, features=f"+ptx{ptx_version}", opt=3, codemodel="default")
+
+
+@functools.cache
+def _host_machine() -> Any:
+    target, features = _target(llvm.get_process_triple()), llvm.get_host_cpu_features().flatten()
+    return target.create_target_machine(cpu=llvm.get_host_cpu_name(), features=features, opt=2, reloc="pic", jit=True)
+
+
+@functools.cache
+def _jit() -> Any:
+    return llvm.create_lljit_compiler(_host_machine())
+
+
+def _parse(text: str, machine: Any, context: Any) -> Any:
+    module = llvm.parse_assembly(f'target datalayout = "{machine.target_data}"\n{text}', context)
+    module.triple = machine.triple
+    module.verify()
+    return module
+
+
+def _optimize(module: Any, machine: Any, level: int) -> None:
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=level))
+    builder.getModulePassManager().run(module, builder)
+
+
+def to_ptx(generated: GpuModule, architecture: Architecture) -> tuple[str, str]:
+    """The optimised LLVM IR, and the PTX."""
+    machine, context = _gpu_machine(architecture.name, generated.ptx_version), llvm.create_context()
+    with _parse(generated.text, machine, context) as module:
+        if any(function.is_declaration and function.name.startswith("__nv_") for function in module.functions):
+            _link_libdevice(module, context, generated.symbol)
+        _optimize(module, machine, 3)
+        return str(module), machine.emit_assembly(module)
+
+
+def _link_libdevice(module: Any, context: Any, kernel_symbol: str) -> None:
+    library = llvm.parse_bitcode(nvidia.libdevice(), context)
+    library.triple, library.data_layout = module.triple, module.data_layout
+    for function in library.functions:
+        if not function.is_declaration and function.linkage == llvm.Linkage.external:
+            function.linkage = "linkonce_odr"  # so that the linker takes only what is called
+    module.link_in(library)
+    for function in module.functions:
+        if not function.is_declaration and function.name != kernel_symbol:
+            function.linkage = "internal"
+
+
+@dataclass(frozen=True)
+class HostCode:
+    run: Callable[[Any, Any, int], None]
+    scratch_size: int
+    library: object  # the machine code lives as long as this does
+
+
+def to_host_code(generated: HostModule) -> HostCode:
+    machine = _host_machine()
+    with _parse(generated.text, machine, llvm.create_context()) as module:
+        _optimize(module, machine, 2)
+        image = machine.emit_object(module)
+    builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
+    library = builder.export_symbol("run").export_symbol("scratch_size").link(_jit(), f"kernel{next(_library_numbers)}")
+    run = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)(library["run"])
+    return HostCode(run, ctypes.CFUNCTYPE(ctypes.c_int64)(library["scratch_size"])(), library)

@@ -1,0 +1,251 @@
+"""A kernel's body as the body of an LLVM function, for any target."""
+
+from collections.abc import Sequence
+
+from rutile.codegen import arithmetic
+from rutile.codegen.faults import Faults
+from rutile.codegen.target import Target, size_in_bytes
+from rutile.codegen.writer import Operand, i64
+from rutile.ir import analysis, ops
+from rutile.ir.types import LARGEST_EXTENT, ArrayType, Scalar, Type
+from rutile.ir.values import Allocation, Const, Value
+
+Parts = Sequence[Operand]
+"""A number is one operand. An array is its address, then its strides in bytes."""
+
+
+class Lowering:
+    def __init__(self, target: Target) -> None:
+        self._target, self._code, self._kernel = target, target.code, target.kernel
+        self._faults = Faults(target)
+        self.parameters = list(target.fault_channel)  # in the order of `abi.argument_layout`
+        self.declarations = [str(parameter) for parameter in self.parameters]
+        self._values: dict[Value, Parts] = {}
+        self._slots: dict[Value, Parts] = {}
+        self._labels: dict[tuple[type[ops.Jump], ops.Op], str] = {}
+        self._origins, self._written = analysis.Origins(self._kernel), analysis.writes(self._kernel)
+
+    def run(self) -> None:
+        self._target.locate(self._kernel.span)
+        self._bind_parameters()
+        self._bind_allocations()
+        self._region(self._kernel.body)
+
+    def _parameter(self, type: str, attributes: str = "") -> Operand:
+        self.parameters.append(Operand(type, f"%argument{len(self.parameters)}"))
+        self.declarations.append(f"{type} noundef {attributes}{self.parameters[-1].name}")
+        return self.parameters[-1]
+
+    def _bind_parameters(self) -> None:
+        target = self._target
+        for position, array in enumerate(self._kernel.arrays):
+            address = self._parameter(target.pointer_type("global"))
+            for extent in array.shape:
+                self._values[extent] = [self._parameter("i64", f"range(i64 0, {LARGEST_EXTENT + 1}) ")]
+            strides = [self._parameter("i64") for _ in array.shape]
+            if position in target.options.dense:
+                strides[-1] = i64(array.array_type.element.size)
+            self._values[array] = [address, *strides]
+        for scalar in self._kernel.scalars:
+            passed = self._parameter(target.memory_type(scalar.scalar_type))
+            self._values[scalar] = [self._from_memory(scalar.scalar_type, passed)]
+
+    def _bind_allocations(self) -> None:
+        for allocation in analysis.allocations(self._kernel, "shared"):
+            self._values[allocation] = [self._target.shared(allocation), *_dense_strides(allocation)]
+        for allocation in analysis.allocations(self._kernel, "local"):
+            address = self._code.slot(f"[{size_in_bytes(allocation)} x i8]", align=16)
+            self._values[allocation] = [address, *_dense_strides(allocation)]
+
+    def _from_memory(self, scalar: Scalar, value: Operand) -> Operand:
+        return self._code.compare("ne", value, 0) if scalar is Scalar.BOOL else value
+
+    def _types(self, type: Type) -> list[str]:
+        if isinstance(type, ArrayType):
+            return [self._target.pointer_type(type.space), *["i64"] * type.rank]
+        return [self._target.type(type)]
+
+    def _parts(self, value: Value) -> Parts:
+        if not isinstance(value, Const):
+            return self._values[value]
+        if isinstance(value.type, ArrayType):
+            return [Operand(type, "zeroinitializer") for type in self._types(value.type)]
+        return [self._target.constant(value.type, value.literal)]
+
+    def _numbers(self, values: Sequence[Value]) -> list[Operand]:
+        return [self._parts(value)[0] for value in values]
+
+    def _region(self, region: ops.Region) -> None:
+        for op in region.ops:
+            self._target.locate(op.span)
+            if isinstance(op, ops.Intrinsic) and (result := self._target.intrinsic(op, self._numbers(op.operands))):
+                self._values[op.results[0]] = [result]
+            elif op.regions:
+                self._control(op)
+            elif isinstance(op, ops.Select):
+                (condition,), *choices = map(self._parts, op.operands)
+                self._values[op.results[0]] = [
+                    self._code.select(condition, *pair) for pair in zip(*choices, strict=True)
+                ]
+            elif result := self._simple(op):
+                self._values[op.results[0]] = [result]
+        if not region.ops[-1].effects & ops.Effect.JUMPS:
+            self._code.do("unreachable")
+
+    def _simple(self, op: ops.Op) -> Operand | None:
+        target, code, operands = self._target, self._code, self._numbers(op.operands)
+        match op:
+            case ops.Binary():
+                return arithmetic.binary(target, op, *operands)
+            case ops.Compare():
+                return arithmetic.compare(target, op, *operands)
+            case ops.Convert():
+                return arithmetic.convert(target, operands[0], op.operands[0].scalar_type, op.results[0].scalar_type)
+            case ops.Bitcast():
+                return code.cast("bitcast", operands[0], target.type(op.results[0].scalar_type))
+            case ops.Math():
+                return arithmetic.math(target, op, operands)
+            case ops.Coordinate():
+                return code.cast("zext", target.coordinate(op.register, op.axis), "i64")
+            case ops.Access():
+                return self._guarded_access(op)
+            case ops.Exchange():
+                return target.exchange(*operands)
+            case ops.Check():
+                self._faults.check(op, operands[0], operands[1:])
+            case ops.Barrier():
+                target.barrier(op.group)
+            case ops.Exit():
+                target.exit(early=op.failed)
+            case ops.Jump():
+                self._assign(ops.destinations(op), op.operands)
+                code.jump(self._labels[type(op), op.target])
+            case _:
+                raise AssertionError(f"no lowering for {type(op).__name__}")
+        return None
+
+    def _guarded_access(self, op: ops.Access) -> Operand | None:
+        if not self._faults.goes_on:  # a thread whose guard is false has exited
+            return self._access(op)
+        code, zero = self._code, self._target.constant(op.type, 0)
+        slot = code.variable(zero)
+        with code.when(self._parts(op.guard)[0], expect=True):
+            if result := self._access(op):
+                code.store(result, slot)
+        return result and code.load(zero.type, slot)
+
+    def _access(self, op: ops.Access) -> Operand | None:
+        code, array = self._code, op.array.array_type
+        address, *strides = self._parts(op.array)
+        offsets = [code.binary("mul nsw", *pair) for pair in zip(self._numbers(op.indices), strides, strict=True)]
+        for offset in [*offsets, i64(array.element.fields[op.field].offset)]:
+            address = code.let(address.type, f"getelementptr inbounds i8, {address}, {offset}")
+        type = self._target.memory_type(op.type)
+        if isinstance(op, ops.Load):
+            # The launch contract keeps every other argument apart from the arrays that are written.
+            is_invariant = array.space == "global" and not any(map(self._written.__contains__, self._origins[op.array]))
+            note = ", !invariant.load !{}" if is_invariant else ""
+            loaded = code.let(type, f"load {type}, {address}, align {op.type.size}{note}")
+            # Unset shared memory is `undef` to LLVM, which could then pass a bounds check and index with another value.
+            return self._from_memory(op.type, code.let(type, f"freeze {loaded}") if array.space == "shared" else loaded)
+        value = code.cast("zext", self._parts(op.operands[-1])[0], type)
+        if isinstance(op, ops.Atomic):
+            return self._target.atomic(op, address, value)
+        code.do(f"store {value}, {address}, align {op.type.size}")
+        return None
+
+    def _reserve(self, values: Sequence[Value]) -> None:
+        for value in values:
+            self._slots[value] = [self._code.slot(type) for type in self._types(value.type)]
+
+    def _assign(self, destinations: Sequence[Value], sources: Sequence[Value]) -> None:
+        for destination, source in zip(destinations, sources, strict=True):
+            for part, slot in zip(self._parts(source), self._slots[destination], strict=True):
+                self._code.store(part, slot)
+
+    def _reload(self, values: Sequence[Value]) -> None:
+        for value in values:
+            pairs = zip(self._types(value.type), self._slots[value], strict=True)
+            self._values[value] = [self._code.load(type, slot) for type, slot in pairs]
+
+    def _control(self, op: ops.Op) -> None:
+        code = self._code
+        done = self._labels[ops.Leave, op] = code.label("done")
+        if isinstance(op, ops.Loop | ops.For):
+            self._labels[ops.Continue, op] = code.label("turn")
+            self._reserve(ops.carried(op))
+            self._assign(ops.carried(op), ops.initial(op))
+        if isinstance(op, ops.For):
+            self._slots.update(zip(op.results, (self._slots[value] for value in ops.carried(op)), strict=True))
+            self._for(op, done)
+        else:
+            self._reserve(op.results)
+            if isinstance(op, ops.Loop):
+                self._loop(op)
+            elif isinstance(op, ops.If):
+                otherwise = code.label("else")
+                code.leave_unless(self._parts(op.operands[0])[0], otherwise)
+                self._region(op.regions[0])
+                code.start(otherwise)
+                self._region(op.regions[1])
+            else:
+                self._region(op.regions[0])
+        self._target.locate(op.span)
+        code.start(done)
+        self._reload(op.results)
+
+    def _loop(self, op: ops.Loop) -> None:
+        code, head = self._code, self._code.label("loop")
+        turns = code.variable(Operand("i32", "0"))
+        code.fall_into(head)
+        self._reload(ops.carried(op))
+        self._region(op.regions[0])
+        code.start(self._labels[ops.Continue, op])
+        if self._faults.is_polled(op):
+            turn = code.binary("add", code.load("i32", turns), 1)
+            code.store(turn, turns)
+            with code.when(code.compare("eq", code.binary("urem", turn, self._target.POLL_PERIOD), 0), expect=False):
+                self._faults.poll(op)
+        code.jump(head)
+
+    def _for(self, op: ops.For, done: str) -> None:
+        code, (start, stop, step) = self._code, self._numbers(op.operands[:3])
+        rises = code.compare("sgt", step, 0)
+
+        def is_before(value: Operand, limit: Operand) -> Operand:
+            return code.select(rises, code.compare("slt", value, limit), code.compare("sgt", value, limit))
+
+        def saturating(name: str, a: Operand, b: Operand) -> Operand:
+            return code.call_external("i64", f"llvm.{name}.sat.i64", [a, b])
+
+        code.leave_unless(code.binary("and", code.compare("ne", step, 0), is_before(start, stop)), done)
+        # The test is made before the counter moves, so that it cannot overflow even in a range that ends near 2**63.
+        last = limit = saturating("ssub", stop, step)
+        counter, head, stretch = code.variable(start), code.label("for"), code.label("stretch")
+        if is_polled := self._faults.is_polled(op):
+            # The turns run in stretches with a poll between them, which leaves the inner loop as it would be without.
+            reach = saturating("sshl", step, i64(self._target.POLL_PERIOD.bit_length() - 1))
+            code.fall_into(stretch)
+            end = saturating("sadd", code.load("i64", counter), reach)
+            limit = code.select(is_before(end, last), end, last)
+        code.fall_into(head)
+        current = code.load("i64", counter)
+        code.call_external("void", "llvm.assume", [is_before(current, stop)])
+        self._values[op.regions[0].parameters[0]] = [current]
+        self._reload(ops.carried(op))
+        self._region(op.regions[0])
+        self._target.locate(op.span)
+        code.start(self._labels[ops.Continue, op])
+        code.store(code.binary("add nsw", current, step), counter)
+        code.leave_unless(code.binary("xor", is_before(current, limit), 1), head)
+        if is_polled:
+            code.leave_unless(is_before(current, last), done)
+            self._faults.poll(op)
+        code.jump(stretch if is_polled else done)
+
+
+def _dense_strides(allocation: Allocation) -> list[Operand]:
+    strides = [allocation.array_type.element.size]
+    for extent in reversed(allocation.constant_shape):
+        strides.append(strides[-1] * extent)
+    return [i64(stride) for stride in reversed(strides[:-1])]

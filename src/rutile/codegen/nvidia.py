@@ -1,0 +1,82 @@
+"""NVIDIA's parts of the compiler, libdevice and the PTX assembler. Both come in wheels, and neither needs a driver."""
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rutile.codegen.architectures import Architecture
+from rutile.diagnostics.errors import DeviceError
+
+INSTALL_HINT = "install Rutile's `cu13` extra, or `cu12` for a CUDA 12 driver"
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the assembler reports for a kernel. Shared memory is for each block, and the rest for each thread."""
+
+    registers: int
+    shared_bytes: int
+    local_bytes: int
+    spill_bytes: int
+
+
+@functools.cache
+def libdevice() -> bytes:
+    try:
+        from cuda.pathfinder import find_bitcode_lib
+
+        return Path(find_bitcode_lib("device")).read_bytes()
+    except (ImportError, RuntimeError) as error:
+        raise DeviceError(f"`math` on the GPU needs NVIDIA's libdevice, which was not found: {INSTALL_HINT}") from error
+
+
+@functools.cache
+def _linker() -> Any:
+    try:
+        from cuda.bindings import nvjitlink
+
+        nvjitlink.version()
+    except (ImportError, RuntimeError) as error:
+        raise DeviceError(f"assembling PTX needs NVIDIA's nvJitLink, which was not found: {INSTALL_HINT}") from error
+    return nvjitlink
+
+
+def assemble(ptx: str, symbol: str, architecture: Architecture) -> tuple[bytes, Resources]:
+    linker = _linker()
+    # nvJitLink's own disk cache would skip the assembler, and with it the report.
+    options = [f"-arch={architecture.name}", "-lineinfo", "-no-cache", "-verbose", "-Xptxas=-v"]
+    handle, source = None, ptx.encode()
+
+    def read(name: str) -> bytes:
+        buffer = bytearray(getattr(linker, f"get_{name}_size")(handle))
+        getattr(linker, f"get_{name}")(handle, buffer)
+        return bytes(buffer)
+
+    try:
+        handle = linker.create(len(options), options)
+        linker.add_data(handle, linker.InputType.PTX, source, len(source), f"{symbol}.ptx")
+        linker.complete(handle)
+        return read("linked_cubin"), _resources(read("info_log").decode(), symbol)
+    except linker.nvJitLinkError as error:
+        log = read("error_log").decode().rstrip("\0") if handle else ""
+        message = f"nvJitLink could not assemble `{symbol}` for {architecture.name}: {error}\n{log}"
+        raise DeviceError(message.rstrip(), call="nvJitLink", status=str(error)) from None
+    finally:
+        if handle:
+            linker.destroy(handle)
+
+
+def _resources(log: str, symbol: str) -> Resources:
+    report = log.partition(f"Function properties for {symbol}")[2]
+
+    def figure(pattern: str) -> int:
+        return int(found[1]) if (found := re.search(pattern, report)) else 0
+
+    return Resources(
+        registers=figure(r"Used (\d+) registers"),
+        shared_bytes=figure(r"(\d+) bytes smem"),
+        local_bytes=figure(r"(\d+) bytes stack frame"),
+        spill_bytes=figure(r"(\d+) bytes spill stores"),
+    )

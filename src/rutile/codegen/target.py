@@ -1,0 +1,137 @@
+"""What differs between the GPU and the host. `lowering.py` does everything else."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from rutile.codegen import abi
+from rutile.codegen.writer import Function, Module, Operand
+from rutile.diagnostics.span import Span
+from rutile.ir import analysis, ops
+from rutile.ir.types import Scalar, Space
+from rutile.ir.values import Allocation, Literal
+
+
+def size_in_bytes(allocation: Allocation) -> int:
+    return math.prod(allocation.constant_shape) * allocation.array_type.element.size
+
+
+class Target(ABC):
+    POLL_PERIOD: ClassVar[int]
+    """After how many turns a long loop looks whether the launch has failed."""
+
+    def __init__(self, kernel: ops.Kernel, options: abi.Options) -> None:
+        self.kernel = kernel
+        self.options = options
+        self.module = Module()
+        self.code = Function(self.module)
+        self.sites: list[abi.Site] = []
+        self.float_flags = "contract " if options.fma else ""
+        self.observed_atomics = analysis.observed_atomics(kernel)
+        self.claim, self.record, self.flag = (
+            Operand(self.pointer_type("global"), f"%{name}") for name in ("claim", "record", "flag")
+        )
+        self.ticket = Operand("i64", "%ticket")
+        self.fault_channel = [self.claim, self.record, self.flag, self.ticket]
+
+    def add_site(self, site: abi.Site) -> int:
+        self.sites.append(site)
+        return len(self.sites) - 1
+
+    def has_failed(self, code: Function) -> Operand:
+        return code.compare("eq", code.let("i64", f"load volatile i64, {self.flag}"), self.ticket)
+
+    def may_spin(self, loop: ops.Op) -> bool:
+        """Whether a thread in this loop may be waiting for another to update memory."""
+        if not self.observed_atomics:
+            return False
+        inside = set(loop.regions[0].walk())
+        can_end_early = any(isinstance(op, ops.Leave) and op.target not in inside for op in inside)
+        return can_end_early and not inside.isdisjoint(self.observed_atomics)
+
+    def type(self, scalar: Scalar) -> str:
+        return {Scalar.F32: "float", Scalar.F64: "double"}.get(scalar, f"i{scalar.bits}")
+
+    def memory_type(self, scalar: Scalar) -> str:
+        return "i8" if scalar is Scalar.BOOL else self.type(scalar)
+
+    def constant(self, scalar: Scalar, literal: Literal) -> Operand:
+        type = self.type(scalar)
+        if scalar.is_half:
+            bits = int(np.array(literal, scalar.numpy).view(np.uint16))
+            return Operand(type, {"half": f"0xH{bits:04X}", "bfloat": f"0xR{bits:04X}"}.get(type, str(bits)))
+        if scalar.is_float:
+            return Operand(type, f"0x{int(np.float64(literal).view(np.uint64)):016X}")
+        return Operand(type, str(int(literal)))
+
+    def pointer_type(self, space: Space) -> str:
+        return "ptr"
+
+    def locate(self, span: Span) -> None:  # noqa: B027
+        """Attributes the instructions that follow to a place in the source."""
+
+    def pause(self) -> None:  # noqa: B027
+        """Lets other threads run, in a loop that may be waiting for one of them."""
+
+    def intrinsic(self, op: ops.Intrinsic, operands: Sequence[Operand]) -> Operand | None:
+        """The result of the target's own instruction; None to have the intrinsic's body compiled."""
+        return None
+
+    def compare_exchange_loop(
+        self, first: Operand, update: Callable[[Operand], Operand], attempt: Callable[[Operand, Operand], Operand]
+    ) -> Operand:
+        """Retries until `attempt(old, update(old))` finds `old` in memory, and gives that `old`."""
+        code = self.code
+        seen, retry = code.variable(first), code.label("retry")
+        code.fall_into(retry)
+        old = code.load(first.type, seen)
+        found = attempt(old, update(old))
+        code.store(found, seen)
+        code.leave_unless(code.compare("eq", found, old), retry)
+        return old
+
+    def add(self, scalar: Scalar, a: Operand, b: Operand) -> Operand:
+        """The sum that an atomic stores, for any type."""
+        if scalar.is_half:
+            return self.narrow(scalar, self.code.binary("fadd", self.widen(scalar, a), self.widen(scalar, b)))
+        return self.code.binary("fadd" if scalar.is_float else "add", a, b)
+
+    @abstractmethod
+    def widen(self, scalar: Scalar, value: Operand) -> Operand:
+        """A 16-bit float as an f32."""
+
+    @abstractmethod
+    def narrow(self, scalar: Scalar, value: Operand) -> Operand:
+        """An f32 or f64 as a 16-bit float."""
+
+    @abstractmethod
+    def library_function(self, name: str, scalar: Scalar) -> str:
+        """The symbol of a function of <math.h>."""
+
+    @abstractmethod
+    def coordinate(self, register: ops.Register, axis: int) -> Operand:
+        """An i32."""
+
+    @abstractmethod
+    def shared(self, allocation: Allocation) -> Operand:
+        """The address of a shared array."""
+
+    @abstractmethod
+    def atomic(self, op: ops.Atomic, address: Operand, value: Operand) -> Operand: ...
+
+    @abstractmethod
+    def barrier(self, group: ops.Group) -> None: ...
+
+    @abstractmethod
+    def exchange(self, word: Operand, lane: Operand) -> Operand: ...
+
+    @abstractmethod
+    def report(self, site: int, words: Sequence[Operand]) -> None:
+        """Sets the flag and, if this thread wins the claim, writes the record."""
+
+    @abstractmethod
+    def exit(self, *, early: bool) -> None:
+        """Ends the thread, and the basic block. If `early`, others may be waiting for it, and must be let go."""

@@ -1,0 +1,63 @@
+"""The GPU form of a kernel."""
+
+import functools
+from dataclasses import dataclass
+
+from rutile.codegen import abi, nvidia
+from rutile.codegen.architectures import Architecture
+from rutile.ir import ops
+from rutile.ir.printer import format_kernel
+
+
+@dataclass(frozen=True, eq=False)
+class GpuCode:
+    kernel: ops.Kernel
+    architecture: Architecture
+    symbol: str
+    llvm: str
+    ptx: str
+    sites: list[abi.Site]
+
+
+class Compiled:
+    """One variant of a kernel at each stage of the compiler, as `launch.compile(...)` gives it."""
+
+    def __init__(self, code: GpuCode) -> None:
+        self._code = code
+
+    @property
+    def arch(self) -> str:
+        """The architecture that `ptx` and `cubin` are for, such as `"sm_90"`."""
+        return self._code.architecture.name
+
+    @property
+    def ir(self) -> str:
+        """Rutile's own IR."""
+        return format_kernel(self._code.kernel)
+
+    @property
+    def llvm(self) -> str:
+        """LLVM IR, after optimisation."""
+        return self._code.llvm
+
+    @property
+    def ptx(self) -> str:
+        """PTX, with line numbers."""
+        return self._code.ptx
+
+    @property
+    def cubin(self) -> bytes:
+        """Machine code. This and `resources` need the `cu13` or `cu12` extra, but no GPU."""
+        return self._assembled[0]
+
+    @property
+    def resources(self) -> nvidia.Resources:
+        """Its `registers`, `shared_bytes`, `local_bytes` and `spill_bytes`."""
+        return self._assembled[1]
+
+    @functools.cached_property
+    def _assembled(self) -> tuple[bytes, nvidia.Resources]:
+        return nvidia.assemble(self._code.ptx, self._code.symbol, self._code.architecture)
+
+    def __repr__(self) -> str:
+        return f"<Compiled {self._code.kernel.name} for {self.arch}>"
