@@ -1,0 +1,77 @@
+"""Rutile compiles ordinary Python functions to CUDA kernels."""
+
+from rutile.compiler.compiled import Compiled
+from rutile.devices.selection import device, synchronize
+from rutile.diagnostics.errors import (
+    BorrowError,
+    CompileError,
+    DeviceError,
+    DivergenceError,
+    Error,
+    KernelFault,
+    LaunchError,
+    OwnershipError,
+    PerformanceWarning,
+    RaceError,
+    SafetyError,
+    UnprovedError,
+)
+from rutile.language import atomic, block, grid, thread, warp
+from rutile.language.annotations import Array, Ascending, Const, Distinct, MutArray
+from rutile.language.helpers import cdiv, unroll
+from rutile.language.numbers import bf16, c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from rutile.runtime.buffer import Buffer, empty, full, to_device, zeros
+from rutile.runtime.kernel import Kernel, kernel
+from rutile.runtime.launch import Launch
+
+__all__ = [
+    "Array",
+    "Ascending",
+    "BorrowError",
+    "Buffer",
+    "CompileError",
+    "Compiled",
+    "Const",
+    "DeviceError",
+    "Distinct",
+    "DivergenceError",
+    "Error",
+    "Kernel",
+    "KernelFault",
+    "Launch",
+    "LaunchError",
+    "MutArray",
+    "OwnershipError",
+    "PerformanceWarning",
+    "RaceError",
+    "SafetyError",
+    "UnprovedError",
+    "atomic",
+    "bf16",
+    "block",
+    "c64",
+    "c128",
+    "cdiv",
+    "device",
+    "empty",
+    "f16",
+    "f32",
+    "f64",
+    "full",
+    "grid",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "kernel",
+    "synchronize",
+    "thread",
+    "to_device",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "unroll",
+    "warp",
+    "zeros",
+]

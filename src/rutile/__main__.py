@@ -1,0 +1,3 @@
+from rutile.cli.main import app
+
+app(prog_name="rutile")

@@ -1,0 +1,48 @@
+"""What every device offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from rutile.codegen.architectures import Architecture
+from rutile.compiler.program import Program, Specialisation, Tuning
+from rutile.ir.ops import Dim3
+
+DEFAULT_STREAM = 0
+"""The stream that `Device.copy` and allocation are ordered on."""
+
+
+class Memory(NamedTuple):
+    address: int
+    owner: Any  # dropping it frees the memory, once the work queued before that is done
+
+
+class Executable(Protocol):
+    def __call__(self, grid: Dim3, arguments: Sequence[object], stream: int, others: Collection[int]) -> None:
+        """Runs after the work queued so far on `stream` and `others`, and before what any of them queues later.
+
+        `arguments` are those of `abi.argument_layout`, after the fault channel.
+        """
+
+
+class Device(ABC):
+    name: str
+    description: str
+    architecture: Architecture | None = None  # None for a device that works in host memory
+
+    @abstractmethod
+    def load(self, program: Program, facts: Specialisation, tuning: Tuning, arch: Architecture | None) -> Executable:
+        """Compiles for this device."""
+
+    @abstractmethod
+    def allocate(self, size: int) -> Memory: ...
+
+    @abstractmethod
+    def copy(self, destination: int, source: int, size: int) -> None:
+        """Copies between any two addresses, the host's or this device's. On return the host's bytes are done with."""
+
+    def synchronize(self) -> None:  # noqa: B027
+        """Waits for all work, and raises any fault."""
+
+    def raise_known_fault(self) -> None:  # noqa: B027
+        """Raises a fault that has been reported already. Without one it costs next to nothing."""

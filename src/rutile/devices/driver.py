@@ -1,0 +1,46 @@
+"""Calls into the CUDA driver, with failures as `DeviceError`s."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rutile.codegen.nvidia import INSTALL_HINT
+from rutile.diagnostics.errors import DeviceError
+
+
+@functools.cache
+def bindings() -> Any:
+    """cuda-bindings' `driver` module, initialised."""
+    try:
+        from cuda.bindings import driver
+    except ImportError:
+        raise DeviceError(f"NVIDIA's Python packages are missing: {INSTALL_HINT}") from None
+    try:
+        checked(driver.cuInit, 0)
+    except RuntimeError:
+        raise DeviceError("no NVIDIA driver was found") from None
+    return driver
+
+
+def checked(function: Any, *arguments: object) -> Any:
+    """Calls a function of `bindings()`, and gives its first result, if it has one."""
+    status, *results = function(*arguments)
+    if status:
+        raise DeviceError(f"{function.__name__} failed: {status.name}", call=function.__name__, status=status.name)
+    return results[0] if results else None
+
+
+@contextmanager
+def reported_as(call: str) -> Iterator[None]:
+    """For calls to cuda-core, whose errors share no public base class and start with the status's name."""
+    try:
+        yield
+    except Exception as error:
+        raise DeviceError(f"{call} failed: {error}", call=call, status=str(error).partition(":")[0]) from None
+
+
+def ordinal_holding(address: int) -> int:
+    driver = bindings()
+    attribute = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    return int(checked(driver.cuPointerGetAttribute, attribute, address))

@@ -1,0 +1,25 @@
+"""Turns the record that a failed thread wrote into an exception."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rutile.codegen import abi
+from rutile.diagnostics.errors import KernelFault, kernel_fault
+from rutile.diagnostics.render import render
+from rutile.ir.types import Scalar, unsigned
+
+
+def decode_fault(kernel_name: str, sites: Sequence[abi.Site], record: abi.Record) -> KernelFault:
+    failure, span, types = sites[record.site]
+    values = [_value(type, word) for type, word in zip(types, record.values, strict=False)]
+    thread, block = tuple(record.thread), tuple(record.block)
+    message = f"{failure.message.format(*values)}\nin thread {thread} of block {block} of kernel `{kernel_name}`"
+    fault = kernel_fault(failure.kind, render(message, span, help=failure.help))
+    fault.line, fault.thread, fault.block = span.line, thread, block
+    return fault
+
+
+def _value(type: Scalar, word: int) -> Any:
+    return np.array(word, unsigned(type.size).numpy).view(type.numpy).item()

@@ -1,0 +1,135 @@
+"""Opens devices by name, and keeps track of which one is current."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import re
+import sys
+import threading
+from contextvars import ContextVar
+
+from rutile.codegen.architectures import OLDEST, Architecture
+from rutile.devices.base import Device
+from rutile.diagnostics.errors import DeviceError, Error
+
+_opened: dict[str, Device] = {}
+_opening = threading.Lock()
+_entered: ContextVar[tuple[Device, ...]] = ContextVar("devices", default=())
+
+
+def open_device(name: str) -> Device:
+    name = "cuda:0" if name == "cuda" else name
+    if name not in _opened:
+        with _opening:
+            if name not in _opened:
+                _opened[name] = _create(name)
+    return _opened[name]
+
+
+def _create(name: str) -> Device:
+    if name == "cpu":
+        from rutile.devices.cpu import CpuDevice
+
+        return CpuDevice()
+    if ordinal := re.fullmatch(r"cuda:(0|[1-9][0-9]{0,3})", name):
+        from rutile.devices.cuda import CudaDevice
+
+        return CudaDevice(int(ordinal[1]))
+    raise DeviceError(f'there is no device called {name!r}: the devices are "cuda", "cuda:1" and so on, and "cpu"')
+
+
+def device_holding(address: int) -> Device:
+    """The GPU that a pointer belongs to."""
+    from rutile.devices.driver import ordinal_holding
+
+    return open_device(f"cuda:{ordinal_holding(address)}")
+
+
+def current_device() -> Device:
+    if entered := _entered.get():
+        return entered[-1]
+    name = os.environ.get("RUTILE_DEVICE")
+    return open_device(name) if name else _best_device()
+
+
+@functools.cache
+def _best_device() -> Device:
+    try:
+        return open_device("cuda")
+    except DeviceError as reason:
+        print(f"rutile: running on the CPU, as there is no GPU to use ({reason})", file=sys.stderr)
+        return open_device("cpu")
+
+
+def likely_architecture() -> Architecture:
+    """What to compile for when neither the kernel nor its arguments say."""
+    entered = _entered.get()
+    try:
+        chosen = entered[-1] if entered else open_device(os.environ.get("RUTILE_DEVICE") or "cuda")
+    except DeviceError:
+        return OLDEST
+    return chosen.architecture or OLDEST
+
+
+class DeviceScope:
+    """A device. Inside `with`, it is where NumPy arguments run and where buffers are made."""
+
+    def __init__(self, target: Device) -> None:
+        self._device = target
+
+    @property
+    def name(self) -> str:
+        """`"cpu"`, `"cuda:0"`, `"cuda:1"` and so on."""
+        return self._device.name
+
+    def __enter__(self) -> DeviceScope:
+        _entered.set((*_entered.get(), self._device))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _entered.set(_entered.get()[:-1])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DeviceScope) and other._device is self._device
+
+    def __hash__(self) -> int:
+        return hash(self._device)
+
+    def __str__(self) -> str:
+        return self._device.description
+
+    def __repr__(self) -> str:
+        return f"rutile.device({self.name!r})"
+
+
+def device(name: str | None = None) -> DeviceScope:
+    """The device called `"cuda"`, `"cuda:1"` or `"cpu"`, as a context manager; with no name, the current one.
+
+    Outside any `with`, the current device is the one that `RUTILE_DEVICE` names, else the first GPU, else the CPU.
+    """
+    return DeviceScope(current_device() if name is None else open_device(str(name)))
+
+
+def synchronize() -> None:
+    """Waits for all work on every device, and raises any `KernelFault`."""
+    for opened in list(_opened.values()):
+        opened.synchronize()
+
+
+def raise_known_fault() -> None:
+    for opened in list(_opened.values()):
+        opened.raise_known_fault()
+
+
+@atexit.register
+def _report_at_exit(owner: int = os.getpid()) -> None:
+    """A fault that nothing waited for must still fail the process, which raising here would not do."""
+    try:
+        if os.getpid() == owner:
+            synchronize()
+    except Error as error:
+        sys.stdout.flush()
+        print(f"rutile.{type(error).__name__}: {error}", file=sys.stderr, flush=True)
+        os._exit(1)

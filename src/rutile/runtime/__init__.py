@@ -1,0 +1,1 @@
+"""Kernels, launches and buffers: the host side of the API."""

@@ -1,0 +1,219 @@
+"""Checks a launch's arguments against the kernel's annotations, and sorts them into a signature, arrays and scalars."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import math
+import reprlib
+import typing
+from collections.abc import Callable, Hashable
+from types import FunctionType, NoneType, UnionType
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from rutile.diagnostics.errors import BorrowError, LaunchError
+from rutile.frontend.host import fingerprint, is_sequence
+from rutile.frontend.signature import ArraySpec, ConstantSpec, Spec, TupleSpec
+from rutile.ir import fold
+from rutile.language import numbers
+from rutile.language.annotations import Array, CompileTime, MutArray
+from rutile.language.numbers import Kind, NumberType
+from rutile.runtime import interop
+from rutile.runtime.arrays import ArrayInfo
+
+
+class ArrayArgument(NamedTuple):
+    name: str
+    info: ArrayInfo
+    declared: type | None  # `Array` or a subclass
+
+
+class Arguments:
+    """The leaves of a launch's arguments, in the order of the compiled kernel's."""
+
+    def __init__(self) -> None:
+        self.arrays: list[ArrayArgument] = []
+        self.scalars: list[object] = []
+
+    def add_array(self, name: str, value: object, declared: type | None = None) -> ArraySpec:
+        try:
+            info = interop.describe(value)
+        except interop.Unfit as unfit:
+            raise LaunchError(f"`{name}` {unfit.args[0]}") from None
+        except BorrowError:
+            raise BorrowError(f"`{name}` is a buffer that has been freed") from None
+        if info is None:
+            raise _wrong(name, "an array (NumPy's, PyTorch's, CuPy's or a `Buffer`)", value)
+        if not info.dtype.isnative:
+            raise LaunchError(f"`{name}` is not in this machine's byte order: convert it with `.astype(...)`")
+        if (dtype := numbers.of_dtype(info.dtype)) is None:
+            raise LaunchError(f"`{name}` holds {info.dtype}, which kernels do not support")
+        self.arrays.append(ArrayArgument(name, info, declared))
+        return ArraySpec(dtype, len(info.shape), declared not in (None, MutArray))
+
+    def add_number(self, number: Any, type: NumberType) -> NumberType:
+        if type.kind is Kind.COMPLEX:
+            self.scalars += number.real, number.imag
+        else:
+            self.scalars.append(number.tobytes() if type.part.is_half else number)
+        return type
+
+
+def probe(value: object) -> ArraySpec | None:
+    """The type of an array that a kernel reaches through a global or a capture."""
+    return Arguments().add_array("an array that the kernel uses", value) if interop.is_array(value) else None
+
+
+Converter = Callable[[str, Any, Arguments], Spec]
+
+
+class BadAnnotation(Exception):
+    pass
+
+
+def converter_for(annotation: Any, *, constant: bool = False) -> Converter:
+    origin, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if origin is Annotated:
+        return converter_for(members[0], constant=constant or CompileTime in members[1:])
+    if origin in (typing.Union, UnionType):
+        return _union(members, constant)
+    if origin is tuple and members:
+        return _tuple(
+            [converter_for(member, constant=constant) for member in members if member is not ...], ... in members
+        )
+    if isinstance(origin, type) and issubclass(origin, Array):
+        return _array(origin, members[0] if members else Any)
+    if number_type := numbers.of_class(annotation):
+        return _number(number_type, constant)
+    if annotation in (None, NoneType, str) or (isinstance(annotation, type) and issubclass(annotation, enum.Enum)):
+        return _instance_of(annotation or NoneType)
+    return _constant if constant else _by_its_own_type
+
+
+def _wrong(name: str, expected: str, value: object) -> LaunchError:
+    is_short = numbers.of_number(value) or value is None or isinstance(value, str | tuple)
+    found = reprlib.repr(value) if is_short and not _is_huge(value) else f"of type `{type(value).__name__}`"
+    return LaunchError(f"`{name}` must be {expected}, but it is {found}")
+
+
+def _is_huge(value: object) -> bool:
+    return isinstance(value, int) and value.bit_length() > 1000
+
+
+def _array(declared: type, element: Any) -> Converter:
+    wanted = numbers.of_dtype(element)
+    if wanted is None and not (element is Any or isinstance(element, TypeVar)):
+        raise BadAnnotation(f"an array cannot hold `{getattr(element, '__name__', element)}`")
+
+    def convert(name: str, value: object, arguments: Arguments) -> Spec:
+        spec = arguments.add_array(name, value, declared)
+        if wanted and spec.dtype is not wanted:
+            raise LaunchError(f"`{name}` must be an array of {wanted}, but it holds {spec.dtype}")
+        return spec
+
+    return convert
+
+
+def _number(type: NumberType, constant: bool) -> Converter:
+    def convert(name: str, value: object, arguments: Arguments) -> Spec:
+        number = _fitted(value, type)
+        if number is None:
+            raise _wrong(name, f"a number that fits `{type}`", value)
+        return ConstantSpec(fingerprint(number), number) if constant else arguments.add_number(number, type)
+
+    return convert
+
+
+def _fitted(value: Any, type: NumberType) -> Any:
+    """The value as a `type`, or None if more than a float's rounding would be lost."""
+    given = numbers.of_number(value)
+    if given is type and type is not numbers.PY_INT:
+        return value
+    if given is None or _is_huge(value) or (given.kind is Kind.COMPLEX and type.kind is not Kind.COMPLEX):
+        return None
+    if type.kind <= Kind.INTEGER:
+        is_whole = given.kind <= Kind.INTEGER or float(value).is_integer()
+        return type.python_class(int(value)) if is_whole and int(value) in type.part.limits else None
+    parts = [complex(value).real, complex(value).imag][: type.part_count]
+    rounded = [fold.convert(type.part, part) for part in parts]
+    if any(math.isinf(new) and not math.isinf(old) for old, new in zip(parts, rounded, strict=True)):
+        return None
+    return type.python_class(complex(*rounded) if type.kind is Kind.COMPLEX else rounded[0])
+
+
+def _tuple(members: list[Converter], repeats: bool) -> Converter:
+    def convert(name: str, value: Any, arguments: Arguments) -> Spec:
+        if not isinstance(value, tuple) or not (repeats or len(value) == len(members)):
+            raise _wrong(name, "a tuple" if repeats else f"a tuple of {len(members)}", value)
+        pairs = enumerate(zip(members * len(value) if repeats else members, value, strict=True))
+        return TupleSpec(tuple(member(f"{name}[{at}]", item, arguments) for at, (member, item) in pairs))
+
+    return convert
+
+
+_any_tuple = _tuple([lambda *leaf: _by_its_own_type(*leaf)], repeats=True)
+
+
+def _union(members: tuple[Any, ...], constant: bool) -> Converter:
+    choices = [(member, converter_for(member, constant=constant)) for member in members]
+
+    def convert(name: str, value: object, arguments: Arguments) -> Spec:
+        errors = []
+        for _, choice in sorted(choices, key=lambda pair: pair[0] is not type(value)):
+            try:
+                choice(name, value, Arguments())
+            except LaunchError as error:
+                errors.append(error)
+            else:
+                return choice(name, value, arguments)
+        raise errors[0]
+
+    return convert
+
+
+def _instance_of(cls: type) -> Converter:
+    def convert(name: str, value: object, arguments: Arguments) -> Spec:
+        if not isinstance(value, cls):
+            raise _wrong(name, "`None`" if cls is NoneType else f"a `{cls.__name__}`", value)
+        return _constant(name, value, arguments)
+
+    return convert
+
+
+def _by_its_own_type(name: str, value: Any, arguments: Arguments) -> Spec:
+    if interop.is_array(value):
+        return arguments.add_array(name, value)
+    if isinstance(value, enum.Enum | str | np.dtype | NoneType) or (callable(value) and not _is_record(value)):
+        return _constant(name, value, arguments)
+    if type := numbers.of_number(value):
+        return _number(type, constant=False)(name, value, arguments)
+    if isinstance(value, tuple) and is_sequence(value):
+        return _any_tuple(name, value, arguments)
+    raise _wrong(name, "an array, a number, a tuple or a function", value)
+
+
+def _is_record(value: object) -> bool:
+    return dataclasses.is_dataclass(value) and not isinstance(value, type)
+
+
+def _constant(name: str, value: object, arguments: Arguments) -> Spec:
+    if _holds_array(value):
+        raise LaunchError(f"`{name}` is a `Const`, so it cannot be or hold an array: annotate it as `Array[...]`")
+    return ConstantSpec(_function_key(value) if isinstance(value, FunctionType) else fingerprint(value), value)
+
+
+def _holds_array(value: Any) -> bool:
+    return any(map(_holds_array, value)) if is_sequence(value) else interop.is_array(value)
+
+
+def _function_key(function: FunctionType) -> Hashable:
+    """A lambda written in a call is a new object every time, and should not be compiled every time."""
+    try:
+        held = [*(cell.cell_contents for cell in function.__closure__ or ()), *(function.__defaults__ or ())]
+    except ValueError:
+        return fingerprint(function)
+    if function.__kwdefaults__ or not all(numbers.of_number(value) for value in held):
+        return fingerprint(function)
+    return fingerprint([function.__code__, function.__globals__, *held])

@@ -1,0 +1,111 @@
+"""The checks that every launch makes before anything runs."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rutile.codegen.abi import LARGEST_GRID
+from rutile.compiler.program import Program
+from rutile.devices.base import Device
+from rutile.diagnostics.errors import LaunchError
+from rutile.ir.ops import Dim3
+from rutile.ir.types import LARGEST_EXTENT
+from rutile.language.annotations import Ascending, Distinct, MutArray
+from rutile.runtime import transfer
+from rutile.runtime.arguments import ArrayArgument
+from rutile.runtime.overlap import are_same_view, overlap, overlaps_itself
+
+_MOST_THREADS = 1024
+_DEEPEST_BLOCK = 64
+_VALIDATED = (Distinct, Ascending)
+
+
+def check_shape(grid: Dim3, block: Dim3) -> None:
+    """CUDA's limits hold on every device, so that a launch which works on the CPU works on a GPU."""
+    if math.prod(block) > _MOST_THREADS or block[2] > _DEEPEST_BLOCK:
+        raise LaunchError(
+            f"`block` is {block}: a block has at most {_MOST_THREADS} threads, and {_DEEPEST_BLOCK} along z"
+        )
+    for axis, extent, most in zip("xyz", grid, LARGEST_GRID, strict=True):
+        if extent > most:
+            raise LaunchError(
+                f"the grid has {extent:,} blocks along {axis}, and the limit is {most:,}: "
+                "use larger blocks, or let each thread loop, as with `grid.stride(n)`"
+            )
+
+
+def check_grid_is_read(program: Program, grid: Dim3) -> None:
+    for axis in (1, 2):
+        if grid[axis] > 1 and axis not in program.grid_axes and 0 not in grid:
+            name, letter = program.kernel.name, "xyz"[axis]
+            raise LaunchError(
+                f"the grid has {grid[axis]} blocks along {letter}, but `{name}` never reads `block.idx.{letter}`, so "
+                f"they would all do the same work. Unlike Numba's `{name}[blocks, threads]`, the brackets hold only "
+                f"the grid: write `{name}.options(block=threads)[blocks]`, or `{name}.over(n)` for n elements"
+            )
+
+
+def owning_device(arrays: Sequence[ArrayArgument]) -> Device | None:
+    """The GPU that the arrays live on, if any does."""
+    residents = {array.info.device: array.name for array in reversed(arrays) if array.info.device}
+    if len(residents) > 1:
+        places = " but ".join(f"`{name}` is on {device.name}" for device, name in residents.items())
+        raise LaunchError(f"a launch runs on one GPU, and {places}")
+    return next(iter(residents), None)
+
+
+def mutable_positions(program: Program, arrays: Sequence[ArrayArgument]) -> list[int]:
+    return [at for at, array in enumerate(arrays) if array.declared is MutArray or at in program.written]
+
+
+def check_arrays(arrays: Sequence[ArrayArgument], mutable: Sequence[int]) -> tuple[tuple[int, int], ...]:
+    """Gives each array that must be merged into an earlier one, with that one."""
+    for array in arrays:
+        _check_layout(array)
+    merged: dict[int, int] = {}
+    for position in mutable:
+        name, info, _ = arrays[position]
+        if not info.is_writable:
+            raise LaunchError(f"`{name}` is mutable in the kernel, but this array is read-only")
+        if overlaps_itself(info):
+            raise LaunchError(
+                f"`{name}` is mutable, but different indices of it share memory (shape {info.shape}, strides "
+                f"{info.strides}), as in a broadcast or a sliding window: pass a copy"
+            )
+        sharing = [at for at, other in enumerate(arrays) if at == position or overlap(info, other.info)]
+        for other in (arrays[at] for at in sharing if at != position):
+            if not are_same_view(info, other.info) or other.declared in _VALIDATED:
+                raise LaunchError(f"`{name}` is mutable, but it shares memory with `{other.name}`: pass a copy of one")
+        merged.update(zip(sharing[1:], itertools.repeat(sharing[0])))
+    return tuple(sorted(merged.items()))
+
+
+def _check_layout(array: ArrayArgument) -> None:
+    name, info, declared = array
+    if declared in _VALIDATED and (len(info.shape) != 1 or info.dtype.kind not in "iu"):
+        raise LaunchError(f"`{name}` must be a 1-D array of integers, but it is {len(info.shape)}-D, of {info.dtype}")
+    if any(extent > LARGEST_EXTENT for extent in info.shape):
+        raise LaunchError(f"`{name}` has the shape {info.shape}, and an axis can be at most 2**48 long")
+    alignment = info.dtype.itemsize // (2 if info.dtype.kind == "c" else 1)
+    offsets = [info.address, *(stride for extent, stride in zip(info.shape, info.strides, strict=True) if extent > 1)]
+    if not info.is_empty and any(offset % alignment for offset in offsets):
+        raise LaunchError(f"`{name}` is not aligned: its address and strides must be multiples of {alignment} bytes")
+
+
+def check_contents(arrays: Sequence[ArrayArgument]) -> None:
+    for name, info, declared in arrays:
+        if declared not in _VALIDATED:
+            continue
+        if info.device:
+            info.device.synchronize()
+        values = transfer.download(info)
+        order = np.argsort(values, kind="stable") if declared is Distinct else np.arange(len(values))
+        earlier, later = values[order[:-1]], values[order[1:]]
+        if len(wrong := np.flatnonzero(earlier == later if declared is Distinct else earlier > later)):
+            first, second = order[wrong[0]], order[wrong[0] + 1]
+            raise LaunchError(
+                f"`{name}` is declared `{declared.__name__}`, but {name}[{first}] is {values[first]} and "
+                f"{name}[{second}] is {values[second]}"
+            )

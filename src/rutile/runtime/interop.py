@@ -1,0 +1,128 @@
+"""Reads other frameworks' arrays in place. None is imported: if one of its arrays is here, it is loaded already."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, cast
+
+import ml_dtypes
+import numpy as np
+
+from rutile.devices.base import DEFAULT_STREAM
+from rutile.devices.selection import current_device, device_holding, open_device
+from rutile.diagnostics.errors import LaunchError
+from rutile.runtime.arrays import ArrayInfo, dense_strides, of_numpy
+
+_Reader = Callable[[Any], ArrayInfo]
+
+_LEGACY_STREAM = 1  # another name for the default stream
+
+_registered: dict[type, _Reader] = {}
+
+
+class Unfit(LaunchError):
+    """An array that no kernel can take. The message goes on from the array's name."""
+
+    def __str__(self) -> str:
+        return f"this array {self.args[0]}"
+
+
+def register(cls: type, reader: _Reader) -> None:
+    _registered[cls] = reader
+
+
+def describe(value: object) -> ArrayInfo | None:
+    """None if the value is not an array."""
+    reader = _reader_for(cast(type, type(value)))
+    return reader(value) if reader else None
+
+
+def is_array(value: object) -> bool:
+    return _reader_for(cast(type, type(value))) is not None
+
+
+@functools.lru_cache(maxsize=256)
+def _reader_for(cls: type) -> _Reader | None:
+    if cls in _registered:
+        return _registered[cls]
+    for module, name, reader in _FRAMEWORKS:
+        base = getattr(sys.modules.get(module), name, None)
+        if base and issubclass(cls, base):
+            return reader
+    if cls.__module__.startswith("jaxlib") and hasattr(cls, "block_until_ready"):
+        return _of_jax
+    return _of_cuda_array if hasattr(cls, "__cuda_array_interface__") else None
+
+
+def _of_masked(array: Any) -> ArrayInfo:
+    raise Unfit("is a masked array, and a kernel would ignore the mask: pass `.data` or `.filled()`")
+
+
+@functools.cache
+def _torch_dtype(dtype: object) -> np.dtype[Any]:
+    name = str(dtype).removeprefix("torch.")
+    try:
+        return np.dtype(getattr(ml_dtypes, name, name))
+    except TypeError:
+        raise Unfit(f"holds {dtype}, which kernels do not support") from None
+
+
+def _of_torch(tensor: Any) -> ArrayInfo:
+    torch = sys.modules["torch"]
+    if tensor.layout != torch.strided or tensor.is_nested or not (tensor.is_cuda or tensor.is_cpu):
+        raise Unfit(f"must be a dense tensor on the CPU or a CUDA device, not {tensor.layout} on {tensor.device}")
+    if tensor.is_conj() or tensor.is_neg():
+        raise Unfit("is a lazily conjugated or negated tensor: call `.resolve_conj().resolve_neg()`")
+    dtype = _torch_dtype(tensor.dtype)
+    try:
+        address = tensor.data_ptr()
+    except RuntimeError:
+        address = 0
+    if not address and tensor.numel():
+        raise Unfit("is a tensor with no memory of its own")
+    strides = tuple([stride * dtype.itemsize for stride in tensor.stride()])
+    # Bumping the version tells autograd that a tensor which it saved has been overwritten.
+    on_write = functools.partial(torch.autograd.graph.increment_version, tensor)
+    info = ArrayInfo(tensor, address, tuple(tensor.shape), strides, dtype, on_write=on_write)
+    if tensor.is_cuda:
+        ordinal = tensor.get_device()
+        info.device, info.has_own_stream = open_device(f"cuda:{ordinal}"), True
+        info.stream = torch.cuda.current_stream(ordinal).cuda_stream
+    return info
+
+
+def _of_cupy(array: Any) -> ArrayInfo:
+    ordinal = array.device.id
+    stream = sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr
+    device = open_device(f"cuda:{ordinal}")
+    return ArrayInfo(array, array.data.ptr, array.shape, array.strides, array.dtype, device, True, stream, True)
+
+
+def _of_jax(array: Any) -> ArrayInfo:
+    on_host = all(device.platform == "cpu" for device in array.devices())
+    info = of_numpy(np.asarray(array)) if on_host else _of_cuda_array(array.block_until_ready())
+    info.is_writable = False
+    return info
+
+
+def _of_cuda_array(array: Any) -> ArrayInfo:
+    try:
+        interface = array.__cuda_array_interface__
+    except (AttributeError, RuntimeError, TypeError) as error:
+        raise Unfit(f"cannot be shared with CUDA: {error}") from None
+    if interface.get("mask") is not None:
+        return _of_masked(array)
+    (address, is_read_only), shape, dtype = interface["data"], tuple(interface["shape"]), np.dtype(interface["typestr"])
+    strides = tuple(interface.get("strides") or dense_strides(shape, dtype.itemsize))
+    device = device_holding(address) if address else current_device()
+    stream = DEFAULT_STREAM if interface.get("stream") == _LEGACY_STREAM else interface.get("stream")
+    where = device if device.architecture else None
+    return ArrayInfo(array, address, shape, strides, dtype, where, not is_read_only, stream, stream is not None)
+
+
+_FRAMEWORKS: tuple[tuple[str, str, _Reader], ...] = (
+    ("numpy.ma", "MaskedArray", _of_masked),
+    ("numpy", "ndarray", of_numpy),
+    ("torch", "Tensor", _of_torch),
+    ("cupy", "ndarray", _of_cupy),
+)

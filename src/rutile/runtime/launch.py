@@ -1,0 +1,125 @@
+"""A kernel with a grid, ready for its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from rutile.compiler import pipeline
+from rutile.compiler.compiled import Compiled
+from rutile.compiler.program import Specialisation
+from rutile.devices import selection
+from rutile.devices.base import DEFAULT_STREAM, Device
+from rutile.diagnostics.errors import Error
+from rutile.ir.ops import Dim3
+from rutile.runtime import contract, transfer
+from rutile.runtime.arguments import Arguments
+from rutile.runtime.arrays import ArrayInfo
+from rutile.runtime.options import Options
+from rutile.runtime.parameters import Parameters
+from rutile.runtime.variants import Variant, Variants
+
+
+class _Plan(NamedTuple):
+    """A launch that has met its contract."""
+
+    variant: Variant
+    arguments: Arguments
+    mutable: list[int]
+    merged: tuple[tuple[int, int], ...]
+    owning_device: Device | None
+
+    def facts(self, *, on_gpu: bool) -> Specialisation:
+        arrays = (array.info for array in self.arguments.arrays)
+        passed = (
+            replace(info, strides=transfer.staged_strides(info)) if on_gpu and not info.device else info
+            for info in arrays
+        )
+        return Specialisation(frozenset(at for at, info in enumerate(passed) if info.is_dense), self.merged)
+
+
+class Launch:
+    """What `kernel[blocks]` and `kernel.over(shape)` give. Call it with the kernel's arguments."""
+
+    def __init__(self, parameters: Parameters, variants: Variants, options: Options, grid: Dim3, block: Dim3) -> None:
+        self._parameters, self._variants, self._options = parameters, variants, options
+        self._grid, self._block = grid, block
+
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        """How many blocks there are along x, y and z."""
+        return self._grid
+
+    @property
+    def block(self) -> tuple[int, int, int]:
+        """How many threads a block has along x, y and z."""
+        return self._block
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        """Compiles if needed, checks the contract, and runs.
+
+        With only GPU arrays it returns at once. Otherwise it waits, and host arrays hold the results.
+        """
+        try:
+            selection.raise_known_fault()
+            plan = self._plan(args, kwargs)
+            contract.check_contents(plan.arguments.arrays)
+            if 0 not in self._grid:
+                self._run(plan, plan.owning_device or selection.current_device())
+        except Error as error:
+            raise error.with_traceback(None) from None  # the message has the cause; the compiler's frames would hide it
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> Compiled:
+        """The GPU code that these arguments would run. It needs no GPU, and NumPy arrays serve as examples."""
+        try:
+            plan = self._plan(args, kwargs)
+            device = plan.owning_device
+            arch = self._options.arch or (device and device.architecture) or selection.likely_architecture()
+            facts, tuning = plan.facts(on_gpu=True), self._options.tuning
+            return Compiled(pipeline.compile_for_gpu(plan.variant.program, facts, tuning, arch))
+        except Error as error:
+            raise error.with_traceback(None) from None
+
+    def _plan(self, args: Sequence[object], kwargs: Mapping[str, object]) -> _Plan:
+        contract.check_shape(self._grid, self._block)
+        signature, arguments = self._parameters.bind(args, kwargs)
+        variant = self._variants.get(signature, self._block)
+        for name, read in variant.program.captured:
+            arguments.add_array(name, read())
+        contract.check_grid_is_read(variant.program, self._grid)
+        device = contract.owning_device(arguments.arrays)
+        mutable = contract.mutable_positions(variant.program, arguments.arrays)
+        return _Plan(variant, arguments, mutable, contract.check_arrays(arguments.arrays, mutable), device)
+
+    def _run(self, plan: _Plan, device: Device) -> None:
+        options, (program, executables), on_gpu = self._options, plan.variant, device.architecture is not None
+        key = device, plan.facts(on_gpu=on_gpu), options.tuning, options.arch
+        if key not in executables:
+            executables[key] = device.load(program, *key[1:])
+        given = [array.info for array in plan.arguments.arrays]
+        passed, merged = list(given), dict(plan.merged)
+        for at, info in enumerate(given):
+            if on_gpu and not info.device:
+                passed[at] = passed[merged[at]] if at in merged else transfer.stage(device, info)
+        for at in plan.mutable:
+            if on_write := given[at].on_write:
+                on_write()
+        values = [number for info in passed for number in (info.address, *info.shape, *info.strides)]
+        executables[key](self._grid, values + plan.arguments.scalars, *_streams(passed, plan.mutable))
+        # Nothing would order later uses of a host array, or of one whose owner names no stream, after the kernel.
+        if on_gpu and any(info.stream is None or not info.device for info in given):
+            device.synchronize()
+            for at in program.written:
+                if passed[at] is not given[at]:
+                    transfer.download(passed[at], given[at].as_numpy())
+
+    def __repr__(self) -> str:
+        return f"<Launch of {self._grid} blocks of {self._block} threads>"
+
+
+def _streams(arrays: Sequence[ArrayInfo], mutable: Sequence[int]) -> tuple[int, set[int]]:
+    """The stream to run on, which is the first mutable argument's if it has one, and the others to order against."""
+    candidates = [*(arrays[at] for at in mutable), *arrays]
+    stream = next((info.stream for info in candidates if info.has_own_stream), None) or DEFAULT_STREAM
+    return stream, {info.stream or DEFAULT_STREAM for info in arrays} - {stream}

@@ -1,0 +1,86 @@
+"""The options of `rt.kernel`."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypedDict
+
+from rutile.codegen.architectures import ARCHITECTURES, Architecture
+from rutile.compiler.program import Tuning
+from rutile.diagnostics.errors import LaunchError
+from rutile.diagnostics.suggest import did_you_mean
+from rutile.ir.ops import Dim3
+
+_DEFAULT_BLOCKS: dict[int, Dim3] = {1: (256, 1, 1), 2: (32, 8, 1), 3: (32, 4, 2)}
+
+
+class OptionNames(TypedDict, total=False):
+    block: int | Sequence[int] | None
+    min_blocks: int | None
+    fast_math: bool
+    fma: bool
+    arch: str | None
+
+
+def extents(value: Any, what: str, least: int) -> tuple[int, ...]:
+    """An integer, or up to three, as a tuple."""
+    try:
+        numbers = tuple(map(operator.index, value if isinstance(value, Sequence) else [value]))
+    except TypeError:
+        is_float = any(isinstance(item, float) for item in (value if isinstance(value, tuple) else [value]))
+        hint = ": divide with `rt.cdiv(a, b)`" if is_float else ""
+        raise LaunchError(f"{what} must be an integer or a tuple of integers, but it is {value!r:.60}{hint}") from None
+    if len(numbers) > 3:
+        raise LaunchError(f"{what} has at most 3 axes, but it is {numbers}: flatten some of them")
+    if any(number < least for number in numbers):
+        raise LaunchError(f"{what} must be at least {least} along every axis, but it is {value!r}")
+    return numbers
+
+
+def padded(numbers: Sequence[int]) -> Dim3:
+    x, y, z, *_ = *numbers, 1, 1, 1
+    return x, y, z
+
+
+@dataclass(frozen=True)
+class Options:
+    block: Dim3 | None = None
+    min_blocks: int | None = None
+    fast_math: bool = False
+    fma: bool = True
+    arch: Architecture | None = None
+
+    def updated(self, changes: OptionNames) -> "Options":
+        known = [field.name for field in fields(self)]
+        checked: dict[str, Any] = {}
+        for name, value in changes.items():
+            if name not in known:
+                hint = did_you_mean(name, known) or f"the options are {', '.join(known)}"
+                raise LaunchError(f"a kernel has no option `{name}`: {hint}")
+            checked[name] = _checked(name, value)
+        return replace(self, **checked)
+
+    def block_for(self, rank: int) -> Dim3:
+        return self.block or _DEFAULT_BLOCKS[max(rank, 1)]
+
+    @property
+    def tuning(self) -> Tuning:
+        return Tuning(self.fma, self.fast_math, self.min_blocks)
+
+
+def _checked(name: str, value: Any) -> object:
+    if name in ("fast_math", "fma"):
+        if value not in (True, False):
+            raise LaunchError(f"`{name}` must be True or False, but it is {value!r}")
+        return bool(value)
+    if value is None:
+        return None
+    if name == "block":
+        return padded(extents(value, "`block`", 1))
+    if name == "arch":
+        if not isinstance(value, str) or value not in ARCHITECTURES:
+            raise LaunchError(f"`arch` is {value!r}, but it must be one of {', '.join(ARCHITECTURES)}")
+        return ARCHITECTURES[value]
+    if value not in range(1, 33):
+        raise LaunchError(f"`min_blocks` must be an integer from 1 to 32, but it is {value!r}")
+    return int(value)

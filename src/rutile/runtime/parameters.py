@@ -1,0 +1,78 @@
+"""A kernel function's parameters, and the binding of a launch's arguments to them."""
+
+import functools
+import inspect
+import re
+import sys
+import typing
+from collections.abc import Mapping, Sequence
+from types import FrameType, FunctionType, SimpleNamespace
+from typing import Any
+
+from rutile.diagnostics.errors import CompileError, LaunchError
+from rutile.frontend.signature import Signature
+from rutile.runtime.arguments import Arguments, BadAnnotation, Converter, converter_for
+
+
+class Parameters:
+    def __init__(self, function: FunctionType) -> None:
+        self._function = function
+        self._enclosing_names = _enclosing_names(function)
+
+    def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[Signature, Arguments]:
+        converters = self._converters
+        if kwargs or len(args) != len(converters) or not self._is_all_positional:
+            try:
+                bound = self._signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise LaunchError(f"wrong arguments for `{self._function.__name__}`: {error}") from None
+            bound.apply_defaults()
+            args = list(bound.arguments.values())
+        arguments = Arguments()
+        specs = [convert(name, value, arguments) for (name, convert), value in zip(converters, args, strict=True)]
+        return tuple(specs), arguments
+
+    @functools.cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self._function, follow_wrapped=False)
+
+    @functools.cached_property
+    def _is_all_positional(self) -> bool:
+        return self._function.__code__.co_argcount == len(self._signature.parameters)
+
+    @functools.cached_property
+    def _converters(self) -> list[tuple[str, Converter]]:
+        return [(name, self._converter(parameter)) for name, parameter in self._signature.parameters.items()]
+
+    def _converter(self, parameter: inspect.Parameter) -> Converter:
+        if parameter.kind is parameter.VAR_KEYWORD:
+            raise self._refusal(parameter, f"a kernel cannot take `**{parameter.name}`", "name each parameter")
+        written = SimpleNamespace(
+            __annotations__={"it": Any if parameter.annotation is parameter.empty else parameter.annotation}
+        )
+        try:
+            hint = typing.get_type_hints(written, self._function.__globals__, self._enclosing_names, True)["it"]
+        except Exception as error:  # evaluating an annotation runs the user's own code
+            help = "import the names in a kernel's annotations at run time, not only under `TYPE_CHECKING`"
+            message = f"cannot evaluate this annotation: {error}"
+            raise self._refusal(parameter, message, help if isinstance(error, NameError) else None) from None
+        try:
+            return converter_for(tuple[hint, ...] if parameter.kind is parameter.VAR_POSITIONAL else hint)  # type: ignore[valid-type]
+        except BadAnnotation as error:
+            raise self._refusal(parameter, str(error), "name an element type such as `f32`") from None
+
+    def _refusal(self, parameter: inspect.Parameter, message: str, help: str | None) -> CompileError:
+        from rutile.frontend.lower import parameter_span
+
+        return CompileError(message, span=parameter_span(self._function, parameter.name), help=help)
+
+
+def _enclosing_names(function: FunctionType) -> dict[str, Any]:
+    """The variables around a nested function that its postponed annotations mention, which Python does not keep."""
+    names = {parameter.__name__: parameter for parameter in getattr(function, "__type_params__", ())}
+    text = " ".join(annotation for annotation in function.__annotations__.values() if isinstance(annotation, str))
+    words = set(re.findall(r"\w+", text))
+    frame: FrameType | None = sys._getframe() if words and "<locals>" in function.__qualname__ else None
+    while frame and not any(constant is function.__code__ for constant in frame.f_code.co_consts):
+        frame = frame.f_back
+    return names | {name: value for name, value in (frame.f_locals if frame else {}).items() if name in words}

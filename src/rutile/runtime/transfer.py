@@ -1,0 +1,86 @@
+"""Moves arrays of any strides between the host and a device."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rutile.devices.base import Device
+from rutile.runtime.arrays import ArrayInfo, dense_strides, of_numpy
+
+_FIRST_FILL_BYTES = 1 << 16
+
+
+def allocate(device: Device, shape: tuple[int, ...], dtype: np.dtype[Any]) -> ArrayInfo:
+    memory = device.allocate(math.prod(shape) * dtype.itemsize)
+    where = device if device.architecture else None
+    return ArrayInfo(memory.owner, memory.address, shape, dense_strides(shape, dtype.itemsize), dtype, where)
+
+
+def fill(device: Device, array: ArrayInfo, element: npt.NDArray[Any]) -> None:
+    """Fills a dense array by doubling what is done, so that little crosses the bus."""
+    total = math.prod(array.shape) * element.itemsize
+    first = np.full(min(total, _FIRST_FILL_BYTES) // element.itemsize, element)
+    device.copy(array.address, first.ctypes.data, done := first.nbytes)
+    while done < total:
+        device.copy(array.address + done, array.address, more := min(done, total - done))
+        done += more
+
+
+def staged_strides(array: ArrayInfo) -> tuple[int, ...]:
+    """The strides of `stage(array)`: dense, except that a broadcast stays one."""
+    dense = dense_strides(_stored_shape(array), array.dtype.itemsize)
+    return tuple(new if old else 0 for old, new in zip(array.strides, dense, strict=True))
+
+
+def _stored_shape(array: ArrayInfo) -> tuple[int, ...]:
+    return tuple(
+        extent if stride else min(extent, 1) for extent, stride in zip(array.shape, array.strides, strict=True)
+    )
+
+
+def stage(device: Device, array: ArrayInfo) -> ArrayInfo:
+    """A copy of a host array on the device."""
+    stored = allocate(device, _stored_shape(array), array.dtype)
+    upload(stored, replace(array, shape=stored.shape).as_numpy())
+    return replace(stored, shape=array.shape, strides=staged_strides(array))
+
+
+def upload(array: ArrayInfo, values: npt.NDArray[Any]) -> None:
+    if array.is_empty:
+        return
+    if array.device is None:
+        array.as_numpy()[...] = values
+    elif array.as_numpy().flags.c_contiguous:
+        dense = np.ascontiguousarray(values)
+        array.device.copy(array.address, dense.ctypes.data, dense.nbytes)
+    else:
+        span, view = _download_span(array.device, array)
+        view[...] = values
+        array.device.copy(array.byte_range()[0], span.ctypes.data, span.nbytes)
+
+
+def download(array: ArrayInfo, into: npt.NDArray[Any] | None = None) -> npt.NDArray[Any]:
+    """The array's values on the host. The caller has waited for whatever writes them."""
+    into = np.empty(array.shape, array.dtype) if into is None else into
+    if array.is_empty:
+        return into
+    if array.device is None:
+        into[...] = array.as_numpy()
+    elif into.flags.c_contiguous and array.as_numpy().flags.c_contiguous:
+        array.device.copy(into.ctypes.data, array.address, into.nbytes)
+    else:
+        into[...] = _download_span(array.device, array)[1]
+    return into
+
+
+def _download_span(device: Device, array: ArrayInfo) -> tuple[npt.NDArray[np.uint8], npt.NDArray[Any]]:
+    """Every byte from the array's first to its last, and a view of the array among them."""
+    low, high = array.byte_range()
+    span = np.empty(high - low, np.uint8)
+    device.copy(span.ctypes.data, low, span.nbytes)
+    copy = replace(of_numpy(span), shape=array.shape, strides=array.strides, dtype=array.dtype)
+    copy.address += array.address - low
+    return span, copy.as_numpy()
