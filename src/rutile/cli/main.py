@@ -47,7 +47,7 @@ def run(
     sys.argv = [str(file), *(arguments or [])]
     sys.path.insert(0, str(file.resolve().parent))
     try:
-        print(f"rutile: running {file} on {rt.device()}", file=sys.stderr)
+        print(f"rutile: the device is {rt.device()}", file=sys.stderr)
         runpy.run_path(str(file.absolute()), run_name="__main__")
         rt.synchronize()
     except Exception as error:
@@ -64,7 +64,8 @@ def _report(error: Exception) -> None:
     if not isinstance(error, rt.Error):
         traceback.print_exception(error.with_traceback(frames))
         return
-    print(f"error[{type(error).__name__.partition('[')[0]}]: {error}", file=sys.stderr)
+    kind = next(cls.__name__ for cls in type(error).__mro__ if cls.__name__ in rt.__all__)
+    print(f"error[{kind}]: {error}", file=sys.stderr)
     outside = [frame for frame in traceback.extract_tb(frames) if not Path(frame.filename).is_relative_to(_OWN_FOLDER)]
     if outside:
         print("raised at:", *traceback.format_list(outside), sep="\n", end="", file=sys.stderr)

@@ -65,6 +65,10 @@ class LaunchError(Error):
     """A launch does not meet the kernel's contract. Nothing was run."""
 
 
+class RankError(CompileError, LaunchError):
+    """A kernel uses an array argument as if it had another rank. Either may be the mistake, so this is both errors."""
+
+
 class KernelFault(Error):
     """A check failed while a kernel ran. It is also the exception that Python would raise, such as `IndexError`.
 

@@ -41,8 +41,14 @@ _ON_COMPLEX = {ADD: complexes.add, SUB: complexes.sub, MUL: complexes.mul, DIV: 
 _DOUBLES = F64, numbers.C128
 
 
-def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
+def operand_types(a: Value, b: Value) -> tuple[NumberType, NumberType]:
     left, right = type_of(a), type_of(b)
+    # np.float64 is a subclass of `float`, so the operators of Python's `complex` take it for one.
+    return left, PY_FLOAT if left is numbers.PY_COMPLEX and right is F64 else right
+
+
+def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
+    left, right = operand_types(a, b)
     type = _operation_type(op, left, right)
     if type is PY_INT:
         result = _on_python_ints(cx, op, a, b)
@@ -60,8 +66,6 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
 
 def _operation_type(op: Operator, left: NumberType, right: NumberType) -> NumberType:
     type = numbers.promote(left, right)
-    if left is numbers.PY_COMPLEX and right is F64:
-        type = left  # np.float64 is a subclass of `float`, so Python's own operator takes it
     if type is PY_BOOL and op not in _BITWISE:
         type = PY_INT
     elif type is numbers.BOOL and op in (ADD, SUB):

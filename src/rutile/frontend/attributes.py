@@ -21,7 +21,7 @@ from rutile.language.prelude import complexes
 _Attributes = dict[str, Callable[[Context, Any], Value]]
 
 _OF_VIEWS: _Attributes = {
-    "shape": lambda cx, view: Tuple(view.shape),
+    "shape": lambda cx, view: Tuple(view.shape, shape_of=view),
     "ndim": lambda cx, view: Constant(len(view.shape)),
     "size": lambda cx, view: cx.call(math.prod, Tuple(view.shape)),
     "dtype": lambda cx, view: Constant(np.dtype(view.dtype.python_class)),

@@ -14,8 +14,10 @@ from rutile.language.numbers import Kind, NumberType
 def type_of(value: Value) -> NumberType:
     if value.number_type:
         return value.number_type
-    help = "a thread works on one element at a time: index the array, as in `x[i]`" if isinstance(value, View) else None
-    raise CompileError(f"expected a number, found {value}", help=help)
+    if isinstance(value, View):
+        help = "a thread works on one element at a time: give an index for each axis"
+        raise value.wrong_rank(f"expected a number, found a {len(value.axes)}-D array", help)
+    raise CompileError(f"expected a number, found {value}")
 
 
 def known_integer(value: Value) -> int | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend.arithmetic import working_type
+from rutile.frontend.arithmetic import operand_types, working_type
 from rutile.frontend.casts import cast, known_integer, machine, machine_parts, type_of
 from rutile.frontend.context import Context
 from rutile.frontend.values import TRUE, Closure, Constant, Method, Range, Tuple, Value, View, number
@@ -86,12 +86,13 @@ def compare(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
             return Constant(bool(getattr(operator, kind)(a.object, b.object)))
         if any(x.number_type or isinstance(x, Tuple) for x in (a, b)):
             return Constant(kind == "ne")
-    help = "compare one element at a time, as in `x[i]`" if isinstance(a, View) or isinstance(b, View) else None
-    raise CompileError(f"cannot compare {a} with {b}", help=help)
+    if isinstance(a, View) or isinstance(b, View):
+        return _compare_numbers(cx, kind, a, b)  # which explains that an array is not a number
+    raise CompileError(f"cannot compare {a} with {b}")
 
 
 def _compare_numbers(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
-    builder, left, right = cx.builder, type_of(a), type_of(b)
+    builder, (left, right) = cx.builder, operand_types(a, b)
     result = PY_BOOL if left.weak and right.weak else numbers.BOOL
     type = numbers.promote(left, right)
     if type.kind is Kind.COMPLEX and kind not in ("eq", "ne"):

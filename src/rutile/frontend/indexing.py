@@ -52,7 +52,7 @@ def set_item(cx: Context, container: Value, index: Value, value: Value) -> None:
     if not view.axes:
         store(cx, view, value)
     elif isinstance(value, View):
-        raise CompileError("cannot assign one array to another", help="copy the elements in a loop")
+        raise value.wrong_rank("cannot assign one array to another", help="copy the elements in a loop")
     else:
         cx.call(sequences.assign, view, value)
 
@@ -63,7 +63,9 @@ def length(cx: Context, value: Value) -> Value:
         return Constant(len(value.items))
     if isinstance(value, Range):
         return cx.call(sequences.range_length, *value.parts)
-    if isinstance(value, View) and value.shape:
+    if isinstance(value, View):
+        if not value.shape:
+            raise value.wrong_rank("a 0-D array has no length")
         return value.shape[0]
     raise CompileError(f"{value} has no length")
 
@@ -125,7 +127,7 @@ def _one_for_each_axis(view: View, index: Value) -> list[Value]:
     before, after = items[:split], items[split + 1 :]
     spare = len(view.axes) - len(before) - len(after)
     if spare < 0:
-        raise CompileError(f"too many indices: the array is {len(view.axes)}-D, but {len(view.axes) - spare} are given")
+        raise view.wrong_rank(f"too many indices: {len(view.axes) - spare} for a {len(view.axes)}-D array")
     return [*before, *[_EVERYTHING] * spare, *after]
 
 
@@ -185,6 +187,8 @@ def _tuple_item(cx: Context, container: Tuple, index: Value) -> Value:
     position, in_bounds = _position(cx, index, Constant(len(items)), "a tuple of length")
     if isinstance(in_bounds, ir.Const) and in_bounds.literal:
         return items[known_integer(position) or 0]
+    if container.shape_of and isinstance(position, Constant):
+        raise container.shape_of.wrong_rank(f"the array has no axis {known_integer(index)}")
     if not items:
         raise CompileError("cannot index an empty tuple")
     if isinstance(position, Constant):

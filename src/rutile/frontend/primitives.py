@@ -129,7 +129,7 @@ def _atomic_add(
         raise CompileError(f"`atomic.add` needs integers or floats, but this is {array}")
     element = indexing.subscript(cx, array, index)
     if element.axes:
-        raise CompileError(f"`atomic.add` updates one element, so this array needs {len(array.axes)} indices")
+        raise array.wrong_rank(f"`atomic.add` updates one element, so this array needs {len(array.axes)} indices")
     op = ops.Atomic(
         kind="add",
         order=_choice(order, "order", typing.get_args(ops.Order)),

@@ -46,7 +46,9 @@ def _unpack(cx: Context, targets: Sequence[ast.expr], value: Value) -> None:
     star = next((position for position, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
     items = list(items_of(cx, value, len(targets) if star is None else None))
     if len(items) != len(targets) if star is None else len(items) < len(targets) - 1:
-        raise CompileError(f"cannot unpack {len(items)} values into {len(targets)} variables")
+        message = f"cannot unpack {len(items)} values into {len(targets)} variables"
+        array = value.shape_of if isinstance(value, Tuple) else None
+        raise array.wrong_rank(message) if array else CompileError(message)
     if star is not None:
         rest = slice(star, star + len(items) - len(targets) + 1)
         items[rest] = [Tuple(tuple(items[rest]), list)]

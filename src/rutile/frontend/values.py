@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from rutile.diagnostics.errors import CompileError, RankError
 from rutile.diagnostics.span import Label
 from rutile.frontend.source import Definition
 from rutile.ir import values as ir
@@ -122,6 +123,7 @@ class Tuple(Value):
 
     items: tuple[Value, ...]
     python_class: type = tuple
+    shape_of: View | None = None
 
     @property
     def parts(self) -> Sequence[Value]:
@@ -174,6 +176,12 @@ class View(Value):
     @property
     def structure(self) -> Hashable:
         return self.base.type, self.axes
+
+    def wrong_rank(self, message: str, help: str | None = None) -> CompileError:
+        array = self.base.machine
+        if isinstance(array, ir.Allocation) and array.array_type.space == "global":
+            return RankError(f"{message}; `{array.name}` is {len(array.shape)}-D in this launch", help=help)
+        return CompileError(message, help=help)
 
     def __str__(self) -> str:
         whole = f"a {len(self.origin)}-D {self.base.type.space} array of {self.dtype}"

@@ -18,7 +18,7 @@ from rutile.frontend.host import fingerprint, is_sequence
 from rutile.frontend.signature import ArraySpec, ConstantSpec, Spec, TupleSpec
 from rutile.ir import fold
 from rutile.language import numbers
-from rutile.language.annotations import Array, CompileTime, MutArray
+from rutile.language.annotations import Array, Ascending, CompileTime, Distinct, MutArray
 from rutile.language.numbers import Kind, NumberType
 from rutile.runtime import interop
 from rutile.runtime.arrays import ArrayInfo
@@ -111,6 +111,8 @@ def _array(declared: type, element: Any) -> Converter:
         spec = arguments.add_array(name, value, declared)
         if wanted and spec.dtype is not wanted:
             raise LaunchError(f"`{name}` must be an array of {wanted}, but it holds {spec.dtype}")
+        if declared in (Distinct, Ascending) and (spec.rank != 1 or spec.dtype.kind is not Kind.INTEGER):
+            raise LaunchError(f"`{name}` must be a 1-D array of integers, but it is {spec.rank}-D, of {spec.dtype}")
         return spec
 
     return convert

@@ -83,9 +83,7 @@ def check_arrays(arrays: Sequence[ArrayArgument], mutable: Sequence[int]) -> tup
 
 
 def _check_layout(array: ArrayArgument) -> None:
-    name, info, declared = array
-    if declared in _VALIDATED and (len(info.shape) != 1 or info.dtype.kind not in "iu"):
-        raise LaunchError(f"`{name}` must be a 1-D array of integers, but it is {len(info.shape)}-D, of {info.dtype}")
+    name, info, _ = array
     if any(extent > LARGEST_EXTENT for extent in info.shape):
         raise LaunchError(f"`{name}` has the shape {info.shape}, and an axis can be at most 2**48 long")
     alignment = info.dtype.itemsize // (2 if info.dtype.kind == "c" else 1)

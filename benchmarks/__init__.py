@@ -1,0 +1,1 @@
+"""Times Rutile beside its peers on the GPU: `python -m benchmarks`."""

@@ -1,0 +1,51 @@
+import pytest
+
+from tests.support import HEADER, ROOT, run_python
+
+
+def rutile(*arguments, **environment):
+    return run_python("-m", "rutile", *arguments, **environment)
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+def test_examples(example):
+    result = rutile("run", example)
+    assert (result.returncode, result.stdout.splitlines()[-1][:6]) == (0, "PASSED"), result.stderr
+
+
+def test_run_passes_arguments_imports_siblings_and_keeps_the_exit_status(tmp_path):
+    folder = tmp_path / "my é files"
+    folder.mkdir()
+    (folder / "sibling.py").write_text("STATUS = 3\n")
+    (folder / "main.py").write_text(
+        HEADER + "import sys, sibling\nprint(__name__, sys.argv[1:], rt.device().name)\nsys.exit(sibling.STATUS)\n"
+    )
+    result = rutile("run", "--device", "cpu", folder / "main.py", "a", "--size", "4", "--", "--device")
+    assert (result.returncode, result.stdout) == (3, "__main__ ['a', '--size', '4', '--device'] cpu\n")
+    assert "the device is the CPU" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("body", "heading"), [("x[0.5] = 1", "error[CompileError]: an index"), ("x[9] = 1", "error[KernelFault]: index 9")]
+)
+def test_errors_show_only_the_users_lines(tmp_path, body, heading):
+    script = tmp_path / "main.py"
+    script.write_text(f"{HEADER}@rt.kernel\ndef k(x):\n    {body}\nk[1](rt.zeros(1, f32))\n")
+    result = rutile("run", script)
+    assert result.returncode == 1
+    assert heading in result.stderr
+    assert body in result.stderr
+    assert "rutile/runtime" not in result.stderr
+
+
+def test_the_programs_own_errors_keep_their_traceback(tmp_path):
+    script = tmp_path / "main.py"
+    script.write_text("1 / 0\n")
+    result = rutile("run", script)
+    assert (result.returncode, result.stderr.count("File "), "ZeroDivisionError" in result.stderr) == (1, 1, True)
+
+
+def test_bad_command_lines(tmp_path):
+    assert rutile("run", tmp_path / "missing.py").returncode == 2
+    result = rutile("run", "--device", "tpu", __file__)
+    assert (result.returncode, "no device called 'tpu'" in result.stderr) == (1, True)

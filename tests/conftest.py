@@ -1,0 +1,93 @@
+"""The suite runs on the current device, so `RUTILE_DEVICE` chooses it."""
+
+import functools
+import importlib.util
+import sys
+import zlib
+
+import pytest
+from hypothesis import settings
+
+import rutile as rt
+from rutile.codegen import nvidia
+from rutile.compiler import pipeline
+from rutile.devices.cpu import CpuDevice
+from rutile.ir.printer import format_kernel
+from tests.support import assemblable_architectures
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+@functools.cache
+def no_gpu():
+    try:
+        rt.device("cuda")
+    except rt.DeviceError as reason:
+        return f"needs a GPU: {reason}"
+    return None
+
+
+def pytest_report_header():
+    names = ", ".join(arch.name for arch in assemblable_architectures()) or "none, as nvJitLink is missing"
+    return [f"device: {rt.device()}", f"architectures that can be assembled: {names}"]
+
+
+@pytest.fixture(autouse=True)
+def _gpu_marker(request):
+    if not request.node.get_closest_marker("gpu"):
+        yield
+    elif no_gpu():
+        pytest.skip(no_gpu())
+    else:
+        with rt.device("cuda"):
+            yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _assemble_what_the_cpu_runs():
+    """Without a GPU, every kernel is still compiled and assembled, each for one of the architectures."""
+    load, architectures = CpuDevice.load, assemblable_architectures()
+
+    def load_and_assemble(self, program, facts, tuning, arch):
+        spread = zlib.crc32(format_kernel(program.kernel).encode())
+        target = arch or architectures[spread % len(architectures)]
+        code = pipeline.compile_for_gpu(program, facts, tuning, target)
+        assert nvidia.assemble(code.ptx, code.symbol, target)[0].startswith(b"\x7fELF")
+        return load(self, program, facts, tuning, arch)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if architectures and no_gpu():
+            patch.setattr(CpuDevice, "load", load_and_assemble)
+        yield
+
+
+@pytest.fixture
+def assembler():
+    if not assemblable_architectures():
+        pytest.skip("needs nvJitLink and libdevice, from the cu13 or cu12 extra")
+
+
+@pytest.fixture
+def import_source(tmp_path, monkeypatch):
+    """Writes bytes or text to a file, and imports it."""
+
+    def load(source, name="module.py"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(source if isinstance(source, bytes) else source.encode())
+        spec = importlib.util.spec_from_file_location("imported", path)
+        module = importlib.util.module_from_spec(spec)
+        monkeypatch.setattr(sys, "dont_write_bytecode", True)
+        spec.loader.exec_module(module)
+        return module
+
+    return load
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    """A list that grows each time the front end runs."""
+    seen, build = [], pipeline.build_program
+    monkeypatch.setattr(pipeline, "build_program", lambda *args: seen.append(args) or build(*args))
+    return seen

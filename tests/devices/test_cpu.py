@@ -1,0 +1,75 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import rutile as rt
+from benchmarks import in_rutile
+from rutile import MutArray, atomic, block, i32, thread, warp
+from rutile.devices import cpu
+from tests.support import run_python
+
+
+@pytest.fixture(autouse=True)
+def _on_the_cpu():
+    with rt.device("cpu"):
+        yield
+
+
+def test_blocks_run_at_the_same_time():
+    if cpu._CORES < 2:
+        pytest.skip("needs two cores")
+
+    @rt.kernel(block=1)
+    def meet(arrived: MutArray[i32], met: MutArray[i32]):
+        atomic.add(arrived, 0, 1)
+        for _ in range(2**31):
+            if atomic.add(arrived, 0, 0) == 2:
+                met[block.idx.x] = 1
+                break
+
+    met = np.zeros(2, i32)
+    meet[2](np.zeros(1, i32), met)
+    assert met.tolist() == [1, 1]
+
+
+def test_a_deadlock_is_a_fault():
+    @rt.kernel(block=32)
+    def torn():
+        if thread.idx.x < 16:
+            warp.sync()
+        else:
+            block.sync()
+
+    with pytest.raises(rt.KernelFault, match="deadlock"):
+        torn[1]()
+
+
+def test_host_threads_compile_and_launch_at_once():
+    start = threading.Barrier(4)
+
+    def work(size):
+        x, out = np.ones(size * 256, rt.f32), np.zeros(size, rt.f32)
+        start.wait()
+        with rt.device("cpu"):
+            in_rutile.tree_sum.options(min_blocks=size)[size](x, out)
+        return out.tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, [1, 2, 3, 4])) == [[256] * size for size in (1, 2, 3, 4)]
+
+
+def test_a_forked_child_can_launch():
+    script = """
+import os, numpy as np
+from benchmarks.in_rutile import add
+x, out = np.ones(9999, "f4"), np.zeros(9999, "f4")
+add.over(9999)(x, x, out)
+if os.fork():
+    os.wait()
+else:
+    add.over(9999)(x, out, out)
+    print(out.sum())
+"""
+    assert run_python("-c", script, RUTILE_DEVICE="cpu").stdout == "29997.0\n"

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+import rutile as rt
+from benchmarks.in_rutile import add
+from rutile import f32, i32
+from tests.support import DTYPES, name_of
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
+@pytest.mark.parametrize("shape", [(), 0, (3, 0), 5, (301, 700)])
+def test_full_and_zeros(dtype, shape):
+    np.testing.assert_array_equal(rt.full(shape, 3, dtype).numpy(), np.full(shape, 3, dtype), strict=True)
+    assert not rt.zeros(shape, dtype).numpy().any()
+
+
+def test_attributes_and_round_trip():
+    array = np.arange(24, dtype=">i4").reshape(2, 3, 4).T
+    buffer = rt.to_device(array)
+    assert (buffer.shape, buffer.dtype, buffer.ndim, buffer.size, buffer.nbytes, len(buffer)) == (
+        (4, 3, 2),
+        i32,
+        3,
+        24,
+        96,
+        4,
+    )
+    np.testing.assert_array_equal(rt.to_device(buffer).numpy(), array)
+    assert rt.to_device([1.5]).numpy().tolist() == [1.5]
+
+
+@pytest.mark.parametrize("index", [1, (1, 2), np.s_[1:], np.s_[::-1, 1::2], np.s_[..., 0], np.s_[2:2]])
+def test_slices_are_views(index):
+    expected = np.arange(20).reshape(4, 5)
+    buffer = rt.to_device(expected)
+    np.testing.assert_array_equal(buffer[index].numpy(), expected[index])
+    buffer[index].copy_from(-expected[index])
+    expected[index] *= -1
+    np.testing.assert_array_equal(buffer.numpy(), expected)
+
+
+def test_launches_chain_on_buffers_and_mix_with_numpy():
+    x, out = rt.full(1000, 1, f32), rt.empty(1000, f32)
+    add.over(1000)(x, x, out)
+    for _ in range(10):
+        add.over(1000)(out, rt.full(1000, 2, f32), out)
+    result = np.zeros(1000, f32)
+    add.over(1000)(out, np.ones(1000, f32), result)
+    assert (result == 23).all()
+
+
+def test_a_slice_keeps_the_memory_and_free_ends_all_use():
+    tail = rt.to_device(f32([1, 2, 3]))[1:]
+    assert tail.numpy().tolist() == [2, 3]
+    tail[1:].free()
+    tail.free()
+    for use in (tail.numpy, lambda: tail[0], lambda: tail.copy_from(f32([1, 2]))):
+        with pytest.raises(rt.BorrowError):
+            use()
+    with pytest.raises(rt.BorrowError, match="`b`"):
+        add[1](f32([1]), tail, f32([1]))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "error"),
+    [
+        (lambda: rt.empty(-1, f32), ValueError),
+        (lambda: rt.empty(1, object), TypeError),
+        (lambda: rt.empty(2**70, f32), rt.DeviceError),
+        (lambda: rt.empty(3, f32)[[0, 1]], TypeError),
+        (lambda: rt.empty(3, f32)[3], IndexError),
+        (lambda: rt.empty(3, f32).copy_from(f32([1])), ValueError),
+        (lambda: rt.empty(1, i32).copy_from(f32([1])), TypeError),
+    ],
+)
+def test_mistakes(mistake, error):
+    with pytest.raises(error):
+        mistake()
