@@ -9,7 +9,6 @@ import pytest
 from hypothesis import settings
 
 import rutile as rt
-from rutile.codegen import nvidia
 from rutile.compiler import pipeline
 from rutile.devices.cpu import CpuDevice
 from rutile.ir.printer import format_kernel
@@ -44,6 +43,12 @@ def _gpu_marker(request):
             yield
 
 
+@pytest.fixture(autouse=True)
+def _leave_no_fault_behind():
+    yield
+    rt.synchronize()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _assemble_what_the_cpu_runs():
     """Without a GPU, every kernel is still compiled and assembled, each for one of the architectures."""
@@ -53,7 +58,7 @@ def _assemble_what_the_cpu_runs():
         spread = zlib.crc32(format_kernel(program.kernel).encode())
         target = arch or architectures[spread % len(architectures)]
         code = pipeline.compile_for_gpu(program, facts, tuning, target)
-        assert nvidia.assemble(code.ptx, code.symbol, target)[0].startswith(b"\x7fELF")
+        assert code.assemble()[0].startswith(b"\x7fELF")
         return load(self, program, facts, tuning, arch)
 
     with pytest.MonkeyPatch.context() as patch:

@@ -68,6 +68,7 @@ def assert_like_python(function, *axes, dtype=np.int64):
 
 def run_once(function, *args):
     rt.kernel(block=1)(function)[1](*args)
+    rt.synchronize()
 
 
 def marked_line(function, mark="# here"):

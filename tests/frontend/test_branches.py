@@ -105,7 +105,7 @@ def test_a_variable_set_in_one_arm_is_refused():
 
 
 def test_a_missing_return_is_refused_with_both_places():
-    def half(a):
+    def half(a):  # noqa: RET503
         if a > 0:
             return a // 2  # here
 

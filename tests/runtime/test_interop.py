@@ -83,7 +83,7 @@ def test_a_launch_on_cupys_current_stream(torch, cupy):
     warmed_up(torch)
     x, out = cupy.zeros(N, "f4"), cupy.zeros(N, "f4")
     x.fill(1)
-    with torch.cuda.stream(stream := torch.cuda.Stream()), cupy.cuda.ExternalStream(stream.cuda_stream):
+    with torch.cuda.stream(stream := torch.cuda.Stream()), cupy.cuda.Stream.from_external(stream):
         torch.cuda._sleep(SLOW)
         x.fill(2)
         add.over(N)(x, x, out)
@@ -101,7 +101,7 @@ def test_streams_of_two_frameworks_are_bridged_both_ways(torch, cupy):
     for delayed in (torchs, cupys):
         with torch.cuda.stream(delayed):
             torch.cuda._sleep(SLOW)
-        with torch.cuda.stream(torchs), cupy.cuda.ExternalStream(cupys.cuda_stream):
+        with torch.cuda.stream(torchs), cupy.cuda.Stream.from_external(cupys):
             x.fill_(1)
             add.over(N)(x, twos, out)
             x.fill_(100)

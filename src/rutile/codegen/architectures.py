@@ -20,12 +20,23 @@ _LEAST_PTX_VERSION = {
     "sm_121": 88,
     "sm_121a": 88,
 }
+_DATA_CENTRE = (80, 90, 100, 103)
 
 
 class Architecture(NamedTuple):
     name: str
     capability: int  # 90 for compute capability 9.0
     least_ptx_version: int
+
+    @property
+    def resident_warps(self) -> int:
+        """The most that a multiprocessor holds."""
+        return 64 if self.capability in _DATA_CENTRE else 48
+
+    @property
+    def resident_blocks(self) -> int:
+        """How many a multiprocessor is sure to hold."""
+        return 32 if self.capability in _DATA_CENTRE else 16
 
     def runs_on(self, device: "Architecture") -> bool:
         """Whether PTX for this architecture can be assembled for the device's."""

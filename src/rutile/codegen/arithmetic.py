@@ -19,7 +19,9 @@ def binary(target: Target, op: ops.Binary, a: Operand, b: Operand) -> Operand:
         in_range = code.compare("ult", b, scalar.bits)
         if op.kind == "shr" and scalar.is_signed:
             return code.binary("ashr", a, code.select(in_range, b, Operand(b.type, str(scalar.bits - 1))))
-        return code.select(in_range, code.binary("shl" if op.kind == "shl" else "lshr", a, b), Operand(a.type, "0"))
+        # Not `in_range ? a << b : 0`, which LLVM makes one PTX shift, though that reads only 32 bits of the count.
+        kept, count = code.select(in_range, a, Operand(a.type, "0")), code.binary("and", b, scalar.bits - 1)
+        return code.binary("shl" if op.kind == "shl" else "lshr", kept, count)
     if op.kind in ("floordiv", "mod"):
         divisor = op.operands[1]
         if isinstance(divisor, Const) and divisor.literal > 0 and (known := int(divisor.literal)).bit_count() == 1:

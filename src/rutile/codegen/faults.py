@@ -2,8 +2,11 @@
 
 A trap would destroy the CUDA context, so the thread writes a record for the host. In a kernel that never waits it then
 exits. In one that waits it goes on, with the access suppressed, because other threads count on it at barriers and
-shuffles. Either way a loop may now be waiting for something that will never come, or have a garbage bound. So where
-threads communicate, each loop that is not sure to end soon polls the launch's flag, and exits once that is set.
+shuffles. There a check is not a branch, which would keep neighbouring loads from being in flight together: the thread
+notes its first failure in registers, and reports it before it next waits or exits.
+
+Either way a loop may now be waiting for something that will never come, or have a garbage bound. So where threads
+communicate, each loop that is not sure to end soon polls the launch's flag, and exits once that is set.
 """
 
 from collections.abc import Sequence
@@ -15,26 +18,52 @@ from rutile.ir import analysis, ops
 from rutile.ir.values import Const, Value
 
 _SMALL = 1 << 16
+_NO_SITE, _NO_WORD = Operand("i32", "-1"), Operand("i64", "0")
 
 
 class Faults:
     def __init__(self, target: Target) -> None:
-        kernel = target.kernel
-        self._target = target
+        kernel, code = target.kernel, target.code
+        self._target, self._code = target, code
         self.goes_on = analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
-        self._can_fail = analysis.has_effect(kernel.body, ops.Effect.FAULTS)
         self._bounded = _bounded_loops(kernel)
+        value_counts = [len(op.operands) - 1 for op in kernel.body.walk() if isinstance(op, ops.Check)]
+        self._can_fail = bool(value_counts)
+        # The failure that is not yet reported.
+        self._site, self._words = code.slot("i32"), [code.slot("i64") for _ in range(max(value_counts, default=0))]
+        self._forget()
 
     def check(self, op: ops.Check, condition: Operand, values: Sequence[Operand]) -> None:
-        target, types = self._target, tuple(value.scalar_type for value in op.operands[1:])
-        code = target.code
+        code, types = self._code, tuple(value.scalar_type for value in op.operands[1:])
+        site = Operand("i32", str(self._target.add_site(abi.Site(op.failure, op.span, types))))
+        bits = (code.cast("bitcast", value, f"i{type.bits}") for value, type in zip(values, types, strict=True))
+        notes = zip(
+            [site, *(code.cast("zext", word, "i64") for word in bits)], [self._site, *self._words], strict=False
+        )
+        if self.goes_on:
+            keeps_old = code.binary("or", condition, self._is_pending())
+            for new, slot in notes:
+                code.store(code.select(keeps_old, code.load(new.type, slot), new), slot)
+            return
         with code.when(code.binary("xor", condition, 1), expect=False):
-            bits = (code.cast("bitcast", value, f"i{type.bits}") for value, type in zip(values, types, strict=True))
-            target.report(
-                target.add_site(abi.Site(op.failure, op.span, types)), [code.cast("zext", word, "i64") for word in bits]
-            )
-            if not self.goes_on:
-                self._exit()
+            for new, slot in notes:
+                code.store(new, slot)
+            code.jump("failed")
+            code.start(code.label("never"))
+
+    def flush(self) -> None:
+        """Reports a failure that the thread has gone on from."""
+        if self.goes_on and self._can_fail:
+            self._target.join_paths()  # or the checks become branches again
+            with self._code.when(self._is_pending(), expect=False):
+                self._report()
+            self._forget()
+
+    def finish(self) -> None:
+        """Adds the block that threads which do not go on all fail into."""
+        self._code.start("failed")
+        self._report()
+        self._target.exit(early=True)
 
     def is_polled(self, loop: ops.Op) -> bool:
         if self._target.may_spin(loop):
@@ -42,17 +71,26 @@ class Faults:
         return (self.goes_on or bool(self._target.observed_atomics)) and loop not in self._bounded
 
     def poll(self, loop: ops.Op) -> None:
-        target = self._target
+        target, code = self._target, self._code
         target.locate(loop.span)
+        self.flush()
         if self._can_fail:
-            with target.code.when(target.has_failed(target.code), expect=False):
-                self._exit()
+            with code.when(target.has_failed(code), expect=False):
+                target.exit(early=True)
+                code.start(code.label("never"))
         if target.may_spin(loop):
             target.pause()
 
-    def _exit(self) -> None:
-        self._target.exit(early=True)
-        self._target.code.start(self._target.code.label("exited"))
+    def _is_pending(self) -> Operand:
+        return self._code.compare("ne", self._code.load("i32", self._site), _NO_SITE)
+
+    def _report(self) -> None:
+        self._target.report(self._code.load("i32", self._site), [self._code.load("i64", word) for word in self._words])
+
+    def _forget(self) -> None:
+        self._code.store(_NO_SITE, self._site)
+        for word in self._words:
+            self._code.store(_NO_WORD, word)
 
 
 def _bounded_loops(kernel: ops.Kernel) -> set[ops.Op]:

@@ -153,7 +153,7 @@ class _Gpu(Target):
             self.code.call_external("void", "llvm.nvvm.exit")
         self.code.do("unreachable" if early else "ret void")
 
-    def report(self, site: int, words: Sequence[Operand]) -> None:
+    def report(self, site: Operand, words: Sequence[Operand]) -> None:
         """As one piece of PTX. A call would cost the kernel registers, and so would what LLVM hoists out of IR."""
         record = abi.Record
         ptx = [
@@ -161,16 +161,21 @@ class _Gpu(Target):
             "ld.volatile.global.u64 old, [$2]; setp.eq.u64 late, old, $3; @late bra REPORTED;",
             "st.volatile.global.u64 [$2], $3;",
             "atom.global.exch.b64 old, [$0], 1; setp.ne.u64 late, old, 0; @late bra REPORTED;",
-            f"st.global.u32 [$1+{record.site.offset}], {site};",
+            f"st.global.u32 [$1+{record.site.offset}], $4;",
             *(
                 f"mov.u32 index, %{register}.{letter}; st.global.u32 [$1+{field.offset + 4 * axis}], index;"
                 for register, field in (("tid", record.thread), ("ctaid", record.block))
                 for axis, letter in enumerate("xyz")
             ),
-            *(f"st.global.u64 [$1+{record.values.offset + 8 * at}], ${4 + at};" for at in range(len(words))),
+            *(f"st.global.u64 [$1+{record.values.offset + 8 * at}], ${5 + at};" for at in range(len(words))),
             f"st.volatile.global.u64 [$1+{record.ticket.offset}], $3; REPORTED: }}",
         ]
-        self._inline_ptx(" ".join(ptx), "void", [*self.fault_channel, *words], ops.Effect.FAULTS)
+        # LLVM weighs inline PTX by its statements that start with a letter, and would unroll less for this cold code.
+        text = " ".join(ptx).replace("; ", "; /**/ ")
+        self._inline_ptx(text, "void", [*self.fault_channel, site, *words], ops.Effect.FAULTS)
+
+    def join_paths(self) -> None:
+        self._inline_ptx("", "void", [], ops.Effect.CONVERGENT)
 
     def intrinsic(self, op: ops.Intrinsic, operands: Sequence[Operand]) -> Operand:
         instruction = op.instruction

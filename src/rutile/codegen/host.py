@@ -133,13 +133,13 @@ class _Host(Target):
             self._suspend(_DONE)
         self.code.do("unreachable" if self.is_coroutine else "ret ptr null")
 
-    def report(self, site: int, words: Sequence[Operand]) -> None:
+    def report(self, site: Operand, words: Sequence[Operand]) -> None:
         self.report_in(self.code, site, words)
 
-    def report_in(self, code: Function, site: int, words: Sequence[Operand]) -> None:
+    def report_in(self, code: Function, site: Operand, words: Sequence[Operand]) -> None:
         if len(words) not in self._reporters:
             self._define_reporter(len(words))
-        arguments = [*self.fault_channel, Operand("i32", str(site)), *self.context[:6], *words]
+        arguments = [*self.fault_channel, site, *self.context[:6], *words]
         code.call("void", f"@rutile_report_{len(words)}", arguments)
 
     def _define_reporter(self, count: int) -> None:
@@ -243,7 +243,8 @@ class _Driver:
         if target.is_coroutine:
             finished = code.call("i1", "@rutile_schedule", [handles, _SCRATCH, i64(self._thread_count)])
             with code.when(code.binary("xor", finished, 1)):
-                target.report_in(code, target.add_site(abi.Site(_DEADLOCK, target.kernel.span, ())), [])
+                site = target.add_site(abi.Site(_DEADLOCK, target.kernel.span, ()))
+                target.report_in(code, Operand("i32", str(site)), [])
         code.do(f"ret {target.has_failed(code)}")
         parameters = ", ".join(map(str, [*lowering.parameters, *target.context, _SCRATCH]))
         code.finish(f"define internal i1 @block({parameters}) nounwind")

@@ -30,6 +30,7 @@ class Lowering:
         self._bind_parameters()
         self._bind_allocations()
         self._region(self._kernel.body)
+        self._faults.finish()
 
     def _parameter(self, type: str, attributes: str = "") -> Operand:
         self.parameters.append(Operand(type, f"%argument{len(self.parameters)}"))
@@ -78,6 +79,8 @@ class Lowering:
     def _region(self, region: ops.Region) -> None:
         for op in region.ops:
             self._target.locate(op.span)
+            if op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Exit):
+                self._faults.flush()
             if isinstance(op, ops.Intrinsic) and (result := self._target.intrinsic(op, self._numbers(op.operands))):
                 self._values[op.results[0]] = [result]
             elif op.regions:

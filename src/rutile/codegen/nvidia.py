@@ -11,6 +11,8 @@ from rutile.diagnostics.errors import DeviceError
 
 INSTALL_HINT = "install Rutile's `cu13` extra, or `cu12` for a CUDA 12 driver"
 
+_REGISTERS_OF_A_MULTIPROCESSOR = 65536
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -43,10 +45,28 @@ def _linker() -> Any:
     return nvjitlink
 
 
-def assemble(ptx: str, symbol: str, architecture: Architecture) -> tuple[bytes, Resources]:
+def assemble(ptx: str, symbol: str, architecture: Architecture, threads: int | None) -> tuple[bytes, Resources]:
+    """Given the block's `threads`, it also tries for full occupancy.
+
+    nvJitLink makes relocatable code, for which ptxas spends registers with no thought of occupancy. So a kernel that
+    just misses it is assembled again with the registers capped, and that is kept unless it spills.
+    """
+    cubin, resources = _link(ptx, symbol, architecture)
+    if threads:
+        warps = -(-threads // 32)
+        blocks = architecture.resident_warps // warps
+        allowed = _REGISTERS_OF_A_MULTIPROCESSOR // (32 * warps * blocks) // 8 * 8
+        if blocks <= architecture.resident_blocks and allowed < resources.registers <= 2 * allowed:
+            capped = _link(ptx, symbol, architecture, f"-Xptxas=-minnctapersm={blocks}")
+            if capped[1].spill_bytes <= resources.spill_bytes:
+                return capped
+    return cubin, resources
+
+
+def _link(ptx: str, symbol: str, architecture: Architecture, *extra: str) -> tuple[bytes, Resources]:
     linker = _linker()
     # nvJitLink's own disk cache would skip the assembler, and with it the report.
-    options = [f"-arch={architecture.name}", "-lineinfo", "-no-cache", "-verbose", "-Xptxas=-v"]
+    options = [f"-arch={architecture.name}", "-lineinfo", "-no-cache", "-verbose", "-Xptxas=-v", *extra]
     handle, source = None, ptx.encode()
 
     def read(name: str) -> bytes:

@@ -73,6 +73,9 @@ class Target(ABC):
     def locate(self, span: Span) -> None:  # noqa: B027
         """Attributes the instructions that follow to a place in the source."""
 
+    def join_paths(self) -> None:  # noqa: B027
+        """Keeps LLVM from duplicating the code just before this point for each path that leads to it."""
+
     def pause(self) -> None:  # noqa: B027
         """Lets other threads run, in a loop that may be waiting for one of them."""
 
@@ -129,7 +132,7 @@ class Target(ABC):
     def exchange(self, word: Operand, lane: Operand) -> Operand: ...
 
     @abstractmethod
-    def report(self, site: int, words: Sequence[Operand]) -> None:
+    def report(self, site: Operand, words: Sequence[Operand]) -> None:
         """Sets the flag and, if this thread wins the claim, writes the record."""
 
     @abstractmethod

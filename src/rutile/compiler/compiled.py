@@ -1,6 +1,7 @@
 """The GPU form of a kernel."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 from rutile.codegen import abi, nvidia
@@ -17,6 +18,12 @@ class GpuCode:
     llvm: str
     ptx: str
     sites: list[abi.Site]
+    min_blocks: int | None
+
+    def assemble(self, architecture: Architecture | None = None) -> tuple[bytes, nvidia.Resources]:
+        """For its own architecture, or a later one."""
+        threads = None if self.min_blocks else math.prod(self.kernel.block)
+        return nvidia.assemble(self.ptx, self.symbol, architecture or self.architecture, threads)
 
 
 class Compiled:
@@ -57,7 +64,7 @@ class Compiled:
 
     @functools.cached_property
     def _assembled(self) -> tuple[bytes, nvidia.Resources]:
-        return nvidia.assemble(self._code.ptx, self._code.symbol, self._code.architecture)
+        return self._code.assemble()
 
     def __repr__(self) -> str:
         return f"<Compiled {self._code.kernel.name} for {self.arch}>"

@@ -73,7 +73,9 @@ def compile_for_gpu(program: Program, facts: Specialisation, tuning: Tuning, arc
     with _compiling():
         kernel, options = _specialise(program, facts, tuning)
         module = gpu.generate(kernel, options, architecture)
-        return GpuCode(kernel, architecture, module.symbol, *llvm.to_ptx(module, architecture), module.sites)
+        return GpuCode(
+            kernel, architecture, module.symbol, *llvm.to_ptx(module, architecture), module.sites, tuning.min_blocks
+        )
 
 
 def compile_for_host(program: Program, facts: Specialisation, tuning: Tuning) -> tuple[HostCode, list[abi.Site]]:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from rutile.codegen import abi, nvidia
+from rutile.codegen import abi
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program, Specialisation, Tuning
@@ -110,7 +110,7 @@ class CudaDevice(Device):
         if not arch.runs_on(self._exact):
             raise LaunchError(f'`{program.kernel.name}` has `arch="{arch.name}"`, which {self.description} cannot run')
         code = pipeline.compile_for_gpu(program, facts, tuning, arch)
-        cubin, _ = nvidia.assemble(code.ptx, code.symbol, arch if arch.name.endswith("a") else self._exact)
+        cubin, _ = code.assemble(arch if arch.name.endswith("a") else self._exact)
         with self._current(), reported_as(f"loading `{program.kernel.name}`"):
             kernel = self._core.ObjectCode.from_cubin(cubin).get_kernel(code.symbol)
         with self._lock:

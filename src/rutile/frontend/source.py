@@ -152,10 +152,12 @@ class _Module:
             if getattr(node, "name", "<lambda>") == code.co_name
             and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
         ]
-        if len(nodes) > 1:
+        if len(nodes) > 1 and (places := _places(code)):
             # Lambdas on one line. The walk is breadth first, so the last to hold all the code is the innermost.
-            places = _places(code)
-            return next((node for node in reversed(nodes) if places and _holds(node.body, places)), None)
+            nodes = [node for node in reversed(nodes) if _holds(node.body, places)]
+        elif len(nodes) > 1:  # Python 3.12 records no position for a lambda that returns a constant
+            alone = {node: self._compile(ast.unparse(node)).co_consts for node in nodes}
+            nodes = [node for node in nodes if _essence(code) in map(_essence, alone[node])]
         return nodes[0] if nodes else None
 
 
