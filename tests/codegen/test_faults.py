@@ -83,6 +83,16 @@ def takes_a_bound_from_a_suppressed_load(x, n):
         block.sync()
 
 
+def nests_short_loops_that_a_fault_lengthens(x, n):
+    start = 199 * x[9]
+    for _ in range(start, 200):
+        for _ in range(start, 200):
+            for _ in range(start, 200):
+                for _ in range(start, 200):
+                    for _ in range(start, 200):
+                        warp.sync()
+
+
 def goes_past_a_failed_assert(x, n):
     assert x[0] > 1 or x[9]
     k = 0
@@ -106,6 +116,7 @@ def spins_on_a_thread_that_failed(x, n):
         searches_in_a_huge_range,
         is_given_a_huge_length,
         takes_a_bound_from_a_suppressed_load,
+        nests_short_loops_that_a_fault_lengthens,
         goes_past_a_failed_assert,
         spins_on_a_thread_that_failed,
     ],

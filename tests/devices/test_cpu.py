@@ -8,7 +8,7 @@ import rutile as rt
 from benchmarks import in_rutile
 from rutile import MutArray, atomic, block, i32, thread, warp
 from rutile.devices import cpu
-from tests.support import run_python
+from tests.support import HEADER, run_python
 
 
 @pytest.fixture(autouse=True)
@@ -73,3 +73,27 @@ else:
     print(out.sum())
 """
     assert run_python("-c", script, RUTILE_DEVICE="cpu").stdout == "29997.0\n"
+
+
+def test_ctrl_c_stops_a_kernel(tmp_path):
+    script = tmp_path / "main.py"
+    script.write_text(
+        HEADER
+        + """
+import signal, threading
+
+@rt.kernel
+def spin(n):
+    while n:
+        pass
+
+spin[4](0)
+threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+try:
+    spin[4](1)
+except KeyboardInterrupt:
+    spin[4](0)
+    print("stopped")
+"""
+    )
+    assert run_python(script, RUTILE_DEVICE="cpu").stdout == "stopped\n"

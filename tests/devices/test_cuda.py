@@ -104,3 +104,13 @@ def test_arch():
 def test_a_gpu_that_is_not_there():
     with pytest.raises(rt.DeviceError, match="there is no cuda:99"):
         rt.device("cuda:99")
+
+
+def test_a_fault_that_another_host_thread_saw_first_still_reaches_its_own():
+    short = rt.zeros(100, f32)
+    fill[1](short)
+    with ThreadPoolExecutor(1) as pool:
+        assert isinstance(pool.submit(rt.synchronize).exception(), IndexError)
+        assert pool.submit(rt.synchronize).exception() is None
+    with pytest.raises(IndexError):
+        short.numpy()

@@ -1,5 +1,6 @@
 """Every operator over every pair of types, at their edge values, against CPython with NumPy scalars."""
 
+import enum
 import itertools
 import math
 import operator
@@ -299,3 +300,11 @@ def test_accidental_f64_is_warned_of_at_its_line():
     with warnings.catch_warnings(action="error"):
         run_once(scale, f64(1), i32(2), np.zeros(1, f32))
         run_once(scale, f32(1), 2, np.zeros(1, f32))
+
+
+class Level(enum.IntEnum):
+    HIGH = 100
+
+
+def test_an_int_enum_is_not_weak():
+    assert_like_python(lambda x: (x + Level.HIGH, int(x) + Level.HIGH, x == Level.HIGH), u8([100, 200]))

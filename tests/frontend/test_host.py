@@ -117,3 +117,26 @@ def test_a_deleted_global_is_an_error(monkeypatch):
     monkeypatch.delitem(globals(), "LEVEL")
     with pytest.raises(rt.CompileError, match="`LEVEL` is not defined"):
         value()
+
+
+def test_a_property_that_starts_to_raise():
+    class Config:
+        scales = (2,)
+
+        @property
+        def scale(self):
+            return self.scales[0]
+
+    config = Config()
+    value = stored(lambda: config.scale)
+    assert value() == 2
+    config.scales = ()
+    with pytest.raises(rt.CompileError, match="reading `scale` on the host raised IndexError"):
+        value()
+
+
+def test_an_array_that_no_kernel_can_take_is_refused_at_its_line():
+    names = np.array(["a"])
+    with pytest.raises(rt.CompileError, match="do not support") as caught:
+        stored(lambda: len(names))()
+    assert "len(names)" in str(caught.value)

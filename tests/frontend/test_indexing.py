@@ -200,3 +200,23 @@ def test_a_thread_for_each_of_more_than_two_to_the_32_elements():
     assert len(out) > 2**32
     stamp.over(len(out))(out)
     assert bool((out.view(-1, 251) == torch.arange(251, dtype=torch.uint8, device="cuda")).all())
+
+
+def test_an_ellipsis_gives_a_view_of_one_element():
+    def later(x):
+        cell = x[0, ...]
+        x[0] = 9
+        x[1:] = [cell[()], 5]
+
+    assert_same_effect(later, ramp(3))
+
+
+def test_a_slice_that_failed_its_check_touches_nothing():
+    def before(x, n):
+        tail = x[n - 1 :]
+        block.sync()
+        tail[0] = 1
+
+    x = rt.zeros(2, i32)
+    assert "slice bound -1" in str(refusal(before, x, 0, error=IndexError))
+    assert not x.numpy().any()

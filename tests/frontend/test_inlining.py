@@ -45,6 +45,14 @@ def decorated_inside(a, b):
     return step(1)
 
 
+def scaled_twice(factor):
+    return twice(lambda x: x * factor)
+
+
+def a_closure_holds_a_closure(a, b):
+    return scaled_twice(a)(b)
+
+
 def power(x, n):
     return 1 if n == 0 else x * power(x, n - 1)
 
@@ -65,6 +73,7 @@ def starred_targets(a, b):
         late_binding,
         closures_outlive_their_calls,
         decorated_inside,
+        a_closure_holds_a_closure,
         recursion_bounded_by_constants,
         starred_targets,
     ],

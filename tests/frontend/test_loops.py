@@ -290,3 +290,54 @@ def test_deep_nesting_does_not_double_the_work_at_each_level(import_source):
     ]
     nest = import_source(HEADER + "def nest(n):\n" + "\n".join(lines) + "\n return s1\n").nest
     assert_like_python(nest, [0, 1])
+
+
+WORDS, BYTES = rt.u32([4_000_000_000, 2**31, 200]), u8([200, 200, 200])
+
+
+def fletcher(n):
+    a, b = 1, 0
+    for j in range(n):
+        a, b = a + WORDS[j], b + a
+    return b
+
+
+def seeded_hash(n):
+    h = int(n)
+    for word in WORDS:
+        h = h * 31 + word
+    return h
+
+
+def nested_hash(n):
+    h = 0
+    for _ in range(n):
+        h *= 31
+        for word in WORDS:
+            h += word
+    return h
+
+
+def inner_loop_follows_the_outer_type(n):
+    seed, total = 1, 0
+    for j in range(n):
+        h = seed * 2
+        for k in range(n):
+            h = h + BYTES[k]
+        total, seed = total * 1000 + int(h), BYTES[j]
+    return total
+
+
+@pytest.mark.parametrize(
+    "function", [fletcher, seeded_hash, nested_hash, inner_loop_follows_the_outer_type], ids=name_of
+)
+def test_an_int_that_becomes_a_narrow_integer_wraps_as_in_python(function):
+    assert_like_python(function, [0, 1, 2, 3])
+
+
+def test_lengths_of_the_widest_ranges():
+    assert_like_python(lambda start, step: len(range(start, 2**62, step)), [-(2**63), 2**63 - 1], [2**62, -(2**63)])
+
+
+def test_an_array_is_not_unrolled():
+    assert "takes a range or a tuple" in str(refusal(lambda: rt.unroll(rt.thread.local(4, i32))))

@@ -1,3 +1,5 @@
+import __future__
+
 import ast
 import linecache
 import os
@@ -97,11 +99,13 @@ def test_a_function_without_source_is_refused():
         rt.kernel(eval("lambda: None"))[1]()
 
 
-def test_a_cell_that_was_run_statement_by_statement(monkeypatch):
-    text, name, namespace = "import math\ndef root(x):\n    return math.sqrt(x)\n", "<cell 1>", {}
+@pytest.mark.parametrize("inherited", [0, __future__.annotations.compiler_flag])
+def test_a_cell_that_was_run_statement_by_statement(inherited, monkeypatch):
+    text = "import math\ndef root(x):\n    def inner(y: int):\n        return math.sqrt(y)\n    return inner(x)\n"
+    name, namespace = "<cell 1>", {}
     monkeypatch.setitem(linecache.cache, name, (len(text), None, text.splitlines(True), name))
     for statement in ast.parse(text).body:
-        exec(compile(ast.Module([statement], []), name, "exec"), namespace)
+        exec(compile(ast.Module([statement], []), name, "exec", inherited), namespace)
     assert_like_python(namespace["root"], [4, 9])
 
 

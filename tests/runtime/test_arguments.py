@@ -1,7 +1,8 @@
 import enum
 import math
+import sys
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NewType, TypeVar
 
 import numpy as np
 import pytest
@@ -159,3 +160,18 @@ def test_a_bad_parameter_is_refused_at_its_line(parameter, import_source):
 
 def test_too_many_arguments():
     assert "the limit is 4,096" in str(refusal(lambda numbers: None, (1.0,) * 600))
+
+
+def test_a_whole_float_stays_a_float_in_a_union():
+    out = np.zeros(1)
+    run_once(echo_for(int | float, float), 0, f64(4), out)
+    assert out[0] == 4
+
+
+def test_aliases_keep_the_contract(import_source):
+    aliases = [NewType("Level", u8)]
+    if sys.version_info >= (3, 12):
+        module = import_source(f"{HEADER}type Level = u8\ntype Fixed[T] = Const[T]\n")
+        aliases += module.Level, module.Fixed[u8]
+    for alias in aliases:
+        assert "fits `u8`" in str(refusal(echo_for(alias, u8), 0, 300, np.zeros(1), error=rt.LaunchError))

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -65,6 +68,8 @@ def test_a_slice_keeps_the_memory_and_free_ends_all_use():
     ("mistake", "error"),
     [
         (lambda: rt.empty(-1, f32), ValueError),
+        (lambda: rt.empty(1, i32).copy_from([2**32 + 5]), OverflowError),
+        (lambda: np.asarray(rt.empty(1, i32)), TypeError),
         (lambda: rt.empty(1, object), TypeError),
         (lambda: rt.empty(2**70, f32), rt.DeviceError),
         (lambda: rt.empty(3, f32)[[0, 1]], TypeError),
@@ -76,3 +81,10 @@ def test_a_slice_keeps_the_memory_and_free_ends_all_use():
 def test_mistakes(mistake, error):
     with pytest.raises(error):
         mistake()
+
+
+def test_a_copy_or_a_pickle_has_memory_of_its_own():
+    buffer = rt.to_device(i32([1, 2]))
+    for twin in (copy.deepcopy(buffer), pickle.loads(pickle.dumps(buffer))):
+        twin[1:].copy_from([7])
+        assert (twin.numpy().tolist(), buffer.numpy().tolist(), twin.device) == ([1, 7], [1, 2], buffer.device)

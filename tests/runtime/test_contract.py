@@ -145,3 +145,17 @@ def test_declared_contents_are_validated(declared, good, bad, make):
     run_once(copy, same := make(i32(good)), out)
     assert out[0] == good[1]
     assert "shares memory" in str(refusal(copy, same, same, error=rt.LaunchError))
+
+
+def test_numbas_habit_with_a_stream():
+    with pytest.raises(rt.LaunchError, match="Numba"):
+        double[4, 256, 0](ramp(1024), ramp(1024))
+
+
+def test_a_sliding_window_is_not_expanded_on_its_way_to_the_device():
+    def corner(windows, out):
+        out[0] = windows[-1, -1]
+
+    out = ramp(1)
+    run_once(corner, sliding_window_view(ramp(2**21), 2**20), out)
+    assert out[0] == 2**21 - 1

@@ -148,3 +148,12 @@ def test_jax_arrays_are_read_only(monkeypatch):
     assert out.tolist() == [2] * 4
     with pytest.raises(rt.LaunchError, match=r"`out`.*read-only"):
         add.over(4)(out, out, x)
+
+
+def test_a_tensor_whose_storage_was_freed(torch, place):
+    whole = torch.ones(64, device=place)
+    view = whole[4:]
+    for size in (32, 0):
+        whole.untyped_storage().resize_(size)
+        with pytest.raises(rt.LaunchError, match="freed or shrunk"):
+            add.over(60)(view, view, view)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -53,6 +55,7 @@ def test_it_keeps_the_functions_name_and_options_leave_it_alone():
     [
         (lambda: mark(np.zeros(1, f32)), r"mark\.over\(n\)"),
         (lambda: mark[10 / 2], "rt.cdiv"),
+        (lambda: mark[(3, 3), (16, 16)], "Numba"),
         (lambda: mark[-1], "at least 0"),
         (lambda: mark[1, 1, 1, 1], "at most 3 axes"),
         (lambda: mark.over(np.zeros(3)), "must be an integer"),
@@ -68,6 +71,10 @@ def test_mistakes(mistake, words):
         mistake()
 
 
+def test_it_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(mark)) is mark
+
+
 def test_a_kernel_is_a_function():
     with pytest.raises(rt.CompileError, match="block=128"):
         rt.kernel(128)
@@ -78,6 +85,7 @@ def test_importing_and_decorating_load_nothing_heavy():
 import sys
 before = set(sys.modules)
 import benchmarks.in_rutile
-print({name.partition(".")[0] for name in set(sys.modules) - before} & {"llvmlite", "cuda", "typer", "torch"})
+loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
+print(loaded & {"llvmlite", "cuda", "typer", "torch", "ml_dtypes"})
 """
     assert run_python("-c", script).stdout == "set()\n"

@@ -7,7 +7,6 @@ are packed as in a C struct.
 import ctypes
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from rutile.diagnostics.span import Span
@@ -47,14 +46,12 @@ class Site(NamedTuple):
     types: tuple[Scalar, ...]
 
 
-@dataclass(frozen=True)
-class Options:
-    """How to generate code for a kernel."""
+class Tuning(NamedTuple):
+    """The options of `rt.kernel` that only code generation reads."""
 
-    dense: frozenset[int] = frozenset()  # positions of the arrays whose last axis is known to be contiguous
-    fma: bool = True
-    fast_math: bool = False
-    min_blocks: int | None = None
+    fma: bool
+    fast_math: bool
+    min_blocks: int | None
 
 
 _FORMATS = {Scalar.BOOL: "?", Scalar.F16: "2s", Scalar.BF16: "2s", Scalar.F32: "f", Scalar.F64: "d"} | {

@@ -29,6 +29,7 @@ class Faults:
         self._bounded = _bounded_loops(kernel)
         value_counts = [len(op.operands) - 1 for op in kernel.body.walk() if isinstance(op, ops.Check)]
         self._can_fail = bool(value_counts)
+        self._ticks = code.variable(Operand("i32", "0"))
         # The failure that is not yet reported.
         self._site, self._words = code.slot("i32"), [code.slot("i64") for _ in range(max(value_counts, default=0))]
         self._forget()
@@ -66,20 +67,26 @@ class Faults:
         self._target.exit(early=True)
 
     def is_polled(self, loop: ops.Op) -> bool:
-        if self._target.may_spin(loop):
-            return True
-        return (self.goes_on or bool(self._target.observed_atomics)) and loop not in self._bounded
+        target = self._target
+        may_be_stuck = target.IS_INTERRUPTIBLE or self.goes_on or bool(target.observed_atomics)
+        return target.may_spin(loop) or (may_be_stuck and loop not in self._bounded)
 
-    def poll(self, loop: ops.Op) -> None:
+    def tick(self) -> None:
+        """Polls now and then. All loops share the count, so that short ones nested deeply still add up."""
+        code = self._code
+        ticks = code.binary("add", code.load("i32", self._ticks), 1)
+        code.store(ticks, self._ticks)
+        with code.when(code.compare("eq", code.binary("urem", ticks, self._target.POLL_PERIOD), 0), expect=False):
+            self.poll()
+
+    def poll(self) -> None:
         target, code = self._target, self._code
-        target.locate(loop.span)
         self.flush()
-        if self._can_fail:
+        if self._can_fail or target.IS_INTERRUPTIBLE:
             with code.when(target.has_failed(code), expect=False):
                 target.exit(early=True)
                 code.start(code.label("never"))
-        if target.may_spin(loop):
-            target.pause()
+        target.pause()
 
     def _is_pending(self) -> Operand:
         return self._code.compare("ne", self._code.load("i32", self._site), _NO_SITE)

@@ -32,14 +32,14 @@ class GpuModule:
     sites: list[abi.Site]
 
 
-def generate(kernel: ops.Kernel, options: abi.Options, architecture: Architecture) -> GpuModule:
-    target = _Gpu(kernel, options, architecture)
+def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, architecture: Architecture) -> GpuModule:
+    target = _Gpu(kernel, dense, tuning, architecture)
     lowering = Lowering(target)
     lowering.run()
     symbol = _symbol(kernel.name)
     attributes = f'convergent nounwind "nvvm.reqntid"="{",".join(map(str, kernel.block))}"'
-    if options.min_blocks:
-        attributes += f' "nvvm.minctasm"="{options.min_blocks}"'
+    if tuning.min_blocks:
+        attributes += f' "nvvm.minctasm"="{tuning.min_blocks}"'
     parameters = ", ".join(lowering.declarations)
     target.code.finish(f"define ptx_kernel void @{symbol}({parameters}) {attributes} !dbg {target.lines.subprogram}")
     return GpuModule(f"{target.module}{target.lines}", symbol, target.ptx_version, target.sites)
@@ -93,11 +93,13 @@ class _LineTable:
 class _Gpu(Target):
     POLL_PERIOD = 4096
 
-    def __init__(self, kernel: ops.Kernel, options: abi.Options, architecture: Architecture) -> None:
-        super().__init__(kernel, options)
+    def __init__(
+        self, kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, architecture: Architecture
+    ) -> None:
+        super().__init__(kernel, dense, tuning)
         self.lines = _LineTable(kernel)
         self.ptx_version = architecture.least_ptx_version
-        self.float_flags += "afn arcp " if options.fast_math else ""
+        self.float_flags += "afn arcp " if tuning.fast_math else ""
         self._architecture = architecture
         self._shared_count = 0
 
@@ -119,7 +121,7 @@ class _Gpu(Target):
     def library_function(self, name: str, scalar: Scalar) -> str:
         if scalar is Scalar.F64:
             return f"__nv_{name}"
-        return f"__nv_fast_{name}f" if self.options.fast_math and name in _APPROXIMATED else f"__nv_{name}f"
+        return f"__nv_fast_{name}f" if self.tuning.fast_math and name in _APPROXIMATED else f"__nv_{name}f"
 
     def coordinate(self, register: ops.Register, axis: int) -> Operand:
         low, high = {

@@ -45,8 +45,8 @@ class HostModule:
     sites: list[abi.Site]
 
 
-def generate(kernel: ops.Kernel, options: abi.Options) -> HostModule:
-    target = _Host(kernel, options)
+def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> HostModule:
+    target = _Host(kernel, dense, tuning)
     lowering = Lowering(target)
     target.begin_thread()
     lowering.run()
@@ -62,9 +62,10 @@ def _aligned(size: int) -> int:
 
 class _Host(Target):
     POLL_PERIOD = 256
+    IS_INTERRUPTIBLE = True
 
-    def __init__(self, kernel: ops.Kernel, options: abi.Options) -> None:
-        super().__init__(kernel, options)
+    def __init__(self, kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> None:
+        super().__init__(kernel, dense, tuning)
         self.context = [
             Operand("i32", f"%{register}.{axis}") for register in ("thread", "block", "grid") for axis in "xyz"
         ]
@@ -111,7 +112,8 @@ class _Host(Target):
         code.start(resumed)
 
     def pause(self) -> None:
-        self._suspend(_READY)
+        if self.is_coroutine:
+            self._suspend(_READY)
 
     def barrier(self, group: ops.Group) -> None:
         self._suspend(_WAITING[group])

@@ -44,7 +44,7 @@ class Lowering:
             for extent in array.shape:
                 self._values[extent] = [self._parameter("i64", f"range(i64 0, {LARGEST_EXTENT + 1}) ")]
             strides = [self._parameter("i64") for _ in array.shape]
-            if position in target.options.dense:
+            if position in target.dense:
                 strides[-1] = i64(array.array_type.element.size)
             self._values[array] = [address, *strides]
         for scalar in self._kernel.scalars:
@@ -199,16 +199,13 @@ class Lowering:
 
     def _loop(self, op: ops.Loop) -> None:
         code, head = self._code, self._code.label("loop")
-        turns = code.variable(Operand("i32", "0"))
         code.fall_into(head)
         self._reload(ops.carried(op))
         self._region(op.regions[0])
         code.start(self._labels[ops.Continue, op])
         if self._faults.is_polled(op):
-            turn = code.binary("add", code.load("i32", turns), 1)
-            code.store(turn, turns)
-            with code.when(code.compare("eq", code.binary("urem", turn, self._target.POLL_PERIOD), 0), expect=False):
-                self._faults.poll(op)
+            self._target.locate(op.span)
+            self._faults.tick()
         code.jump(head)
 
     def _for(self, op: ops.For, done: str) -> None:
@@ -228,6 +225,7 @@ class Lowering:
         if is_polled := self._faults.is_polled(op):
             # The turns run in stretches with a poll between them, which leaves the inner loop as it would be without.
             reach = saturating("sshl", step, i64(self._target.POLL_PERIOD.bit_length() - 1))
+            self._faults.tick()
             code.fall_into(stretch)
             end = saturating("sadd", code.load("i64", counter), reach)
             limit = code.select(is_before(end, last), end, last)
@@ -243,7 +241,7 @@ class Lowering:
         code.leave_unless(code.binary("xor", is_before(current, limit), 1), head)
         if is_polled:
             code.leave_unless(is_before(current, last), done)
-            self._faults.poll(op)
+            self._faults.poll()
         code.jump(stretch if is_polled else done)
 
 

@@ -23,13 +23,17 @@ class Target(ABC):
     POLL_PERIOD: ClassVar[int]
     """After how many turns a long loop looks whether the launch has failed."""
 
-    def __init__(self, kernel: ops.Kernel, options: abi.Options) -> None:
+    IS_INTERRUPTIBLE: ClassVar[bool] = False
+    """Whether the host too may set the launch's flag, to stop it."""
+
+    def __init__(self, kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> None:
         self.kernel = kernel
-        self.options = options
+        self.dense = dense  # positions of the arrays whose last axis is contiguous
+        self.tuning = tuning
         self.module = Module()
         self.code = Function(self.module)
         self.sites: list[abi.Site] = []
-        self.float_flags = "contract " if options.fma else ""
+        self.float_flags = "contract " if tuning.fma else ""
         self.observed_atomics = analysis.observed_atomics(kernel)
         self.claim, self.record, self.flag = (
             Operand(self.pointer_type("global"), f"%{name}") for name in ("claim", "record", "flag")

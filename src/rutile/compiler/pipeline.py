@@ -11,10 +11,11 @@ from types import FunctionType
 from typing import TYPE_CHECKING
 
 from rutile.codegen import abi
+from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
 from rutile.compiler.compiled import GpuCode
 from rutile.compiler.limits import check_limits
-from rutile.compiler.program import Program, Specialisation, Tuning
+from rutile.compiler.program import Program, Specialisation
 from rutile.diagnostics.errors import PerformanceWarning
 from rutile.frontend.host import ArrayProbe
 from rutile.frontend.signature import Signature
@@ -62,17 +63,16 @@ def build_program(function: FunctionType, signature: Signature, block: ops.Dim3,
     return Program(kernel, lowered.guards, lowered.captured, written, analysis.grid_axes_read(kernel), layout)
 
 
-def _specialise(program: Program, facts: Specialisation, tuning: Tuning) -> tuple[ops.Kernel, abi.Options]:
-    kernel = merge_arrays(program.kernel, facts.merged) if facts.merged else program.kernel
-    return kernel, abi.Options(facts.dense, tuning.fma, tuning.fast_math, tuning.min_blocks)
+def _merged(program: Program, facts: Specialisation) -> ops.Kernel:
+    return merge_arrays(program.kernel, facts.merged) if facts.merged else program.kernel
 
 
 def compile_for_gpu(program: Program, facts: Specialisation, tuning: Tuning, architecture: Architecture) -> GpuCode:
     from rutile.codegen import gpu, llvm
 
     with _compiling():
-        kernel, options = _specialise(program, facts, tuning)
-        module = gpu.generate(kernel, options, architecture)
+        kernel = _merged(program, facts)
+        module = gpu.generate(kernel, facts.dense, tuning, architecture)
         return GpuCode(
             kernel, architecture, module.symbol, *llvm.to_ptx(module, architecture), module.sites, tuning.min_blocks
         )
@@ -82,5 +82,5 @@ def compile_for_host(program: Program, facts: Specialisation, tuning: Tuning) ->
     from rutile.codegen import host, llvm
 
     with _compiling():
-        module = host.generate(*_specialise(program, facts, tuning))
+        module = host.generate(_merged(program, facts), facts.dense, tuning)
         return llvm.to_host_code(module), module.sites

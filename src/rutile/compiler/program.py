@@ -23,11 +23,3 @@ class Specialisation(NamedTuple):
 
     dense: frozenset[int]  # those whose last axis is contiguous
     merged: tuple[tuple[int, int], ...]  # each that is the very same view as an earlier one, with that one
-
-
-class Tuning(NamedTuple):
-    """The options of `rt.kernel` that only code generation reads."""
-
-    fma: bool
-    fast_math: bool
-    min_blocks: int | None

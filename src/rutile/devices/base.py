@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
-from rutile.compiler.program import Program, Specialisation, Tuning
+from rutile.compiler.program import Program, Specialisation
 from rutile.ir.ops import Dim3
 
 DEFAULT_STREAM = 0
@@ -29,6 +30,10 @@ class Device(ABC):
     name: str
     description: str
     architecture: Architecture | None = None  # None for a device that works in host memory
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.architecture is not None
 
     @abstractmethod
     def load(self, program: Program, facts: Specialisation, tuning: Tuning, arch: Architecture | None) -> Executable:

@@ -4,15 +4,16 @@ import ctypes
 import functools
 import math
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import numpy as np
 
 from rutile.codegen import abi, host
+from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
 from rutile.compiler import pipeline
-from rutile.compiler.program import Program, Specialisation, Tuning
+from rutile.compiler.program import Program, Specialisation
 from rutile.devices.base import Device, Executable, Memory
 from rutile.devices.faults import decode_fault
 from rutile.diagnostics.errors import DeviceError
@@ -23,11 +24,11 @@ _BATCHES_FOR_EACH_CORE = 16  # enough to even out the load, and few enough that 
 
 
 @functools.cache
-def _helpers() -> ThreadPoolExecutor:
+def _workers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_CORES, thread_name_prefix="rutile-cpu")
 
 
-os.register_at_fork(after_in_child=_helpers.cache_clear)
+os.register_at_fork(after_in_child=_workers.cache_clear)
 
 
 def _aligned_memory(size: int) -> Memory:
@@ -71,19 +72,22 @@ class _HostKernel:
             scratch = _aligned_memory(self._code.scratch_size)
             self._code.run(packed, work, scratch.address)
 
-        helping = [_helpers().submit(run) for _ in range(min(_CORES, blocks) - 1)]
-        try:
-            run()
-        finally:
-            # Even after Ctrl-C, no helper may outlive the arrays that it works on.
-            _outwait([helper for helper in helping if not helper.cancel()])
+        _run_on_workers(run, min(_CORES, blocks), stop=lambda: setattr(flag, "value", channel.ticket))
         if record.ticket:
             raise decode_fault(self._name, self._sites, record)
 
 
-def _outwait(helpers: list[Future[None]]) -> None:
+def _run_on_workers(run: Callable[[], None], count: int, stop: Callable[[], None]) -> None:
+    """The calling thread only waits, so that Ctrl-C reaches it."""
+    workers: list[Future[None]] = []
     try:
-        wait(helpers)
-    except KeyboardInterrupt:
-        _outwait(helpers)
+        try:
+            workers.extend(_workers().submit(run) for _ in range(count))
+        except RuntimeError:  # the pool takes no more once the main thread has ended
+            run()
+        for worker in workers:
+            worker.result()
+    except BaseException:
+        stop()
+        wait(workers)  # none may outlive the arrays that it works on
         raise

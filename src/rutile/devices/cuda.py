@@ -1,32 +1,21 @@
 """Runs kernels on an NVIDIA GPU, in the primary context that PyTorch and CuPy use too."""
 
 import ctypes
-import itertools
-import struct
-import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
-from rutile.codegen import abi
+from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
-from rutile.compiler.program import Program, Specialisation, Tuning
+from rutile.compiler.program import Program, Specialisation
 from rutile.devices.base import Device, Executable, Memory
+from rutile.devices.cuda_faults import FaultInbox
 from rutile.devices.driver import bindings, checked, reported_as
-from rutile.devices.faults import decode_fault
 from rutile.diagnostics.errors import DeviceError, LaunchError
 from rutile.ir.ops import Dim3
 
-_SERIAL_BITS = 40  # a ticket is the kernel's position in `_loaded`, then the launch's serial number
-_FLAG_COUNT = 1024  # far more than the kernels that can run at once
 _PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE, _END = 1, 2, 0  # keys of cuLaunchKernel's `extra`
-
-
-class _Loaded(NamedTuple):
-    name: str
-    sites: list[abi.Site]
-    kernel: Any  # cuda-core's, which keeps the module loaded
 
 
 class CudaDevice(Device):
@@ -48,28 +37,11 @@ class CudaDevice(Device):
             raise DeviceError(f"{self.description} is too old: Rutile needs {OLDEST.name} or later")
         self.architecture = max(usable, key=lambda arch: arch.capability)
         self._context = checked(driver.cuDevicePrimaryCtxRetain, checked(driver.cuDeviceGet, ordinal))
-        # Never unloaded: a queued launch or a captured graph may still need the code, and a fault its sites.
-        self._loaded: list[_Loaded] = []
-        self._serials = itertools.count(1)
-        self._lock = threading.Lock()
+        self._kernels: list[object] = []  # never unloaded, as a queued launch or a captured graph may need the code
         with self._current():
             with reported_as("cuda.core.Device.set_current"):
                 self._device.set_current()
-            self._make_fault_state()
-
-    def _make_fault_state(self) -> None:
-        driver = self._driver
-        mapped = driver.CU_MEMHOSTALLOC_DEVICEMAP | driver.CU_MEMHOSTALLOC_PORTABLE
-        record = checked(driver.cuMemHostAlloc, ctypes.sizeof(abi.Record), mapped)
-        self._record = abi.Record.from_address(record)
-        self._record_address = int(checked(driver.cuMemHostGetDevicePointer, record, 0))
-        self._claim = int(checked(driver.cuMemAlloc, 8 * (1 + _FLAG_COUNT)))  # the flags follow it
-        self._clear_fault()
-
-    def _clear_fault(self) -> None:
-        self._record.ticket = 0
-        checked(self._driver.cuMemsetD8, self._claim, 0, 8 * (1 + _FLAG_COUNT))
-        checked(self._driver.cuCtxSynchronize)
+            self._faults = FaultInbox()
 
     @contextmanager
     def _current(self) -> Iterator[None]:
@@ -95,15 +67,9 @@ class CudaDevice(Device):
         self.raise_known_fault()
 
     def raise_known_fault(self) -> None:
-        if not self._record.ticket:
-            return
-        with self._lock, self._current():
-            checked(self._driver.cuCtxSynchronize)
-            record = abi.Record.from_buffer_copy(self._record)
-            self._clear_fault()
-        if record.ticket:  # unless another thread has raised it meanwhile
-            loaded = self._loaded[record.ticket >> _SERIAL_BITS]
-            raise decode_fault(loaded.name, loaded.sites, record)
+        if self._faults.has_news():
+            with self._current():
+                self._faults.raise_news()
 
     def load(self, program: Program, facts: Specialisation, tuning: Tuning, arch: Architecture | None) -> Executable:
         arch = arch or self.architecture
@@ -113,29 +79,22 @@ class CudaDevice(Device):
         cubin, _ = code.assemble(arch if arch.name.endswith("a") else self._exact)
         with self._current(), reported_as(f"loading `{program.kernel.name}`"):
             kernel = self._core.ObjectCode.from_cubin(cubin).get_kernel(code.symbol)
-        with self._lock:
-            position = len(self._loaded)
-            self._loaded.append(_Loaded(program.kernel.name, code.sites, kernel))
+        self._kernels.append(kernel)
+        number = self._faults.register(program.kernel.name, code.sites)
         function, block, layout = self._driver.CUfunction(int(kernel.handle)), program.kernel.block, program.layout
 
         def launch(grid: Dim3, arguments: Sequence[object], stream: int, others: Collection[int]) -> None:
-            ticket = position << _SERIAL_BITS | next(self._serials)
-            flag = self._claim + 8 * (1 + ticket % _FLAG_COUNT)
-            channel = abi.FaultChannel(self._claim, self._record_address, flag, ticket)
-            self._launch(function, (*grid, *block), layout, (*channel, *arguments), stream, others)
+            with self._faults.lock:
+                self._launch(
+                    function, (*grid, *block), layout.pack(*self._faults.channel(number), *arguments), stream, others
+                )
 
         return launch
 
     def _launch(
-        self,
-        function: Any,
-        shape: Sequence[int],
-        layout: struct.Struct,
-        arguments: Sequence[object],
-        stream: int,
-        others: Collection[int],
+        self, function: Any, shape: Sequence[int], arguments: bytes, stream: int, others: Collection[int]
     ) -> None:
-        packed, size = ctypes.create_string_buffer(layout.pack(*arguments)), ctypes.c_size_t(layout.size)
+        packed, size = ctypes.create_string_buffer(arguments), ctypes.c_size_t(len(arguments))
         extra = (ctypes.c_void_p * 5)(
             _PARAMETER_BUFFER, ctypes.addressof(packed), _PARAMETER_BUFFER_SIZE, ctypes.addressof(size), _END
         )

@@ -1,5 +1,6 @@
 """Python's arithmetic operators on numbers, with NumPy 2's rules for types."""
 
+import enum
 import operator
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -43,6 +44,8 @@ _DOUBLES = F64, numbers.C128
 
 def operand_types(a: Value, b: Value) -> tuple[NumberType, NumberType]:
     left, right = type_of(a), type_of(b)
+    if not (left.weak and right.weak):  # to NumPy, only `int` itself is weak, and not an `IntEnum`
+        left, right = (numbers.I64 if isinstance(getattr(x, "object", None), enum.Enum) else type_of(x) for x in (a, b))
     # np.float64 is a subclass of `float`, so the operators of Python's `complex` take it for one.
     return left, PY_FLOAT if left is numbers.PY_COMPLEX and right is F64 else right
 

@@ -57,7 +57,7 @@ def get_attribute(cx: Context, value: Value, name: str) -> Value:
         return attributes[name](cx, value)
     if isinstance(value, Constant):
         return _of_host_object(cx, value, name)
-    help = did_you_mean(name, attributes)
+    help = None if hasattr(np.ndarray, name) else did_you_mean(name, attributes)
     if isinstance(value, Tuple) and hasattr(list, name):
         help = "a kernel has no heap: use a tuple, or `thread.local(shape, dtype)`"
     elif attributes and not help:
@@ -70,7 +70,12 @@ def _of_host_object(cx: Context, value: Constant, name: str) -> Value:
     if isinstance(owner, Coordinates) and isinstance(member := getattr(Coordinates, name, None), property):
         return cx.call(member.fget, value)
     package = owner.__name__.partition(".")[0] if isinstance(owner, ModuleType) else None
-    settled = cx.frame.is_library or package in _SETTLED_PACKAGES or isinstance(owner, int | str | np.dtype | np.finfo)
+    settled = (
+        cx.frame.is_library
+        or package in _SETTLED_PACKAGES
+        or type(owner) in (int, str)
+        or isinstance(owner, np.dtype | np.finfo)
+    )
     try:
         found = cx.host.read(owner, name, name, lambda: getattr(owner, name, MISSING), guard=not settled)
     except CompileError:
@@ -80,4 +85,7 @@ def _of_host_object(cx: Context, value: Constant, name: str) -> Value:
     if found:
         return found
     members = getattr(owner, "__all__", None) if package == "rutile" else None
-    raise CompileError(f"{value} has no attribute `{name}`", help=did_you_mean(name, members or dir(owner)))
+    help = did_you_mean(name, members or dir(owner))
+    if members and not help:
+        help = "it has " + ", ".join(f"`{member}`" for member in members)
+    raise CompileError(f"{value} has no attribute `{name}`", help=help)

@@ -76,6 +76,12 @@ def _tuple(cx: Context, items: Value = _EMPTY, /) -> Value:
     return Tuple(tuple(items_of(cx, items)))
 
 
+def _unroll(cx: Context, items: Value) -> Value:
+    if isinstance(items, View):  # its elements would all be read before the first turn
+        raise CompileError("`rt.unroll` takes a range or a tuple", help="unroll `range(len(x))`, and index")
+    return _tuple(cx, items)
+
+
 def _binary(op: arithmetic.Operator, cx: Context, a: Value, b: Value, /) -> Value:
     return arithmetic.binary(cx, op, a, b)
 
@@ -92,7 +98,7 @@ BUILTINS: dict[object, Callable[..., Value]] = {
     tuple: _tuple,
     type: lambda cx, value, /: Constant(_class_of(value)),
     isinstance: _isinstance,
-    helpers.unroll: lambda cx, items: _tuple(cx, items),
+    helpers.unroll: _unroll,
     abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
     operator.abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
     operator.neg: lambda cx, value, /: arithmetic.unary(cx, "-", value),

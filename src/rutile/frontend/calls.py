@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from rutile.diagnostics.errors import CompileError
@@ -24,7 +23,7 @@ from rutile.language.declare import INSTRUCTIONS
 from rutile.language.prelude.functions import C_FUNCTIONS, SUBSTITUTES
 
 _HANDLERS = BUILTINS | primitives.PRIMITIVES
-_PURE_ON_THE_HOST = (np.dtype, np.finfo, np.iinfo, ml_dtypes.finfo, math.comb, math.perm, math.ulp)
+_PURE_ON_THE_HOST = (np.dtype, np.finfo, np.iinfo, math.comb, math.perm, math.ulp)
 
 _signature = functools.cache(inspect.signature)
 
@@ -49,8 +48,8 @@ def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str,
         if kwargs or len(args) != arity:
             raise CompileError(f"`math.{target.__name__}` takes {arity} positional argument{'s' * (arity > 1)}")
         return primitives.c_math(cx, Constant(name), *args)
-    if key in _PURE_ON_THE_HOST or (isinstance(target, BuiltinMethodType) and type(target.__self__) in (int, float)):
-        return _call_now(callee, target, args, kwargs)
+    if _is_pure(target):
+        return _call_now(cx, callee, target, args, kwargs)
     target = SUBSTITUTES.get(key, target)
     if not isinstance(target, FunctionType):
         raise uncallable(callee)
@@ -64,16 +63,26 @@ def _handle(handler: Callable[..., Value], name: str, args: Sequence[object], kw
     return handler(*args, **kwargs)
 
 
-def _call_now(callee: Value, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+def _is_pure(target: Any) -> bool:
+    """Whether a call on constants can be made now, on the host."""
+    if isinstance(target, BuiltinMethodType) and type(target.__self__) in (int, float):
+        return True
+    return any(target is pure for pure in _PURE_ON_THE_HOST) or (
+        isinstance(target, type) and issubclass(target, np.finfo)
+    )
+
+
+def _call_now(cx: Context, callee: Value, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     constants = [argument.object for argument in args if isinstance(argument, Constant)]
     if kwargs or len(constants) < len(args):
         raise CompileError(f"in a kernel, {callee} takes only constants, by position")
     if function in (math.comb, math.perm) and any(isinstance(n, int) and n > 10_000 for n in constants[-1:]):
         raise host.too_large_an_integer()
     try:
-        return host.constant(function(*constants))
-    except (TypeError, ValueError, OverflowError) as error:
+        result = function(*constants)
+    except Exception as error:
         raise CompileError(f"{callee} raised {type(error).__name__}: {error}") from None
+    return cx.host.lift(result, "", lambda: result)
 
 
 def _intrinsic(cx: Context, function: FunctionType, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:

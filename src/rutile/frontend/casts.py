@@ -8,6 +8,8 @@ from rutile.ir import fold
 from rutile.ir import values as ir
 from rutile.ir.builder import Builder
 from rutile.language import numbers
+from rutile.language.coordinates import Coordinates
+from rutile.language.declare import is_library
 from rutile.language.numbers import Kind, NumberType
 
 
@@ -17,7 +19,13 @@ def type_of(value: Value) -> NumberType:
     if isinstance(value, View):
         help = "a thread works on one element at a time: give an index for each axis"
         raise value.wrong_rank(f"expected a number, found a {len(value.axes)}-D array", help)
-    raise CompileError(f"expected a number, found {value}")
+    raise CompileError(f"expected a number, found {value}", help=_unfinished(value))
+
+
+def _unfinished(value: Value) -> str | None:
+    """Help for `thread.idx` or `thread.index_1d` written where a number belongs."""
+    target = value.object if isinstance(value, Constant) else None
+    return "add `.x`, `.y` or `.z`" if isinstance(target, Coordinates) else "add `()`" if is_library(target) else None
 
 
 def known_integer(value: Value) -> int | None:
@@ -69,7 +77,7 @@ def as_int(builder: Builder, value: Value, role: str) -> Value:
     type = value.number_type
     if type and (type.kind is Kind.INTEGER or type is numbers.PY_BOOL):
         return cast(builder, value, numbers.PY_INT)
-    help = None
+    help = _unfinished(value)
     if type:
         help = "convert it with `int(...)`"
         if type.kind is Kind.FLOAT:

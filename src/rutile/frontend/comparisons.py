@@ -30,6 +30,11 @@ def _is_inert(value: Value) -> bool:
     )
 
 
+def _is_other_number(value: Value) -> bool:
+    """Such as a member of an enum of floats, which can equal a number."""
+    return isinstance(value, Constant) and not value.number_type and isinstance(value.object, int | float | complex)
+
+
 def truth(cx: Context, value: Value) -> Value:
     """`bool(value)`."""
     if value.number_type:
@@ -84,7 +89,7 @@ def compare(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
     if is_equality and (_is_inert(a) or _is_inert(b)):
         if isinstance(a, Constant) and isinstance(b, Constant) and all(_is_inert(x) or x.number_type for x in (a, b)):
             return Constant(bool(getattr(operator, kind)(a.object, b.object)))
-        if any(x.number_type or isinstance(x, Tuple) for x in (a, b)):
+        if any(x.number_type or isinstance(x, Tuple) for x in (a, b)) and not any(map(_is_other_number, (a, b))):
             return Constant(kind == "ne")
     if isinstance(a, View) or isinstance(b, View):
         return _compare_numbers(cx, kind, a, b)  # which explains that an array is not a number

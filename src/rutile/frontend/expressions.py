@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from types import UnionType
 from typing import Any, Literal
 
 from rutile.diagnostics.errors import CompileError
@@ -114,6 +115,10 @@ def operate(cx: Context, op: ast.operator, a: Value, b: Value) -> Value:
     if isinstance(op, ast.Add) and isinstance(a, Tuple) and isinstance(b, Tuple) and a.python_class is b.python_class:
         _check_count(len(a.items) + len(b.items))
         return a.with_parts(a.items + b.items)
+    if isinstance(op, ast.BitOr) and isinstance(a, Constant) and isinstance(b, Constant):
+        first, second = a.object, b.object
+        if isinstance(first, type | UnionType) and isinstance(second, type | UnionType | None):
+            return Constant(first | second)
     if isinstance(op, ast.Mult):
         for sequence, times in (a, known_integer(b)), (b, known_integer(a)):
             if isinstance(sequence, Tuple) and times is not None:

@@ -74,8 +74,11 @@ class Guard:
         self._unchanging = object() if _can_change(seen, probe) else seen
 
     def holds(self) -> bool:
-        now = self._read()
-        return now is self._unchanging or fingerprint(now, self._probe) == self._fingerprint
+        try:
+            now = self._read()
+            return now is self._unchanging or fingerprint(now, self._probe) == self._fingerprint
+        except Exception:  # compiling again reports it, at the line that reads it
+            return False
 
 
 def _can_change(target: Any, probe: ArrayProbe) -> bool:

@@ -1,5 +1,6 @@
 """Subscripts: elements and views of arrays, and items of tuples and ranges."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -23,7 +24,8 @@ _FROM_END_HELP = "only a negative literal, as in `x[-1]`, counts from the end"
 def get_item(cx: Context, container: Value, index: Value) -> Value:
     if isinstance(container, View):
         view = subscript(cx, container, index)
-        return view if view.axes else load(cx, view)
+        # As in NumPy, an ellipsis gives a view even of one element.
+        return view if view.axes or any(map(_is_ellipsis, index.walk())) else load(cx, view)
     if isinstance(container, Tuple):
         return _tuple_slice(container, index) if isinstance(index, Slice) else _tuple_item(cx, container, index)
     if isinstance(container, Range):
@@ -78,14 +80,14 @@ def check_length(cx: Context, length: Value, expected: int) -> None:
 
 def subscript(cx: Context, view: View, index: Value) -> View:
     """Checks the indices and applies them. A view with no axes left is one element."""
-    origin, valid = list(view.origin), machine(cx.builder, view.valid, PY_BOOL)
+    origin, passed = list(view.origin), [machine(cx.builder, view.valid, PY_BOOL)]
     axes: list[int] = []
     steps: list[Value] = []
     shape: list[Value] = []
     for position, item in enumerate(_one_for_each_axis(view, index)):
         axis, step, extent = view.axes[position], view.steps[position], view.shape[position]
         if isinstance(item, Slice):
-            first, count, stride = _slice_axis(cx, item, extent)
+            first, count, stride = _slice_axis(cx, item, extent, passed)
             axes.append(axis)
             steps.append(binary(cx, MUL, step, stride))
             shape.append(count)
@@ -93,8 +95,9 @@ def subscript(cx: Context, view: View, index: Value) -> View:
             if item.number_type is PY_BOOL:
                 raise CompileError("to NumPy, a bool index is a mask", help="convert it with `int(...)`")
             first, in_bounds = _position(cx, item, extent, f"axis {position} with size")
-            valid = cx.builder.binary("and", valid, in_bounds)
+            passed.append(in_bounds)
         origin[axis] = binary(cx, ADD, origin[axis], binary(cx, MUL, first, step))
+    valid = functools.reduce(functools.partial(cx.builder.binary, "and"), passed)
     return View(view.base, view.dtype, tuple(axes), tuple(origin), tuple(steps), tuple(shape), number(PY_BOOL, valid))
 
 
@@ -122,7 +125,7 @@ def store(cx: Context, element: View, value: Value) -> None:
 
 def _one_for_each_axis(view: View, index: Value) -> list[Value]:
     items = list(index.items) if isinstance(index, Tuple) and index.python_class is tuple else [index]
-    ellipses = [position for position, item in enumerate(items) if isinstance(item, Constant) and item.object is ...]
+    ellipses = [position for position, item in enumerate(items) if _is_ellipsis(item)]
     split = ellipses[0] if ellipses else len(items)
     before, after = items[:split], items[split + 1 :]
     spare = len(view.axes) - len(before) - len(after)
@@ -156,21 +159,27 @@ def _position(cx: Context, index: Value, extent: Value, of_what: str) -> tuple[V
     return position, in_bounds
 
 
+def _is_ellipsis(value: Value) -> bool:
+    return isinstance(value, Constant) and value.object is ...
+
+
 def _is_none(value: Value) -> bool:
     return isinstance(value, Constant) and value.object is None
 
 
-def _slice_axis(cx: Context, item: Slice, extent: Value) -> tuple[Value, Value, Value]:
-    """The first index, the count and the step."""
+def _slice_axis(cx: Context, item: Slice, extent: Value, passed: list[ir.Value]) -> tuple[Value, Value, Value]:
+    """The first index, the count and the step. The conditions of its checks are added to `passed`."""
     step = Constant(1) if _is_none(item.step) else _clamped_int(cx, item.step, "a slice's step")
     if _is_none(item.start) and _is_none(item.stop) and known_integer(step) == 1:
         return Constant(0), extent, step
-    start, stop = (_slice_bound(cx, bound, extent) for bound in (item.start, item.stop))
+    start, stop = (_slice_bound(cx, bound, extent, passed) for bound in (item.start, item.stop))
+    passed.append(machine(cx.builder, step, PY_BOOL))
+    cx.builder.check(passed[-1], ops.Failure(ValueError, "slice step cannot be zero"))
     first, count = cx.call(sequences.slice_indices, start, stop, step, extent).parts
     return first, count, step
 
 
-def _slice_bound(cx: Context, bound: Value, extent: Value) -> Value:
+def _slice_bound(cx: Context, bound: Value, extent: Value, passed: list[ir.Value]) -> Value:
     if _is_none(bound):
         return bound
     position = _clamped_int(cx, bound, "a slice's bound")
@@ -178,7 +187,8 @@ def _slice_bound(cx: Context, bound: Value, extent: Value) -> Value:
         return binary(cx, ADD, extent, position)
     value = machine(cx.builder, position, PY_INT)
     failure = ops.Failure(IndexError, "slice bound {} is negative", _FROM_END_HELP)
-    cx.builder.check(cx.builder.compare("ge", value, ir.Const(value.type, 0)), failure, [value])
+    passed.append(cx.builder.compare("ge", value, ir.Const(value.type, 0)))
+    cx.builder.check(passed[-1], failure, [value])
     return position
 
 

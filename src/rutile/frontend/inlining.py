@@ -87,7 +87,7 @@ def inline(
     finally:
         if caller:
             cx.frame = caller
-    names.keep_captures_alive(result)
+    names.keep_captures_alive(cx, result)
     if not frames[0].outlives_call:
         for name in definition.local_names:
             cx.variables.pop((frames[0], name), None)

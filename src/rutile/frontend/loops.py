@@ -156,7 +156,10 @@ def _find_carried(
         changes = _changes(again, before, current, templates)
         if not changes:
             break
-        templates = templates | changes
+        # What this pass computed from a variable that turns out to be a NumPy number had the wrong types.
+        if promoted := {key: new for key, new in changes.items() if _count_weak(new) < _count_weak(current[key])}:
+            cx.loop_types.clear()
+        templates = templates | (promoted or changes)
     else:
         raise CompileError("the types of this loop's variables do not settle", help="give each a type before the loop")
     cx.loop_types[key] = {name: template for (frame, name), template in templates.items() if frame is cx.frame}
@@ -188,6 +191,10 @@ def _changes(again: Junction, before: Variables, current: Variables, templates: 
             if not merge.same(old, new):
                 changes[variable] = _one_step_wider(old, new)
     return changes
+
+
+def _count_weak(value: Value) -> int:
+    return sum(part.number_type.weak for part in value.walk() if part.number_type)
 
 
 def _one_step_wider(old: Value, new: Value) -> Value:

@@ -6,8 +6,9 @@ path then supplies `operands` for the blanks, and `fill` puts the op's results i
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
-from rutile.frontend.casts import known_integer, machine_parts
+from rutile.frontend.casts import machine_parts
 from rutile.frontend.host import fingerprint
 from rutile.frontend.values import TRUE, Constant, IfSet, Number, Reference, Unusable, Value, View
 from rutile.ir import values as ir
@@ -78,21 +79,21 @@ def _is_outside(leaf: Value, floor: int) -> bool:
 
 def _blank_number(values: Sequence[Value]) -> BlankNumber:
     types: list[NumberType] = []
-    integers: list[int] = []
+    constants: list[Any] = []
     for value in values:
         assert value.number_type
         if isinstance(value, Number) and value.between:
-            integers += value.between
-        elif value.number_type is numbers.PY_INT and (integer := known_integer(value)) is not None:
-            integers.append(integer)
+            constants += value.between
+        elif isinstance(value, Constant) and value.number_type in (numbers.PY_INT, numbers.PY_FLOAT):
+            constants.append(value.number_type.python_class(value.object))
         else:
             types.append(value.number_type)
-    joined = numbers.join(types, integers)
+    joined = numbers.join(types, constants)
     if joined is None:
         culprit = next((value for value in values if value.number_type is numbers.U64), values[0])
         others = (value for value in values if value.number_type is not culprit.number_type)
         raise Mismatch(culprit, next(others, values[-1]))
-    return BlankNumber(joined, (), (min(integers), max(integers)) if joined is numbers.PY_INT and not types else None)
+    return BlankNumber(joined, (), (min(constants), max(constants)) if joined is numbers.PY_INT and not types else None)
 
 
 def same(a: Value, b: Value) -> bool:

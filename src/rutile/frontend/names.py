@@ -46,6 +46,8 @@ def read(cx: Context, name: str) -> Value:
 
 
 def _read_host(cx: Context, function: FunctionType, name: str) -> Value:
+    if name.startswith("__") and not name.endswith("__") and "." in function.__qualname__:
+        raise CompileError(f"inside a class, `{name}` stands for another name", help="give it one leading underscore")
     guard, namespace, built_in = not cx.frame.is_library, function.__globals__, vars(builtins)
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     if name in cells and name not in cx.frame.definition.global_names:
@@ -69,7 +71,7 @@ def _read_host(cx: Context, function: FunctionType, name: str) -> Value:
 def assign(cx: Context, name: str, value: Value) -> None:
     owner = _assignable_owner(cx, name)
     if owner is not cx.frame:
-        keep_captures_alive(value)
+        keep_captures_alive(cx, value)
     cx.variables[owner, name] = value
 
 
@@ -86,9 +88,14 @@ def _assignable_owner(cx: Context, name: str) -> Frame:
     )
 
 
-def keep_captures_alive(escaping: Value) -> None:
-    """A closure that leaves its call still needs the variables of that call."""
+def keep_captures_alive(cx: Context, escaping: Value, seen: set[Frame] | None = None) -> None:
+    """A closure that leaves its call still needs that call's variables, and closures among those need theirs."""
+    seen = set() if seen is None else seen
     for part in escaping.walk():
         frame = part.frame if isinstance(part, Closure) else None
-        while frame:
-            frame.outlives_call, frame = True, frame.enclosing
+        while frame and frame not in seen:
+            seen.add(frame)
+            frame.outlives_call = True
+            for name in frame.definition.local_names:
+                keep_captures_alive(cx, cx.variables.get((frame, name), UNSET), seen)
+            frame = frame.enclosing

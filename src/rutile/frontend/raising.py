@@ -68,8 +68,8 @@ def _field(cx: Context, value: Value, spec: str, values: list[ir.Value]) -> str:
         if isinstance(value, Tuple):
             return "(" + ", ".join(_field(cx, item, spec, values) for item in value.parts) + ")"
         type = type_of(value)
-        format(0.0 if type.kind is Kind.FLOAT else 0, spec)
-    except (ValueError, TypeError) as error:
+        format(0.0 if type.kind is Kind.FLOAT else -1, spec)
+    except (ValueError, TypeError, OverflowError) as error:
         raise CompileError(f"cannot format {value}: {error}") from None
     if type.kind is Kind.COMPLEX or "{" in spec or "}" in spec:
         raise CompileError(f"cannot format {value} in a kernel's message")

@@ -1,6 +1,7 @@
 """Finds a function's syntax tree, and makes sure that it is the source of the code that Python holds."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import dis
@@ -78,17 +79,18 @@ def definition_of(node: FunctionNode, file: SourceFile) -> Definition:
 def find_definition(function: FunctionType) -> Definition:
     code = function.__code__
     # `linecache` may hold an older text than the one imported, as after a reload: look at it, then at the disk.
-    for _ in range(2):
+    for may_have_moved in (False, True):
         lines = linecache.getlines(code.co_filename, function.__globals__)
         module = _parse(code.co_filename, "".join(lines))
-        if module and (definition := module.find(code, function.__globals__)):
+        definition = module.find(code, function.__globals__) if module else None
+        if definition and (may_have_moved or _first_line(definition.node) == code.co_firstlineno):
             return definition
         linecache.checkcache(code.co_filename)
     where = f"{code.co_filename}, line {code.co_firstlineno}"
     if not lines:
         raise CompileError(
             f"the source of `{function.__qualname__}` is not available ({where})",
-            help="define it in a file or a notebook cell, not with `exec`, `python -c` or the REPL before Python 3.13",
+            help="define it in a file or a notebook cell: `%%time`, `exec` and the REPL before 3.13 keep no source",
         )
     raise CompileError(
         f"the source of `{function.__qualname__}` no longer matches its code ({where})",
@@ -110,20 +112,21 @@ class _Module:
         self._file = SourceFile(path, text.split("\n"))
         self._tree: ast.Module = self._compile(text, ast.PyCF_ONLY_AST)
         self._functions = [node for node in ast.walk(self._tree) if isinstance(node, FunctionNode)]
-        self._compiled: dict[str, dict[str, list[CodeType]]] = {}
+        self._compiled: dict[tuple[str, int], dict[str, list[CodeType]]] = {}
 
     def find(self, code: CodeType, namespace: dict[str, Any]) -> Definition | None:
-        wanted = _essence(code)
+        # A notebook's cell inherits the `__future__` imports of earlier ones.
+        wanted, flags = _essence(code), code.co_flags & __future__.annotations.compiler_flag
         for manner in ("pytest",) if "@pytest_ar" in namespace else ("module", "statements"):
-            if manner not in self._compiled:
-                self._compiled[manner] = self._code_by_name(manner, namespace)
-            twins = [twin for twin in self._compiled[manner].get(code.co_name, ()) if _essence(twin) == wanted]
+            if (manner, flags) not in self._compiled:
+                self._compiled[manner, flags] = self._code_by_name(manner, flags, namespace)
+            twins = [twin for twin in self._compiled[manner, flags].get(code.co_name, ()) if _essence(twin) == wanted]
             if twins:
                 node = self._node_of(code if code in twins else min(twins, key=lambda twin: _distance(twin, code)))
                 return definition_of(node, self._file) if node else None
         return None
 
-    def _code_by_name(self, manner: str, namespace: dict[str, Any]) -> dict[str, list[CodeType]]:
+    def _code_by_name(self, manner: str, flags: int, namespace: dict[str, Any]) -> dict[str, list[CodeType]]:
         """Compiles the text as the importer does, as pytest does, or statement by statement as notebooks do."""
         units = [self._tree]
         if manner == "pytest":
@@ -133,11 +136,10 @@ class _Module:
             config = getattr(namespace.get("__loader__"), "config", None)
             rewrite_asserts(units[0], self._text.encode(), self._file.path, config)
         elif manner == "statements":
-            futures = [node for node in self._tree.body if getattr(node, "module", None) == "__future__"]
-            units = [ast.Module([*futures, statement], []) for statement in self._tree.body]
+            units = [ast.Module([statement], []) for statement in self._tree.body]
         found: dict[str, list[CodeType]] = {}
         for unit in units:
-            for code in _nested(self._compile(unit)):
+            for code in _nested(self._compile(unit, flags)):
                 found.setdefault(code.co_name, []).append(code)
         return found
 
@@ -149,8 +151,7 @@ class _Module:
         nodes = [
             node
             for node in self._functions
-            if getattr(node, "name", "<lambda>") == code.co_name
-            and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
+            if getattr(node, "name", "<lambda>") == code.co_name and _first_line(node) == code.co_firstlineno
         ]
         if len(nodes) > 1 and (places := _places(code)):
             # Lambdas on one line. The walk is breadth first, so the last to hold all the code is the innermost.
@@ -159,6 +160,10 @@ class _Module:
             alone = {node: self._compile(ast.unparse(node)).co_consts for node in nodes}
             nodes = [node for node in nodes if _essence(code) in map(_essence, alone[node])]
         return nodes[0] if nodes else None
+
+
+def _first_line(node: FunctionNode) -> int:
+    return min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
 
 
 def _distance(a: CodeType, b: CodeType) -> int:

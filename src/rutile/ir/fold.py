@@ -84,6 +84,8 @@ def bitcast(source: Scalar, type: Scalar, number: Literal) -> Literal | None:
 
 def call(name: str, type: Scalar, numbers: Sequence[Literal]) -> Literal | None:
     """None where Python has no such function or would raise: the device then gives the infinity or NaN."""
+    if name in ("nextafter", "fma") and type is not Scalar.F64:  # rounding the f64 answer would be wrong
+        return None
     function = _MATH_BY_OTHER_NAMES.get(name) or getattr(math, name, None)
     try:
         return convert(type, float(function(*numbers))) if function else None

@@ -3,38 +3,45 @@
 from __future__ import annotations
 
 import enum
+import functools
+import importlib
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
-import ml_dtypes
 import numpy as np
 
 
 class Scalar(enum.Enum):
     """A machine number. `F16` and `BF16` are stored and converted, but never computed in."""
 
-    BOOL = ("bool", np.bool_)
-    I8 = ("signed", np.int8)
-    I16 = ("signed", np.int16)
-    I32 = ("signed", np.int32)
-    I64 = ("signed", np.int64)
-    U8 = ("unsigned", np.uint8)
-    U16 = ("unsigned", np.uint16)
-    U32 = ("unsigned", np.uint32)
-    U64 = ("unsigned", np.uint64)
-    F16 = ("float", np.float16)
-    BF16 = ("float", ml_dtypes.bfloat16)
-    F32 = ("float", np.float32)
-    F64 = ("float", np.float64)
+    BOOL = ("bool", 1)
+    I8 = ("int", 1)
+    I16 = ("int", 2)
+    I32 = ("int", 4)
+    I64 = ("int", 8)
+    U8 = ("uint", 1)
+    U16 = ("uint", 2)
+    U32 = ("uint", 4)
+    U64 = ("uint", 8)
+    F16 = ("float", 2)
+    BF16 = ("bfloat", 2)
+    F32 = ("float", 4)
+    F64 = ("float", 8)
 
-    def __init__(self, kind: str, numpy: type[Any]) -> None:
-        self.numpy = numpy
-        self.size: int = np.dtype(numpy).itemsize
-        self.bits = 1 if kind == "bool" else 8 * self.size
-        self.is_float = kind == "float"
-        self.is_signed = kind == "signed"
-        self.is_integer = kind in ("signed", "unsigned")
-        self.is_half = self.is_float and self.size == 2
+    def __init__(self, family: str, size: int) -> None:
+        self.size = size
+        self.bits = 1 if family == "bool" else 8 * size
+        self.is_float = family.endswith("float")
+        self.is_signed = family == "int"
+        self.is_integer = family.endswith("int")
+        self.is_half = self.is_float and size == 2
+        self.numpy_name = family if family == "bool" else f"{family}{self.bits}"
+
+    @functools.cached_property
+    def numpy(self) -> type[Any]:
+        # Before NumPy 2.5, ml_dtypes takes over a second to import, which only users of bf16 should pay.
+        module = importlib.import_module("ml_dtypes") if self is Scalar.BF16 else np
+        return cast(type, getattr(module, self.numpy_name))
 
     @property
     def limits(self) -> range:

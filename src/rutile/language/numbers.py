@@ -7,13 +7,15 @@ A number has the type that it would have in CPython: one of NumPy's scalar types
 from __future__ import annotations
 
 import enum
+import functools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
+from rutile.ir import fold
 from rutile.ir.types import Element, Scalar
 
 i8: TypeAlias = np.int8
@@ -25,7 +27,6 @@ u16: TypeAlias = np.uint16
 u32: TypeAlias = np.uint32
 u64: TypeAlias = np.uint64
 f16: TypeAlias = np.float16
-bf16: TypeAlias = ml_dtypes.bfloat16
 f32: TypeAlias = np.float32
 f64: TypeAlias = np.float64
 c64: TypeAlias = np.complex64
@@ -42,10 +43,16 @@ class Kind(enum.IntEnum):
 @dataclass(frozen=True, eq=False)
 class NumberType:
     name: str
-    python_class: type[Any]
     kind: Kind
     part: Scalar  # the machine type of the number, or of each half of a complex one
     weak: bool = False
+    narrow: NumberType | None = None  # for one of `WIDENED`
+
+    @functools.cached_property
+    def python_class(self) -> type[Any]:
+        if self.weak:
+            return (bool, int, float, complex)[self.kind]
+        return (c64 if self.part is Scalar.F32 else c128) if self.kind is Kind.COMPLEX else self.part.numpy
 
     @property
     def part_count(self) -> int:
@@ -59,41 +66,48 @@ class NumberType:
         return self.name
 
 
-PY_BOOL = NumberType("bool", bool, Kind.BOOL, Scalar.BOOL, weak=True)
-PY_INT = NumberType("int", int, Kind.INTEGER, Scalar.I64, weak=True)
-PY_FLOAT = NumberType("float", float, Kind.FLOAT, Scalar.F64, weak=True)
-PY_COMPLEX = NumberType("complex", complex, Kind.COMPLEX, Scalar.F64, weak=True)
-BOOL = NumberType("np.bool_", np.bool_, Kind.BOOL, Scalar.BOOL)
-C64 = NumberType("c64", c64, Kind.COMPLEX, Scalar.F32)
-C128 = NumberType("c128", c128, Kind.COMPLEX, Scalar.F64)
+PY_BOOL = NumberType("bool", Kind.BOOL, Scalar.BOOL, weak=True)
+PY_INT = NumberType("int", Kind.INTEGER, Scalar.I64, weak=True)
+PY_FLOAT = NumberType("float", Kind.FLOAT, Scalar.F64, weak=True)
+PY_COMPLEX = NumberType("complex", Kind.COMPLEX, Scalar.F64, weak=True)
+BOOL = NumberType("np.bool_", Kind.BOOL, Scalar.BOOL)
+C64 = NumberType("c64", Kind.COMPLEX, Scalar.F32)
+C128 = NumberType("c128", Kind.COMPLEX, Scalar.F64)
 
-OF_SCALAR = {
-    part: NumberType(str(part), part.numpy, Kind.FLOAT if part.is_float else Kind.INTEGER, part) for part in Scalar
-} | {Scalar.BOOL: BOOL}
+OF_SCALAR = {part: NumberType(str(part), Kind.FLOAT if part.is_float else Kind.INTEGER, part) for part in Scalar}
+OF_SCALAR[Scalar.BOOL] = BOOL
 I8, I64, U32, U64 = (OF_SCALAR[part] for part in (Scalar.I8, Scalar.I64, Scalar.U32, Scalar.U64))
 F16, BF16, F32, F64 = (OF_SCALAR[part] for part in (Scalar.F16, Scalar.BF16, Scalar.F32, Scalar.F64))
 
+WIDENED = {
+    narrow: NumberType(f"int | {narrow}", Kind.INTEGER, Scalar.I64, narrow=narrow)
+    for narrow in OF_SCALAR.values()
+    if narrow.kind is Kind.INTEGER and narrow.part.size < 8
+}
+"""A variable that is an `int` on one path and a narrow integer on another. It is held in 64 bits, but meets a NumPy
+number as the narrow type would, as CPython does on both paths: `h = seed` and then `h = h * 31 + x[i]` wraps."""
+
 _WEAK = (PY_BOOL, PY_INT, PY_FLOAT, PY_COMPLEX)
-_OF_DTYPE = {np.dtype(type.python_class): type for type in (*OF_SCALAR.values(), C64, C128)}
+_OF_DTYPE = {np.dtype(type.python_class): type for type in (*OF_SCALAR.values(), C64, C128) if type is not BF16}
 # np.longlong is the same dtype as np.int64, but on most platforms another class.
 _OF_CLASS = {type.python_class: type for type in (*_OF_DTYPE.values(), *_WEAK)} | {np.longlong: I64, np.ulonglong: U64}
 
 
 def of_class(cls: object) -> NumberType | None:
     """The type that `f32` or `float` names."""
-    return _OF_CLASS.get(cls) if isinstance(cls, type) else None
+    if not isinstance(cls, type):
+        return None
+    return _OF_CLASS.get(cls) or (BF16 if cls.__module__ == "ml_dtypes" and cls is BF16.python_class else None)
 
 
 def of_dtype(dtype: object) -> NumberType | None:
     """The element type that a NumPy dtype, or a class such as `f32` or `int`, names."""
-    if isinstance(dtype, np.dtype):
-        return _OF_DTYPE.get(dtype)
-    named = of_class(dtype)
-    return named and _OF_DTYPE[np.dtype(named.python_class)]
+    named = of_class(dtype.type if isinstance(dtype, np.dtype) and dtype.isnative else dtype)
+    return _OF_DTYPE[np.dtype(named.python_class)] if named and named.weak else named
 
 
 def of_number(number: object) -> NumberType | None:
-    return _OF_CLASS.get(type(number)) or (PY_INT if isinstance(number, enum.IntEnum | enum.IntFlag) else None)
+    return of_class(type(number)) or (PY_INT if isinstance(number, enum.IntEnum) else None)
 
 
 def real_part(type: NumberType) -> NumberType:
@@ -102,6 +116,11 @@ def real_part(type: NumberType) -> NumberType:
 
 def promote(a: NumberType, b: NumberType) -> NumberType:
     """The type that arithmetic converts both operands to."""
+    if a.narrow and b.narrow:
+        return WIDENED.get(promote(a.narrow, b.narrow), I64)
+    for widened, other in (a, b), (b, a):
+        if widened.narrow:
+            return widened if other is PY_INT or other.kind is Kind.BOOL else promote(widened.narrow, other)
     if a.weak and b.weak:
         return _WEAK[max(a.kind, b.kind)]
     if a.weak or b.weak:
@@ -118,23 +137,23 @@ def promote(a: NumberType, b: NumberType) -> NumberType:
     return _OF_DTYPE[np.promote_types(a.python_class, b.python_class)]
 
 
-def join(types: Iterable[NumberType], integers: Iterable[int] = ()) -> NumberType | None:
+def join(types: Iterable[NumberType], constants: Iterable[int | float] = ()) -> NumberType | None:
     """The one type of a variable where branches meet, or None if no integer type holds every value.
 
-    `integers` are the branches that give a constant Python `int`, which fits any type wide enough for it.
+    `constants` are the branches that give a constant `int` or `float`, which fits any type that is wide enough for it.
     """
-    types, integers = list(types), list(integers)
-    if not types:
-        return PY_INT if all(number in Scalar.I64.limits for number in integers) else join([U64], integers)
-    joined = types[0]
-    for type in types[1:]:
-        joined = promote(joined, type)
-    if any(type.kind > Kind.INTEGER for type in types):
-        return joined
-    if integers:
-        joined = promote(joined, PY_INT)
-    needed = [limit for type in types for limit in (type.part.limits[0], type.part.limits[-1])] + integers
-    for candidate in (joined, I64, U64):
-        if candidate.kind <= Kind.INTEGER and all(number in candidate.part.limits for number in needed):
+    types, constants = list(types), list(constants)
+    joined = functools.reduce(promote, [*types, *(_OF_CLASS[type(number)] for number in constants)])
+    if joined.kind > Kind.INTEGER:
+        if all(type.kind <= Kind.INTEGER for type in types) and not any(
+            isinstance(number, float) for number in constants
+        ):
+            return None  # u64 and a signed type promote to f64
+        largest = max((abs(number) for number in constants if math.isfinite(number)), default=0)
+        wider = (promote(joined, type) for type in (PY_FLOAT, F32, F64))
+        return next(type for type in wider if math.isfinite(fold.convert(type.part, largest)))
+    needed = [*(limit for type in types for limit in (type.part.limits[0], type.part.limits[-1])), *constants]
+    for candidate in (joined, WIDENED.get(joined, I64), U64):
+        if all(number in candidate.part.limits for number in needed):
             return candidate
     return None

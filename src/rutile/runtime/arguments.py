@@ -13,7 +13,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rutile.diagnostics.errors import BorrowError, LaunchError
+from rutile.diagnostics.errors import BorrowError, CompileError, Error, LaunchError
 from rutile.frontend.host import fingerprint, is_sequence
 from rutile.frontend.signature import ArraySpec, ConstantSpec, Spec, TupleSpec
 from rutile.ir import fold
@@ -63,7 +63,10 @@ class Arguments:
 
 def probe(value: object) -> ArraySpec | None:
     """The type of an array that a kernel reaches through a global or a capture."""
-    return Arguments().add_array("an array that the kernel uses", value) if interop.is_array(value) else None
+    try:
+        return Arguments().add_array("it", value) if interop.is_array(value) else None
+    except Error as error:
+        raise CompileError(f"a kernel cannot use this array: {str(error).replace('`it`', 'it')}") from None
 
 
 Converter = Callable[[str, Any, Arguments], Spec]
@@ -75,6 +78,10 @@ class BadAnnotation(Exception):
 
 def converter_for(annotation: Any, *, constant: bool = False) -> Converter:
     origin, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if hasattr(origin, "__value__") and type(origin).__name__ == "TypeAliasType":
+        return converter_for(origin.__value__[members] if members else origin.__value__, constant=constant)
+    if isinstance(annotation, typing.NewType):
+        return converter_for(annotation.__supertype__, constant=constant)
     if origin is Annotated:
         return converter_for(members[0], constant=constant or CompileTime in members[1:])
     if origin in (typing.Union, UnionType):
@@ -103,6 +110,8 @@ def _is_huge(value: object) -> bool:
 
 
 def _array(declared: type, element: Any) -> Converter:
+    while isinstance(element, typing.NewType) or hasattr(element, "__value__"):
+        element = getattr(element, "__supertype__", None) or element.__value__
     wanted = numbers.of_dtype(element)
     if wanted is None and not (element is Any or isinstance(element, TypeVar)):
         raise BadAnnotation(f"an array cannot hold `{getattr(element, '__name__', element)}`")
@@ -163,7 +172,7 @@ def _union(members: tuple[Any, ...], constant: bool) -> Converter:
 
     def convert(name: str, value: object, arguments: Arguments) -> Spec:
         errors = []
-        for _, choice in sorted(choices, key=lambda pair: pair[0] is not type(value)):
+        for _, choice in sorted(choices, key=lambda pair: _distance(pair[0], value)):
             try:
                 choice(name, value, Arguments())
             except LaunchError as error:
@@ -173,6 +182,12 @@ def _union(members: tuple[Any, ...], constant: bool) -> Converter:
         raise errors[0]
 
     return convert
+
+
+def _distance(member: object, value: object) -> tuple[bool, ...]:
+    """Orders a union's members for a value, so that a float that happens to be whole stays a float."""
+    wanted, given = numbers.of_class(member), numbers.of_number(value)
+    return member is not type(value), member is NoneType, (wanted and wanted.kind) != (given and given.kind)
 
 
 def _instance_of(cls: type) -> Converter:
@@ -216,6 +231,6 @@ def _function_key(function: FunctionType) -> Hashable:
         held = [*(cell.cell_contents for cell in function.__closure__ or ()), *(function.__defaults__ or ())]
     except ValueError:
         return fingerprint(function)
-    if function.__kwdefaults__ or not all(numbers.of_number(value) for value in held):
+    if function.__kwdefaults__ or vars(function) or not all(numbers.of_number(value) for value in held):
         return fingerprint(function)
     return fingerprint([function.__code__, function.__globals__, *held])

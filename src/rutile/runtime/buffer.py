@@ -6,13 +6,13 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 import numpy.typing as npt
 
 from rutile.devices.base import Device
-from rutile.devices.selection import DeviceScope, current_device
+from rutile.devices.selection import DeviceScope, current_device, open_device
 from rutile.diagnostics.errors import BorrowError
 from rutile.language import numbers
 from rutile.runtime import interop, transfer
@@ -86,12 +86,16 @@ class Buffer:
         return transfer.download(info)
 
     def copy_from(self, array: Any) -> None:
-        """Overwrites the buffer with an array of the same shape, whose values fit its type without changing kind."""
+        """Overwrites the buffer with an array of the same shape. Floats may round, but nothing else may be lost."""
         info, values = self._info(), _host_values(array)
         if values.shape != self.shape:
             raise ValueError(f"cannot copy an array of shape {values.shape} into a buffer of shape {self.shape}")
+        are_integers = values.dtype.kind in "iu" and self.dtype.kind in "iu"
+        converted = values.astype(self.dtype, casting="unsafe" if are_integers else "same_kind", copy=False)
+        if are_integers and converted is not values and not np.array_equal(converted, values):
+            raise OverflowError(f"some of these integers do not fit a buffer of {self.dtype}")
         self._storage.device.synchronize()
-        transfer.upload(info, values.astype(self.dtype, casting="same_kind", copy=False))
+        transfer.upload(info, converted)
 
     def free(self) -> None:
         """Gives the memory back. Using the buffer, or any slice of the same memory, is then a `BorrowError`."""
@@ -102,6 +106,13 @@ class Buffer:
             raise BorrowError("this buffer has been freed")
         return replace(self._layout, owner=owner)
 
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise TypeError("a buffer is not converted to a NumPy array silently: call `.numpy()`")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle holds the values, and not the address."""
+        return _restore, (self._storage.device.name, self.numpy())
+
     def __repr__(self) -> str:
         state = ", freed" if self._storage.owner is None else ""
         return f"<Buffer {self.shape} of {self.dtype} on {self._storage.device.name}{state}>"
@@ -110,6 +121,11 @@ class Buffer:
 _BASIC_INDICES = (int, np.integer, slice, type(...), type(None))
 
 interop.register(Buffer, Buffer._info)
+
+
+def _restore(device_name: str, values: npt.NDArray[Any]) -> Buffer:
+    with DeviceScope(open_device(device_name)):
+        return to_device(values)
 
 
 def _host_values(array: Any) -> npt.NDArray[Any]:

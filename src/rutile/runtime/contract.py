@@ -38,12 +38,12 @@ def check_shape(grid: Dim3, block: Dim3) -> None:
 
 def check_grid_is_read(program: Program, grid: Dim3) -> None:
     for axis in (1, 2):
-        if grid[axis] > 1 and axis not in program.grid_axes and 0 not in grid:
+        if grid[axis] > 1 and axis not in program.grid_axes:
             name, letter = program.kernel.name, "xyz"[axis]
             raise LaunchError(
                 f"the grid has {grid[axis]} blocks along {letter}, but `{name}` never reads `block.idx.{letter}`, so "
                 f"they would all do the same work. Unlike Numba's `{name}[blocks, threads]`, the brackets hold only "
-                f"the grid: write `{name}.options(block=threads)[blocks]`, or `{name}.over(n)` for n elements"
+                f"the grid: write `{name}.options(block=threads)[blocks]`, or `{name}.over(x.size)` for a 1-D kernel"
             )
 
 

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable
 from typing import Any, cast
 
-import ml_dtypes
 import numpy as np
 
 from rutile.devices.base import DEFAULT_STREAM
 from rutile.devices.selection import current_device, device_holding, open_device
 from rutile.diagnostics.errors import LaunchError
+from rutile.ir.types import Scalar
 from rutile.runtime.arrays import ArrayInfo, dense_strides, of_numpy
 
 _Reader = Callable[[Any], ArrayInfo]
@@ -62,7 +62,7 @@ def _of_masked(array: Any) -> ArrayInfo:
 def _torch_dtype(dtype: object) -> np.dtype[Any]:
     name = str(dtype).removeprefix("torch.")
     try:
-        return np.dtype(getattr(ml_dtypes, name, name))
+        return np.dtype(Scalar.BF16.numpy if name == "bfloat16" else name)
     except TypeError:
         raise Unfit(f"holds {dtype}, which kernels do not support") from None
 
@@ -75,15 +75,16 @@ def _of_torch(tensor: Any) -> ArrayInfo:
         raise Unfit("is a lazily conjugated or negated tensor: call `.resolve_conj().resolve_neg()`")
     dtype = _torch_dtype(tensor.dtype)
     try:
-        address = tensor.data_ptr()
+        address, storage = tensor.data_ptr(), tensor.untyped_storage()
+        end = storage.data_ptr() and storage.data_ptr() + storage.nbytes()
     except RuntimeError:
-        address = 0
-    if not address and tensor.numel():
-        raise Unfit("is a tensor with no memory of its own")
+        address = end = 0
     strides = tuple([stride * dtype.itemsize for stride in tensor.stride()])
     # Bumping the version tells autograd that a tensor which it saved has been overwritten.
     on_write = functools.partial(torch.autograd.graph.increment_version, tensor)
     info = ArrayInfo(tensor, address, tuple(tensor.shape), strides, dtype, on_write=on_write)
+    if not info.is_empty and info.byte_range()[1] > end:
+        raise Unfit("is a tensor whose storage is missing, or has been freed or shrunk")
     if tensor.is_cuda:
         ordinal = tensor.get_device()
         info.device, info.has_own_stream = open_device(f"cuda:{ordinal}"), True
@@ -116,7 +117,7 @@ def _of_cuda_array(array: Any) -> ArrayInfo:
     strides = tuple(interface.get("strides") or dense_strides(shape, dtype.itemsize))
     device = device_holding(address) if address else current_device()
     stream = DEFAULT_STREAM if interface.get("stream") == _LEGACY_STREAM else interface.get("stream")
-    where = device if device.architecture else None
+    where = device if device.is_gpu else None
     return ArrayInfo(array, address, shape, strides, dtype, where, not is_read_only, stream, stream is not None)
 
 

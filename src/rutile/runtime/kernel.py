@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Callable, Sequence
 from types import FunctionType
@@ -22,6 +21,7 @@ class Kernel:
     """A function that runs once in each thread of a grid. `rt.kernel` makes one."""
 
     __name__: str
+    __qualname__: str
 
     def __init__(self, function: Callable[..., object]) -> None:
         if not isinstance(function, FunctionType):
@@ -34,7 +34,8 @@ class Kernel:
 
     def options(self, **options: Unpack[OptionNames]) -> Kernel:
         """The same kernel with other options."""
-        twin = copy.copy(self)
+        twin = object.__new__(Kernel)
+        vars(twin).update(vars(self))
         twin._options = self._options.updated(options)
         return twin
 
@@ -56,6 +57,10 @@ class Kernel:
         raise LaunchError(f"`{name}` needs a grid: write `{name}.over(n)(...)` or `{name}[blocks](...)`")
 
     __iter__ = None  # `__getitem__` alone would make it an endless iterable
+
+    def __reduce__(self) -> str:
+        """Like a function, it is pickled by name and never copied."""
+        return self.__qualname__
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__}>"

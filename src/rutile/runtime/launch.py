@@ -93,7 +93,7 @@ class Launch:
         return _Plan(variant, arguments, mutable, contract.check_arrays(arguments.arrays, mutable), device)
 
     def _run(self, plan: _Plan, device: Device) -> None:
-        options, (program, executables), on_gpu = self._options, plan.variant, device.architecture is not None
+        options, (program, executables), on_gpu = self._options, plan.variant, device.is_gpu
         key = device, plan.facts(on_gpu=on_gpu), options.tuning, options.arch
         if key not in executables:
             executables[key] = device.load(program, *key[1:])

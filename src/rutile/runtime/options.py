@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypedDict
 
+from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import ARCHITECTURES, Architecture
-from rutile.compiler.program import Tuning
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.suggest import did_you_mean
 from rutile.ir.ops import Dim3
@@ -27,8 +27,10 @@ def extents(value: Any, what: str, least: int) -> tuple[int, ...]:
     try:
         numbers = tuple(map(operator.index, value if isinstance(value, Sequence) else [value]))
     except TypeError:
-        is_float = any(isinstance(item, float) for item in (value if isinstance(value, tuple) else [value]))
-        hint = ": divide with `rt.cdiv(a, b)`" if is_float else ""
+        kinds = {type(item) for item in (value if isinstance(value, tuple) else [value])}
+        hint = ": divide with `rt.cdiv(a, b)`" if float in kinds else ""
+        if tuple in kinds:
+            hint = ": unlike Numba's `k[blocks, threads]`, write `k.options(block=threads)[blocks]`"
         raise LaunchError(f"{what} must be an integer or a tuple of integers, but it is {value!r:.60}{hint}") from None
     if len(numbers) > 3:
         raise LaunchError(f"{what} has at most 3 axes, but it is {numbers}: flatten some of them")

@@ -23,7 +23,7 @@ class Parameters:
         converters = self._converters
         if kwargs or len(args) != len(converters) or not self._is_all_positional:
             try:
-                bound = self._signature.bind(*args, **kwargs)
+                bound = self._current_signature().bind(*args, **kwargs)
             except TypeError as error:
                 raise LaunchError(f"wrong arguments for `{self._function.__name__}`: {error}") from None
             bound.apply_defaults()
@@ -32,17 +32,17 @@ class Parameters:
         specs = [convert(name, value, arguments) for (name, convert), value in zip(converters, args, strict=True)]
         return tuple(specs), arguments
 
-    @functools.cached_property
-    def _signature(self) -> inspect.Signature:
+    def _current_signature(self) -> inspect.Signature:
+        """Not cached, as a function's defaults can be replaced."""
         return inspect.signature(self._function, follow_wrapped=False)
 
     @functools.cached_property
     def _is_all_positional(self) -> bool:
-        return self._function.__code__.co_argcount == len(self._signature.parameters)
+        return self._function.__code__.co_argcount == len(self._current_signature().parameters)
 
     @functools.cached_property
     def _converters(self) -> list[tuple[str, Converter]]:
-        return [(name, self._converter(parameter)) for name, parameter in self._signature.parameters.items()]
+        return [(name, self._converter(parameter)) for name, parameter in self._current_signature().parameters.items()]
 
     def _converter(self, parameter: inspect.Parameter) -> Converter:
         if parameter.kind is parameter.VAR_KEYWORD:

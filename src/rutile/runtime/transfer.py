@@ -15,7 +15,7 @@ _FIRST_FILL_BYTES = 1 << 16
 
 def allocate(device: Device, shape: tuple[int, ...], dtype: np.dtype[Any]) -> ArrayInfo:
     memory = device.allocate(math.prod(shape) * dtype.itemsize)
-    where = device if device.architecture else None
+    where = device if device.is_gpu else None
     return ArrayInfo(memory.owner, memory.address, shape, dense_strides(shape, dtype.itemsize), dtype, where)
 
 
@@ -30,9 +30,17 @@ def fill(device: Device, array: ArrayInfo, element: npt.NDArray[Any]) -> None:
 
 
 def staged_strides(array: ArrayInfo) -> tuple[int, ...]:
-    """The strides of `stage(array)`: dense, except that a broadcast stays one."""
+    """The strides of `stage(array)`: its own if it has no gaps; else dense, except that a broadcast stays one."""
+    if _has_no_gaps(array):
+        return array.strides
     dense = dense_strides(_stored_shape(array), array.dtype.itemsize)
     return tuple(new if old else 0 for old, new in zip(array.strides, dense, strict=True))
+
+
+def _has_no_gaps(array: ArrayInfo) -> bool:
+    """Whether its whole range of bytes is no more than its elements take, as for a transpose or a sliding window."""
+    low, high = array.byte_range()
+    return not array.is_empty and high - low <= math.prod(_stored_shape(array)) * array.dtype.itemsize
 
 
 def _stored_shape(array: ArrayInfo) -> tuple[int, ...]:
@@ -43,6 +51,17 @@ def _stored_shape(array: ArrayInfo) -> tuple[int, ...]:
 
 def stage(device: Device, array: ArrayInfo) -> ArrayInfo:
     """A copy of a host array on the device."""
+    if _has_no_gaps(array):
+        low, high = array.byte_range()
+        span = allocate(device, (high - low,), np.dtype(np.uint8))
+        device.copy(span.address, low, high - low)
+        return replace(
+            span,
+            address=span.address + array.address - low,
+            shape=array.shape,
+            strides=array.strides,
+            dtype=array.dtype,
+        )
     stored = allocate(device, _stored_shape(array), array.dtype)
     upload(stored, replace(array, shape=stored.shape).as_numpy())
     return replace(stored, shape=array.shape, strides=staged_strides(array))

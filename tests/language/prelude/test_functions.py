@@ -130,3 +130,7 @@ def test_refused_at_the_users_line(function, words):
     error = refusal(function, 1.5)
     assert words in str(error)
     assert error.lines == [function.__code__.co_firstlineno]
+
+
+def test_a_constant_f32_takes_an_f32_step():
+    assert on_device(lambda _: math.nextafter(f32(1), 2), f32([0]), like=f32([0]))[0] == np.nextafter(f32(1), f32(2))

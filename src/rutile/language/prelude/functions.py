@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rutile.language.helpers import unroll
-from rutile.language.numbers import bf16, f16, f32, f64, i32, u64
+from rutile.language.numbers import f64, i32, u64
 from rutile.language.primitives import c_math, check, require
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -31,7 +31,6 @@ C_FUNCTIONS: dict[object, tuple[str, int]] = {
 
 SUBSTITUTES: dict[object, Callable[..., Any]] = {}
 
-_NARROW_FLOATS: tuple[type, ...] = (f16, bf16, f32)
 _INTEGERS = (int, np.integer, np.bool_)
 
 
@@ -44,8 +43,8 @@ def _replaces(original: object) -> Callable[[_F], _F]:
 
 
 def _real(x: Any) -> Any:
-    is_narrow = isinstance(x, _NARROW_FLOATS)
-    return f32(x) if is_narrow else float(x)
+    """`x` in the type that `math` computes it in."""
+    return c_math("copysign", x, x)
 
 
 def _extreme(beats: Any, first: Any, rest: tuple[Any, ...], key: Any, default: Any) -> Any:

@@ -3,21 +3,21 @@
 from typing import Any
 
 from rutile.language.helpers import unroll
-from rutile.language.primitives import check, require
+from rutile.language.numbers import u64
+from rutile.language.primitives import check, is_constant, require
 
 
 def range_length(start: int, stop: int, step: int) -> int:
+    if is_constant(step) and step == 1:
+        return stop - start if start < stop else 0
+    # Unsigned, because the distance and the step's magnitude can each need all 64 bits.
     if step > 0:
-        return (stop - start - 1) // step + 1 if start < stop else 0
-    return (start - stop - 1) // -step + 1 if start > stop and step < 0 else 0
+        return int(u64(stop - start - 1) // u64(step)) + 1 if start < stop else 0
+    return int(u64(start - stop - 1) // u64(-step)) + 1 if start > stop and step < 0 else 0
 
 
 def slice_indices(start: int | None, stop: int | None, step: int, length: int) -> tuple[int, int]:
-    """The first index and the length of a slice whose bounds already count from the start.
-
-    The slice lies within the sequence whatever the arguments are, so it is safe even after a failed check.
-    """
-    check(step != 0, ValueError, "slice step cannot be zero")
+    """The first index and the length of a slice whose bounds already count from the start."""
     low, high = (0, length) if step > 0 else (-1, length - 1)
     first = (low if step > 0 else high) if start is None else min(max(start, low), high)
     last = (high if step > 0 else low) if stop is None else min(max(stop, low), high)
@@ -68,4 +68,4 @@ def assign(view: Any, value: Any) -> None:
 
 
 def _depth(value: Any) -> int:
-    return 0 if not isinstance(value, tuple) else 1 + (_depth(value[0]) if value else 0)
+    return 0 if not isinstance(value, tuple | list) else 1 + (_depth(value[0]) if value else 0)

@@ -1,0 +1,71 @@
+"""Collects the faults of one GPU's launches, which have usually returned by the time they fail."""
+
+import copy
+import ctypes
+import itertools
+import threading
+
+from rutile.codegen import abi
+from rutile.devices.driver import bindings, checked
+from rutile.devices.faults import decode_fault
+from rutile.diagnostics.errors import KernelFault
+
+_SERIAL_BITS = 40  # a ticket is the kernel's number, then the launch's serial number
+_FLAG_COUNT = 1024  # far more than the kernels that can run at once
+
+
+class _HostThread(threading.local):
+    def __init__(self) -> None:
+        self.unraised: list[KernelFault] = []
+
+
+class FaultInbox:
+    """Create it, and call `raise_news`, with the GPU's context current."""
+
+    def __init__(self) -> None:
+        driver = self._driver = bindings()
+        mapped = driver.CU_MEMHOSTALLOC_DEVICEMAP | driver.CU_MEMHOSTALLOC_PORTABLE
+        record = checked(driver.cuMemHostAlloc, ctypes.sizeof(abi.Record), mapped)
+        self._record = abi.Record.from_address(record)
+        self._record_address = int(checked(driver.cuMemHostGetDevicePointer, record, 0))
+        self._claim = int(checked(driver.cuMemAlloc, 8 * (1 + _FLAG_COUNT)))  # the flags follow it
+        self._kernels: list[tuple[str, list[abi.Site]]] = []
+        self._serials = itertools.count(1)
+        self._thread = _HostThread()
+        self._launchers: dict[int, list[KernelFault]] = {}  # for each flag, the `unraised` of its latest launch
+        self.lock = threading.RLock()  # held while launching, so that no kernel runs while the flags are cleared
+        self._clear()
+
+    def register(self, name: str, sites: list[abi.Site]) -> int:
+        with self.lock:
+            self._kernels.append((name, sites))
+            return len(self._kernels) - 1
+
+    def channel(self, kernel_number: int) -> abi.FaultChannel:
+        ticket = kernel_number << _SERIAL_BITS | next(self._serials)
+        self._launchers[ticket % _FLAG_COUNT] = self._thread.unraised
+        return abi.FaultChannel(self._claim, self._record_address, self._claim + 8 * (1 + ticket % _FLAG_COUNT), ticket)
+
+    def has_news(self) -> bool:
+        return bool(self._record.ticket or self._thread.unraised)
+
+    def raise_news(self) -> None:
+        """Raises a fault in the first host thread to look, and in each whose launch failed, lest it use the results."""
+        unraised = self._thread.unraised
+        with self.lock:
+            if self._record.ticket:
+                checked(self._driver.cuCtxSynchronize)
+                name, sites = self._kernels[self._record.ticket >> _SERIAL_BITS]
+                fault = decode_fault(name, sites, self._record)
+                flags = (ctypes.c_uint64 * _FLAG_COUNT)()
+                checked(self._driver.cuMemcpy, ctypes.addressof(flags), self._claim + 8, ctypes.sizeof(flags))
+                for inbox in [unraised, *(self._launchers[slot] for slot, flag in enumerate(flags) if flag)]:
+                    inbox[:] = inbox or [copy.copy(fault)]
+                self._clear()
+        if unraised:
+            raise unraised.pop()
+
+    def _clear(self) -> None:
+        self._record.ticket = 0
+        checked(self._driver.cuMemsetD8, self._claim, 0, 8 * (1 + _FLAG_COUNT))
+        checked(self._driver.cuCtxSynchronize)
