@@ -109,6 +109,11 @@ def spins_on_a_thread_that_failed(x, n):
             pass
 
 
+def spins_on_a_thread_that_went_on(x, n):
+    block.sync()
+    spins_on_a_thread_that_failed(x, n)
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -119,6 +124,7 @@ def spins_on_a_thread_that_failed(x, n):
         nests_short_loops_that_a_fault_lengthens,
         goes_past_a_failed_assert,
         spins_on_a_thread_that_failed,
+        spins_on_a_thread_that_went_on,
     ],
     ids=name_of,
 )

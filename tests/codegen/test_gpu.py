@@ -87,6 +87,10 @@ def test_barriers_are_not_duplicated():
     assert (len(re.findall(r"\bbar(rier)?\.sync", ptx)), ptx.count("shfl.sync")) == (1, 1)
 
 
+def test_a_strided_reduction_has_several_loads_in_flight():
+    assert in_rutile.shuffle_sum[1].compile(vector(), vector()).ptx.count("ld.global.nc") >= 4
+
+
 def test_fma_and_fast_math():
     def formula(x):
         x[0] = math.sin(x[1]) / x[2]

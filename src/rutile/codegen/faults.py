@@ -41,15 +41,22 @@ class Faults:
         notes = zip(
             [site, *(code.cast("zext", word, "i64") for word in bits)], [self._site, *self._words], strict=False
         )
+        # On its way to a later report, the thread could wait to reconverge with lanes that are spinning on it.
+        is_urgent = self._target.has_spin_loop
         if self.goes_on:
             keeps_old = code.binary("or", condition, self._is_pending())
             for new, slot in notes:
                 code.store(code.select(keeps_old, code.load(new.type, slot), new), slot)
+            if is_urgent:
+                self.flush()
             return
         with code.when(code.binary("xor", condition, 1), expect=False):
             for new, slot in notes:
                 code.store(new, slot)
-            code.jump("failed")
+            if is_urgent:
+                self._report_and_exit()
+            else:
+                code.jump("failed")
             code.start(code.label("never"))
 
     def flush(self) -> None:
@@ -63,8 +70,7 @@ class Faults:
     def finish(self) -> None:
         """Adds the block that threads which do not go on all fail into."""
         self._code.start("failed")
-        self._report()
-        self._target.exit(early=True)
+        self._report_and_exit()
 
     def is_polled(self, loop: ops.Op) -> bool:
         target = self._target
@@ -93,6 +99,10 @@ class Faults:
 
     def _report(self) -> None:
         self._target.report(self._code.load("i32", self._site), [self._code.load("i64", word) for word in self._words])
+
+    def _report_and_exit(self) -> None:
+        self._report()
+        self._target.exit(early=True)
 
     def _forget(self) -> None:
         self._code.store(_NO_SITE, self._site)

@@ -41,8 +41,8 @@ def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, arch
     if tuning.min_blocks:
         attributes += f' "nvvm.minctasm"="{tuning.min_blocks}"'
     parameters = ", ".join(lowering.declarations)
-    target.code.finish(f"define ptx_kernel void @{symbol}({parameters}) {attributes} !dbg {target.lines.subprogram}")
-    return GpuModule(f"{target.module}{target.lines}", symbol, target.ptx_version, target.sites)
+    target.code.finish(f"define ptx_kernel void @{symbol}({parameters}) {attributes} !dbg {target.metadata.subprogram}")
+    return GpuModule(f"{target.module}{target.metadata}", symbol, target.ptx_version, target.sites)
 
 
 def _symbol(name: str) -> str:
@@ -50,8 +50,8 @@ def _symbol(name: str) -> str:
     return re.sub(r"\W", lambda letter: f"_u{ord(letter[0]):04x}", name.strip("<>"), flags=re.ASCII) + "_kernel"
 
 
-class _LineTable:
-    """Debug information that gives profilers line numbers and leaves the machine code as it is."""
+class _Metadata:
+    """Hints for loops, and debug information that gives profilers line numbers but leaves the machine code as it is."""
 
     def __init__(self, kernel: ops.Kernel) -> None:
         self._nodes: dict[str, str] = {}
@@ -77,6 +77,10 @@ class _LineTable:
             f"!DILocation(line: {span.line}, column: {min(span.column + 1, 65535)}, scope: {self._scopes[path]})"
         )
 
+    def unrolled_loop(self, times: int) -> str:
+        count = self._node(f'!{{!"llvm.loop.unroll.count", i32 {times}}}')
+        return self._node(f"distinct !{{!{len(self._nodes)}, {count}}}")  # a loop's node refers to itself
+
     def _file(self, path: str) -> str:
         # ptxas takes no escaped quote in a name, and nothing outside ASCII unless LLVM escapes it.
         escaped = "".join(f"\\{byte:02X}" for byte in os.fsencode(re.sub(r'["\x00-\x1f]', "_", path)))
@@ -97,7 +101,7 @@ class _Gpu(Target):
         self, kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, architecture: Architecture
     ) -> None:
         super().__init__(kernel, dense, tuning)
-        self.lines = _LineTable(kernel)
+        self.metadata = _Metadata(kernel)
         self.ptx_version = architecture.least_ptx_version
         self.float_flags += "afn arcp " if tuning.fast_math else ""
         self._architecture = architecture
@@ -110,7 +114,7 @@ class _Gpu(Target):
         return _POINTERS[space]
 
     def locate(self, span: Span) -> None:
-        self.code.location = f", !dbg {self.lines.location(span)}"
+        self.code.location = f", !dbg {self.metadata.location(span)}"
 
     def widen(self, scalar: Scalar, value: Operand) -> Operand:
         return self.code.cast("fpext", value, "float")
@@ -175,6 +179,9 @@ class _Gpu(Target):
         # LLVM weighs inline PTX by its statements that start with a letter, and would unroll less for this cold code.
         text = " ".join(ptx).replace("; ", "; /**/ ")
         self._inline_ptx(text, "void", [*self.fault_channel, site, *words], ops.Effect.FAULTS)
+
+    def unroll_hint(self) -> str:
+        return f", !llvm.loop {self.metadata.unrolled_loop(4)}"
 
     def join_paths(self) -> None:
         self._inline_ptx("", "void", [], ops.Effect.CONVERGENT)

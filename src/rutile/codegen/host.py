@@ -70,8 +70,7 @@ class _Host(Target):
             Operand("i32", f"%{register}.{axis}") for register in ("thread", "block", "grid") for axis in "xyz"
         ]
         self.frames_offset = _SHARED
-        may_spin = any(self.may_spin(op) for op in kernel.body.walk() if isinstance(op, ops.Loop | ops.For))
-        self.is_coroutine = may_spin or analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
+        self.is_coroutine = self.has_spin_loop or analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
         self._reporters: set[int] = set()
 
     def begin_thread(self) -> None:

@@ -13,6 +13,8 @@ from rutile.ir.values import Allocation, Const, Value
 Parts = Sequence[Operand]
 """A number is one operand. An array is its address, then its strides in bytes."""
 
+_LONGEST_UNROLLED_BODY = 40  # ops
+
 
 class Lowering:
     def __init__(self, target: Target) -> None:
@@ -238,11 +240,26 @@ class Lowering:
         self._target.locate(op.span)
         code.start(self._labels[ops.Continue, op])
         code.store(code.binary("add nsw", current, step), counter)
-        code.leave_unless(code.binary("xor", is_before(current, limit), 1), head)
+        hint, ended = self._target.unroll_hint() if _is_strided_reduction(op) else "", code.label("ended")
+        code.do(f"br {is_before(current, limit)}, label %{head}, label %{ended}{hint}")
+        code.start(ended)
         if is_polled:
             code.leave_unless(is_before(current, last), done)
             self._faults.poll()
         code.jump(stretch if is_polled else done)
+
+
+def _is_strided_reduction(loop: ops.For) -> bool:
+    """A short loop that only reads, with a step known at run time, as over `grid.stride`.
+
+    It waits on one load at a time unless it is unrolled, which LLVM does not do unasked: counting its turns divides.
+    """
+    body = list(loop.regions[0].walk())
+    if isinstance(loop.operands[2], Const) or len(body) > _LONGEST_UNROLLED_BODY:
+        return False
+    stops_it = ops.Effect.WRITES | ops.Effect.CONVERGENT
+    has_load = any(isinstance(op, ops.Load) for op in body)
+    return has_load and not any(op.effects & stops_it or isinstance(op, ops.Loop | ops.For) for op in body)
 
 
 def _dense_strides(allocation: Allocation) -> list[Operand]:

@@ -35,6 +35,7 @@ class Target(ABC):
         self.sites: list[abi.Site] = []
         self.float_flags = "contract " if tuning.fma else ""
         self.observed_atomics = analysis.observed_atomics(kernel)
+        self.has_spin_loop = any(self.may_spin(op) for op in kernel.body.walk() if isinstance(op, ops.Loop | ops.For))
         self.claim, self.record, self.flag = (
             Operand(self.pointer_type("global"), f"%{name}") for name in ("claim", "record", "flag")
         )
@@ -76,6 +77,10 @@ class Target(ABC):
 
     def locate(self, span: Span) -> None:  # noqa: B027
         """Attributes the instructions that follow to a place in the source."""
+
+    def unroll_hint(self) -> str:
+        """What to append to a loop's back edge so that several of its loads are in flight at once."""
+        return ""
 
     def join_paths(self) -> None:  # noqa: B027
         """Keeps LLVM from duplicating the code just before this point for each path that leads to it."""

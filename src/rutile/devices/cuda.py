@@ -54,7 +54,8 @@ class CudaDevice(Device):
 
     def allocate(self, size: int) -> Memory:
         with self._current(), reported_as(f"allocating {size:,} bytes on {self.name}"):
-            buffer = self._device.allocate(max(size, 1), stream=self._core.LEGACY_DEFAULT_STREAM)
+            # Whole words, because an atomic on a byte swaps the word around it.
+            buffer = self._device.allocate(max(size + -size % 4, 4), stream=self._core.LEGACY_DEFAULT_STREAM)
         return Memory(int(buffer.handle), buffer)
 
     def copy(self, destination: int, source: int, size: int) -> None:
