@@ -139,8 +139,9 @@ class _Gpu(Target):
 
     def shared(self, allocation: Allocation) -> Operand:
         self._shared_count += 1
-        name, size = f"@rutile_shared_{self._shared_count}", max(size_in_bytes(allocation), 1)
-        self.module.add(f"{name} = internal addrspace(3) global [{size} x i8] undef, align 16")
+        # Whole words, because an atomic on a byte swaps the word around it.
+        name, words = f"@rutile_shared_{self._shared_count}", max(-(-size_in_bytes(allocation) // 4), 1)
+        self.module.add(f"{name} = internal addrspace(3) global [{words} x i32] undef, align 16")
         return Operand(_POINTERS["shared"], name)
 
     def barrier(self, group: ops.Group) -> None:
