@@ -7,7 +7,7 @@ from rutile.codegen.faults import Faults
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand, i64
 from rutile.ir import analysis, ops
-from rutile.ir.types import LARGEST_EXTENT, ArrayType, Scalar, Type
+from rutile.ir.types import LARGEST_EXTENT, ArrayType, Scalar, Type, dense_strides
 from rutile.ir.values import Allocation, Const, Value
 
 Parts = Sequence[Operand]
@@ -263,7 +263,4 @@ def _is_strided_reduction(loop: ops.For) -> bool:
 
 
 def _dense_strides(allocation: Allocation) -> list[Operand]:
-    strides = [allocation.array_type.element.size]
-    for extent in reversed(allocation.constant_shape):
-        strides.append(strides[-1] * extent)
-    return [i64(stride) for stride in reversed(strides[:-1])]
+    return [i64(stride) for stride in dense_strides(allocation.constant_shape, allocation.array_type.element.size)]

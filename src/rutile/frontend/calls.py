@@ -16,7 +16,7 @@ from rutile.frontend.builtins import BUILTINS, construct
 from rutile.frontend.casts import cast, machine
 from rutile.frontend.context import Context
 from rutile.frontend.refusals import uncallable
-from rutile.frontend.values import Closure, Constant, Method, Value
+from rutile.frontend.values import Closure, Constant, Method, Value, host_object
 from rutile.ir import ops
 from rutile.language import numbers
 from rutile.language.declare import INSTRUCTIONS
@@ -33,7 +33,7 @@ def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str,
         return inlining.call_closure(cx, callee, args, kwargs)
     if isinstance(callee, Method):
         return call(cx, callee.function, [callee.receiver, *args], kwargs)
-    target: Any = callee.object if isinstance(callee, Constant) else None
+    target = host_object(callee)
     if not callable(target):
         raise uncallable(callee)
     if isinstance(target, MethodType):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend.values import Constant, Number, Value, View, number
+from rutile.frontend.values import Constant, Number, Value, View, host_object, number
 from rutile.ir import fold
 from rutile.ir import values as ir
 from rutile.ir.builder import Builder
@@ -24,7 +24,7 @@ def type_of(value: Value) -> NumberType:
 
 def _unfinished(value: Value) -> str | None:
     """Help for `thread.idx` or `thread.index_1d` written where a number belongs."""
-    target = value.object if isinstance(value, Constant) else None
+    target = host_object(value)
     return "add `.x`, `.y` or `.z`" if isinstance(target, Coordinates) else "add `()`" if is_library(target) else None
 
 

@@ -18,7 +18,6 @@ from rutile.language.numbers import I64, PY_BOOL, PY_FLOAT, PY_INT, U64, Kind, N
 from rutile.language.prelude import real, sequences
 
 _MIRRORED: dict[ops.Comparison, ops.Comparison] = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
-_EXACT_IN_F64 = 2**53
 
 
 def _is_inert(value: Value) -> bool:
@@ -118,8 +117,8 @@ def _compare_numbers(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> V
 
 def _is_small_constant(value: Value) -> bool:
     """Rounding an integer to f64 cannot carry it to, or past, such a number."""
-    literal: Any = value.object if isinstance(value, Constant) else _EXACT_IN_F64
-    return bool(abs(literal) < _EXACT_IN_F64)
+    literal: Any = value.object if isinstance(value, Constant) else real.EXACT_IN_F64
+    return bool(abs(literal) < real.EXACT_IN_F64)
 
 
 def _compare_integers(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> ir.Value:

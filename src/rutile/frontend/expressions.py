@@ -128,14 +128,8 @@ def operate(cx: Context, op: ast.operator, a: Value, b: Value) -> Value:
 
 
 def make_closure(cx: Context, node: FunctionNode) -> Closure:
-    spec = node.args
-    positional = [*spec.posonlyargs, *spec.args]
-    pairs = [
-        *zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True),
-        *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
-    ]
-    defaults = {parameter.arg: evaluate(cx, default) for parameter, default in pairs if default}
-    return Closure(definition_of(node, cx.frame.definition.file), cx.frame, defaults)
+    definition = definition_of(node, cx.frame.definition.file)
+    return Closure(definition, cx.frame, {name: evaluate(cx, default) for name, default in definition.defaults.items()})
 
 
 def _unary(cx: Context, node: ast.UnaryOp) -> Value:

@@ -138,8 +138,12 @@ def _item(read: Read, index: int) -> Read:
     return lambda: read()[index]
 
 
+def is_huge(target: object) -> bool:
+    return isinstance(target, int) and target.bit_length() > LARGEST_INTEGER_BITS
+
+
 def constant(target: object) -> Constant:
-    if isinstance(target, int) and target.bit_length() > LARGEST_INTEGER_BITS:
+    if is_huge(target):
         raise too_large_an_integer()
     return Constant(target)
 

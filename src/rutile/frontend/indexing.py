@@ -11,7 +11,7 @@ from rutile.frontend.arithmetic import ADD, MUL, binary
 from rutile.frontend.casts import as_int, known_integer, machine, machine_parts
 from rutile.frontend.context import Context
 from rutile.frontend.host import fingerprint, or_missing
-from rutile.frontend.values import NONE, Constant, FromEnd, Number, Range, Slice, Tuple, Value, View, number
+from rutile.frontend.values import NONE, Constant, FromEnd, Number, Range, Slice, Tuple, Value, View, is_none, number
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.language.numbers import PY_BOOL, PY_INT
@@ -163,14 +163,10 @@ def _is_ellipsis(value: Value) -> bool:
     return isinstance(value, Constant) and value.object is ...
 
 
-def _is_none(value: Value) -> bool:
-    return isinstance(value, Constant) and value.object is None
-
-
 def _slice_axis(cx: Context, item: Slice, extent: Value, passed: list[ir.Value]) -> tuple[Value, Value, Value]:
     """The first index, the count and the step. The conditions of its checks are added to `passed`."""
-    step = Constant(1) if _is_none(item.step) else _clamped_int(cx, item.step, "a slice's step")
-    if _is_none(item.start) and _is_none(item.stop) and known_integer(step) == 1:
+    step = Constant(1) if is_none(item.step) else _clamped_int(cx, item.step, "a slice's step")
+    if is_none(item.start) and is_none(item.stop) and known_integer(step) == 1:
         return Constant(0), extent, step
     start, stop = (_slice_bound(cx, bound, extent, passed) for bound in (item.start, item.stop))
     passed.append(machine(cx.builder, step, PY_BOOL))
@@ -180,7 +176,7 @@ def _slice_axis(cx: Context, item: Slice, extent: Value, passed: list[ir.Value])
 
 
 def _slice_bound(cx: Context, bound: Value, extent: Value, passed: list[ir.Value]) -> Value:
-    if _is_none(bound):
+    if is_none(bound):
         return bound
     position = _clamped_int(cx, bound, "a slice's bound")
     if isinstance(bound, FromEnd):
@@ -212,7 +208,7 @@ def _tuple_item(cx: Context, container: Tuple, index: Value) -> Value:
 
 def _tuple_slice(container: Tuple, index: Slice) -> Value:
     bounds: list[Any] = [known_integer(part) for part in index.parts]
-    if any(bound is None and not _is_none(part) for bound, part in zip(bounds, index.parts, strict=True)):
+    if any(bound is None and not is_none(part) for bound, part in zip(bounds, index.parts, strict=True)):
         raise CompileError("a tuple can be sliced only by constant integers")
     if bounds[2] == 0:
         raise CompileError("slice step cannot be zero")

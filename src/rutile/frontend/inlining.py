@@ -23,20 +23,24 @@ MOST_NESTED_CALLS = 100
 _Parameter = inspect.Parameter
 
 
-def definition_for(cx: Context, function: FunctionType) -> Definition:
+def _definition_for(cx: Context, function: FunctionType) -> Definition:
     if is_library(function):
         return _library_definition(function)
     if function not in cx.definitions:
-        cx.host.read(function, "__code__", "", lambda: function.__code__)  # reloaders replace it in place
-        cx.definitions[function] = find_definition(function)
+        remember(cx, function, find_definition(function))
     return cx.definitions[function]
+
+
+def remember(cx: Context, function: FunctionType, definition: Definition) -> None:
+    cx.host.read(function, "__code__", "", lambda: function.__code__)  # reloaders replace it in place
+    cx.definitions[function] = definition
 
 
 _library_definition = functools.cache(find_definition)
 
 
 def call_function(cx: Context, function: FunctionType, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    definition = definition_for(cx, function)
+    definition = _definition_for(cx, function)
     arguments = _bind(definition, args, kwargs, is_library(function))
     for name in _signature(definition).parameters.keys() - arguments.keys():
         read = functools.partial(_default, function, name)
@@ -99,9 +103,6 @@ def _signature(definition: Definition) -> inspect.Signature:
     spec = definition.node.args
     if spec.kwarg:
         raise CompileError(f"`{definition.name}` takes `**{spec.kwarg.arg}`, which a kernel cannot", help="name each")
-    positional = [*spec.posonlyargs, *spec.args]
-    optional = {*positional[len(positional) - len(spec.defaults) :]}
-    optional |= {parameter for parameter, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if default}
     kinds = (
         (spec.posonlyargs, _Parameter.POSITIONAL_ONLY),
         (spec.args, _Parameter.POSITIONAL_OR_KEYWORD),
@@ -110,7 +111,7 @@ def _signature(definition: Definition) -> inspect.Signature:
     )
     return inspect.Signature(
         [
-            _Parameter(parameter.arg, kind, default=None if parameter in optional else _Parameter.empty)
+            _Parameter(parameter.arg, kind, default=None if parameter.arg in definition.defaults else _Parameter.empty)
             for parameters, kind in kinds
             for parameter in parameters
         ]

@@ -21,6 +21,8 @@ from rutile.ir import values as ir
 from rutile.ir.types import Scalar
 from rutile.language.numbers import PY_BOOL, PY_INT
 
+_MOST_PASSES = 100
+
 
 class Statements(NamedTuple):
     """What loops need from `statements.py`, which imports this module."""
@@ -166,9 +168,6 @@ def _find_carried(
     for variable, template in templates.items():
         op.operands += merge.operands(cx.builder, template, before[variable])
     return again, templates
-
-
-_MOST_PASSES = 100
 
 
 def _remembered(cx: Context, earlier: dict[str, Value]) -> Variables:

@@ -11,7 +11,7 @@ from rutile.frontend.context import Context, Diverged
 from rutile.frontend.host import ArrayProbe, CapturedArray, Guard, Host
 from rutile.frontend.signature import ArraySpec, ConstantSpec, Signature, Spec, TupleSpec
 from rutile.frontend.source import Definition, find_definition
-from rutile.frontend.values import Constant, Number, Tuple, Value, View
+from rutile.frontend.values import Number, Tuple, Value, View, is_none
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import ArrayType, Scalar
@@ -64,8 +64,9 @@ class _Lowering:
             cx.builder.span = definition.span(parameter)
             arguments[parameter.arg] = self._argument(parameter.arg, spec)
         cx.builder.span = self._kernel.span
-        result = inlining.inline(cx, inlining.definition_for(cx, function), function, None, arguments)
-        if not (isinstance(result, Constant) and result.object is None):
+        inlining.remember(cx, function, definition)
+        result = inlining.inline(cx, definition, function, None, arguments)
+        if not is_none(result):
             returns = [node for node in definition.own_nodes if isinstance(node, ast.Return) and node.value]
             span = definition.span(returns[0]) if returns else None
             raise CompileError("a kernel cannot return a value", span=span, help="store it in a `MutArray`")

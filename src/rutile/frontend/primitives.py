@@ -10,7 +10,7 @@ from rutile.frontend import indexing
 from rutile.frontend.casts import as_int, known_integer, machine, machine_parts, type_of
 from rutile.frontend.comparisons import truth
 from rutile.frontend.context import Context
-from rutile.frontend.values import NONE, Constant, Tuple, Value, View, number
+from rutile.frontend.values import NONE, Constant, Tuple, Value, View, host_object, number
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import ArrayType, Scalar, unsigned
@@ -32,7 +32,7 @@ def _coordinate(cx: Context, register: Value, axis: Value) -> Value:
 
 
 def _allocate(cx: Context, space: Value, shape: Value, dtype: Value) -> Value:
-    element = numbers.of_dtype(dtype.object) if isinstance(dtype, Constant) else None
+    element = numbers.of_dtype(host_object(dtype))
     if element is None:
         raise CompileError(f"{dtype} is not an element type", help="name a type such as `f32`, or pass `x.dtype`")
     extents = []
@@ -113,7 +113,7 @@ def _require(cx: Context, condition: Value, message: Value) -> Value:
 
 
 def _choice(value: Value, name: str, choices: Sequence[str]) -> Any:
-    chosen = value.object if isinstance(value, Constant) else None
+    chosen = host_object(value)
     if isinstance(chosen, str) and chosen in choices:
         return chosen
     listed = "it is one of " + ", ".join(f'"{choice}"' for choice in choices)

@@ -8,7 +8,7 @@ from rutile.frontend.branches import branch
 from rutile.frontend.casts import machine, type_of
 from rutile.frontend.context import Context, Diverged
 from rutile.frontend.expressions import condition, evaluate
-from rutile.frontend.values import Constant, Tuple, Value
+from rutile.frontend.values import Constant, Tuple, Value, host_object
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.language.numbers import Kind
@@ -23,8 +23,7 @@ def run_assert(cx: Context, node: ast.Assert) -> None:
 
 def run_raise(cx: Context, node: ast.Raise) -> NoReturn:
     named, arguments = (node.exc.func, node.exc.args) if isinstance(node.exc, ast.Call) else (node.exc, [])
-    value = named and evaluate(cx, named)
-    kind = value.object if isinstance(value, Constant) else None
+    kind = host_object(evaluate(cx, named)) if named else None
     is_plain = len(arguments) <= 1 and not node.cause and not getattr(node.exc, "keywords", None)
     if not (isinstance(kind, type) and issubclass(kind, Exception) and is_plain):
         raise CompileError(

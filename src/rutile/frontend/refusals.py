@@ -4,7 +4,7 @@ import ast
 import builtins
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend.values import Constant, Value
+from rutile.frontend.values import Value, host_object
 
 _NO_HEAP = "a kernel has no heap: use a tuple, or `thread.local(shape, dtype)`"
 _WRITE_A_LOOP = "write a `for` loop"
@@ -38,7 +38,7 @@ def unsupported(node: ast.AST) -> CompileError:
 
 
 def uncallable(callee: Value) -> CompileError:
-    target = callee.object if isinstance(callee, Constant) else None
+    target = host_object(callee)
     if not callable(target):
         return CompileError(f"{callee} is not a function")
     help = next((help for function, help in _CALLS.items() if function is target), None)

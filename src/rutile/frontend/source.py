@@ -39,6 +39,17 @@ class Definition:
         return [*spec.posonlyargs, *spec.args, *filter(None, [spec.vararg, *spec.kwonlyargs, spec.kwarg])]
 
     @functools.cached_property
+    def defaults(self) -> dict[str, ast.expr]:
+        """The expression of each parameter that has a default, in the order that Python evaluates them."""
+        spec = self.node.args
+        positional = [*spec.posonlyargs, *spec.args]
+        pairs = [
+            *zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True),
+            *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+        ]
+        return {parameter.arg: default for parameter, default in pairs if default}
+
+    @functools.cached_property
     def own_nodes(self) -> list[ast.AST]:
         """The nodes of the body, without the bodies of functions nested in it."""
         nodes: list[ast.AST] = [self.node.body] if isinstance(self.node, ast.Lambda) else list(self.node.body)

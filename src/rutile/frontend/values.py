@@ -10,7 +10,7 @@ import reprlib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rutile.diagnostics.errors import CompileError, RankError
 from rutile.diagnostics.span import Label
@@ -77,6 +77,15 @@ class Constant(Value):
 
 class FromEnd(Constant):
     """A negative literal written as an index: the only kind of index that counts from the end."""
+
+
+def host_object(value: Value) -> Any:
+    """What a `Constant` holds; None for any other value."""
+    return value.object if isinstance(value, Constant) else None
+
+
+def is_none(value: Value) -> bool:
+    return isinstance(value, Constant) and value.object is None
 
 
 NONE, TRUE, FALSE = Constant(None), Constant(True), Constant(False)

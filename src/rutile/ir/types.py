@@ -101,3 +101,11 @@ Type = Scalar | ArrayType
 
 LARGEST_EXTENT = 2**48
 """No axis of an array is longer. Launches check it, and code generation relies on it."""
+
+
+def dense_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+    """The strides in bytes of an array with no gaps, whose last axis varies fastest."""
+    strides = [itemsize]
+    for extent in reversed(shape):
+        strides.append(strides[-1] * extent)
+    return tuple(reversed(strides[:-1]))

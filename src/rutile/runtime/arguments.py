@@ -14,7 +14,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import numpy as np
 
 from rutile.diagnostics.errors import BorrowError, CompileError, Error, LaunchError
-from rutile.frontend.host import fingerprint, is_sequence
+from rutile.frontend.host import fingerprint, is_huge, is_sequence
 from rutile.frontend.signature import ArraySpec, ConstantSpec, Spec, TupleSpec
 from rutile.ir import fold
 from rutile.language import numbers
@@ -76,12 +76,17 @@ class BadAnnotation(Exception):
     pass
 
 
-def converter_for(annotation: Any, *, constant: bool = False) -> Converter:
+def _unaliased(annotation: Any) -> Any:
+    """What a `type` statement or a `NewType` stands for."""
     origin, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
-    if hasattr(origin, "__value__") and type(origin).__name__ == "TypeAliasType":
-        return converter_for(origin.__value__[members] if members else origin.__value__, constant=constant)
-    if isinstance(annotation, typing.NewType):
-        return converter_for(annotation.__supertype__, constant=constant)
+    if type(origin).__name__ == "TypeAliasType":
+        return _unaliased(origin.__value__[members] if members else origin.__value__)
+    return _unaliased(annotation.__supertype__) if isinstance(annotation, typing.NewType) else annotation
+
+
+def converter_for(annotation: Any, *, constant: bool = False) -> Converter:
+    annotation = _unaliased(annotation)
+    origin, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if origin is Annotated:
         return converter_for(members[0], constant=constant or CompileTime in members[1:])
     if origin in (typing.Union, UnionType):
@@ -91,7 +96,7 @@ def converter_for(annotation: Any, *, constant: bool = False) -> Converter:
             [converter_for(member, constant=constant) for member in members if member is not ...], ... in members
         )
     if isinstance(origin, type) and issubclass(origin, Array):
-        return _array(origin, members[0] if members else Any)
+        return _array(origin, _unaliased(members[0]) if members else Any)
     if number_type := numbers.of_class(annotation):
         return _number(number_type, constant)
     if annotation in (None, NoneType, str) or (isinstance(annotation, type) and issubclass(annotation, enum.Enum)):
@@ -101,17 +106,11 @@ def converter_for(annotation: Any, *, constant: bool = False) -> Converter:
 
 def _wrong(name: str, expected: str, value: object) -> LaunchError:
     is_short = numbers.of_number(value) or value is None or isinstance(value, str | tuple)
-    found = reprlib.repr(value) if is_short and not _is_huge(value) else f"of type `{type(value).__name__}`"
+    found = reprlib.repr(value) if is_short and not is_huge(value) else f"of type `{type(value).__name__}`"
     return LaunchError(f"`{name}` must be {expected}, but it is {found}")
 
 
-def _is_huge(value: object) -> bool:
-    return isinstance(value, int) and value.bit_length() > 1000
-
-
 def _array(declared: type, element: Any) -> Converter:
-    while isinstance(element, typing.NewType) or hasattr(element, "__value__"):
-        element = getattr(element, "__supertype__", None) or element.__value__
     wanted = numbers.of_dtype(element)
     if wanted is None and not (element is Any or isinstance(element, TypeVar)):
         raise BadAnnotation(f"an array cannot hold `{getattr(element, '__name__', element)}`")
@@ -142,7 +141,7 @@ def _fitted(value: Any, type: NumberType) -> Any:
     given = numbers.of_number(value)
     if given is type and type is not numbers.PY_INT:
         return value
-    if given is None or _is_huge(value) or (given.kind is Kind.COMPLEX and type.kind is not Kind.COMPLEX):
+    if given is None or is_huge(value) or (given.kind is Kind.COMPLEX and type.kind is not Kind.COMPLEX):
         return None
     if type.kind <= Kind.INTEGER:
         is_whole = given.kind <= Kind.INTEGER or float(value).is_integer()
@@ -173,12 +172,15 @@ def _union(members: tuple[Any, ...], constant: bool) -> Converter:
     def convert(name: str, value: object, arguments: Arguments) -> Spec:
         errors = []
         for _, choice in sorted(choices, key=lambda pair: _distance(pair[0], value)):
+            leaves = Arguments()  # a member that fails part way must leave none behind
             try:
-                choice(name, value, Arguments())
+                spec = choice(name, value, leaves)
             except LaunchError as error:
                 errors.append(error)
             else:
-                return choice(name, value, arguments)
+                arguments.arrays += leaves.arrays
+                arguments.scalars += leaves.scalars
+                return spec
         raise errors[0]
 
     return convert

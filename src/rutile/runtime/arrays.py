@@ -59,10 +59,3 @@ class ArrayInfo:
 
 def of_numpy(array: npt.NDArray[Any]) -> ArrayInfo:
     return ArrayInfo(array, array.ctypes.data, array.shape, array.strides, array.dtype, None, array.flags.writeable)
-
-
-def dense_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    strides = [itemsize]
-    for extent in reversed(shape):
-        strides.append(strides[-1] * extent)
-    return tuple(reversed(strides[:-1]))

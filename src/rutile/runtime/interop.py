@@ -10,8 +10,8 @@ import numpy as np
 from rutile.devices.base import DEFAULT_STREAM
 from rutile.devices.selection import current_device, device_holding, open_device
 from rutile.diagnostics.errors import LaunchError
-from rutile.ir.types import Scalar
-from rutile.runtime.arrays import ArrayInfo, dense_strides, of_numpy
+from rutile.ir.types import Scalar, dense_strides
+from rutile.runtime.arrays import ArrayInfo, of_numpy
 
 _Reader = Callable[[Any], ArrayInfo]
 

@@ -8,7 +8,8 @@ import numpy as np
 import numpy.typing as npt
 
 from rutile.devices.base import Device
-from rutile.runtime.arrays import ArrayInfo, dense_strides, of_numpy
+from rutile.ir.types import dense_strides
+from rutile.runtime.arrays import ArrayInfo, of_numpy
 
 _FIRST_FILL_BYTES = 1 << 16
 
@@ -55,13 +56,7 @@ def stage(device: Device, array: ArrayInfo) -> ArrayInfo:
         low, high = array.byte_range()
         span = allocate(device, (high - low,), np.dtype(np.uint8))
         device.copy(span.address, low, high - low)
-        return replace(
-            span,
-            address=span.address + array.address - low,
-            shape=array.shape,
-            strides=array.strides,
-            dtype=array.dtype,
-        )
+        return _laid_over(span, array)
     stored = allocate(device, _stored_shape(array), array.dtype)
     upload(stored, replace(array, shape=stored.shape).as_numpy())
     return replace(stored, shape=array.shape, strides=staged_strides(array))
@@ -100,6 +95,10 @@ def _download_span(device: Device, array: ArrayInfo) -> tuple[npt.NDArray[np.uin
     low, high = array.byte_range()
     span = np.empty(high - low, np.uint8)
     device.copy(span.ctypes.data, low, span.nbytes)
-    copy = replace(of_numpy(span), shape=array.shape, strides=array.strides, dtype=array.dtype)
-    copy.address += array.address - low
-    return span, copy.as_numpy()
+    return span, _laid_over(of_numpy(span), array).as_numpy()
+
+
+def _laid_over(span: ArrayInfo, array: ArrayInfo) -> ArrayInfo:
+    """The array as it lies in a copy of its range of bytes."""
+    address = span.address + array.address - array.byte_range()[0]
+    return replace(span, address=address, shape=array.shape, strides=array.strides, dtype=array.dtype)

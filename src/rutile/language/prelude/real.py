@@ -7,7 +7,7 @@ from typing import Any
 from rutile.language.numbers import u64
 from rutile.language.primitives import c_math, check, is_constant
 
-_EXACT_IN_F64 = 2**53
+EXACT_IN_F64 = 2**53
 
 
 def float_divmod(a: Any, b: Any) -> tuple[Any, Any]:
@@ -58,7 +58,7 @@ def integer_power(base: Any, exponent: Any) -> Any:
 def int_quotient(a: int, b: int) -> float:
     """Python rounds `a / b` once, even where `float(a)` or `float(b)` is not exact."""
     check(b != 0, ZeroDivisionError, "division by zero")
-    if a == 0 or b == 0 or (-_EXACT_IN_F64 <= a <= _EXACT_IN_F64 and -_EXACT_IN_F64 <= b <= _EXACT_IN_F64):
+    if a == 0 or b == 0 or (-EXACT_IN_F64 <= a <= EXACT_IN_F64 and -EXACT_IN_F64 <= b <= EXACT_IN_F64):
         return float(a) / float(b)
     # Long division to 55 bits or more, the last of which records whether anything is left.
     bits: Any = u64(0)
@@ -66,7 +66,7 @@ def int_quotient(a: int, b: int) -> float:
     dividend: Any = u64(abs(a))
     divisor: Any = u64(abs(b))
     scale = 2.0**64
-    while scale > 1 or bits < 4 * _EXACT_IN_F64:
+    while scale > 1 or bits < 4 * EXACT_IN_F64:
         bits, rest, dividend, scale = bits << 1, rest << 1 | dividend >> 63, dividend << 1, scale / 2
         if rest >= divisor:
             bits, rest = bits | 1, rest - divisor
