@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from rutile.compiler.compiled import Compiled
+from rutile.compiler.ledger import Ledger
 from rutile.devices.selection import device, synchronize
 from rutile.diagnostics.errors import (
     BorrowError,
@@ -20,7 +21,7 @@ from rutile.diagnostics.errors import (
 )
 from rutile.language import atomic, block, grid, thread, warp
 from rutile.language.annotations import Array, Ascending, Const, Distinct, MutArray
-from rutile.language.helpers import cdiv, unroll
+from rutile.language.helpers import cdiv, unroll, unsafe
 from rutile.language.numbers import c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from rutile.runtime.buffer import Buffer, empty, full, to_device, zeros
 from rutile.runtime.kernel import Kernel, kernel
@@ -54,6 +55,7 @@ __all__ = [
     "KernelFault",
     "Launch",
     "LaunchError",
+    "Ledger",
     "MutArray",
     "OwnershipError",
     "PerformanceWarning",
@@ -86,6 +88,7 @@ __all__ = [
     "u32",
     "u64",
     "unroll",
+    "unsafe",
     "warp",
     "zeros",
 ]

@@ -116,6 +116,8 @@ class Lowering:
                 return self._guarded_access(op)
             case ops.Exchange():
                 return target.exchange(*operands)
+            case ops.Gathered():
+                return operands[0]
             case ops.Check():
                 self._faults.check(op, operands[0], operands[1:])
             case ops.Barrier():

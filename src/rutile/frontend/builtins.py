@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import arithmetic, comparisons, host, indexing
+from rutile.frontend import arithmetic, comparisons, host, indexing, waivers
 from rutile.frontend.casts import as_int, cast, known_integer, machine, type_of
 from rutile.frontend.context import Context
 from rutile.frontend.expressions import items_of
@@ -82,6 +82,10 @@ def _unroll(cx: Context, items: Value) -> Value:
     return _tuple(cx, items)
 
 
+def _unsafe(cx: Context, *args: Value, **kwargs: Value) -> Value:
+    raise CompileError("`rt.unsafe` does nothing outside a `with` statement", help=waivers.USAGE)
+
+
 def _binary(op: arithmetic.Operator, cx: Context, a: Value, b: Value, /) -> Value:
     return arithmetic.binary(cx, op, a, b)
 
@@ -99,6 +103,7 @@ BUILTINS: dict[object, Callable[..., Value]] = {
     type: lambda cx, value, /: Constant(_class_of(value)),
     isinstance: _isinstance,
     helpers.unroll: _unroll,
+    helpers.unsafe: _unsafe,
     abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
     operator.abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
     operator.neg: lambda cx, value, /: arithmetic.unary(cx, "-", value),

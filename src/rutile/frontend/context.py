@@ -14,7 +14,7 @@ from rutile.frontend.host import Host
 from rutile.frontend.source import Definition
 from rutile.frontend.values import Constant, Value, View
 from rutile.ir.builder import Builder
-from rutile.ir.ops import Dim3
+from rutile.ir.ops import Dim3, Waiver
 
 if TYPE_CHECKING:
     from rutile.frontend.branches import Junction
@@ -66,6 +66,7 @@ class Context:
         self.allocations: dict[Hashable, View] = {}
         self.loop_types: dict[Hashable, dict[str, Value]] = {}
         self.warnings: dict[tuple[str, int], tuple[str, Span]] = {}
+        self.waivers: dict[tuple[Span, str], Waiver] = {}
         self._call = call
         self._steps = 0
 

@@ -55,6 +55,7 @@ class _Lowering:
         except CompileError as error:
             locate(error, cx.builder.span)
             raise
+        self._kernel.waivers += cx.waivers.values()
         return Lowered(self._kernel, cx.host.guards, cx.host.arrays, list(cx.warnings.values()))
 
     def _body(self, function: FunctionType, signature: Signature) -> None:
@@ -87,5 +88,5 @@ class _Lowering:
     def _array(self, name: str, spec: ArraySpec) -> Value:
         shape = [ir.Parameter(Scalar.I64, f"{name}.shape[{axis}]") for axis in range(spec.rank)]
         type = ArrayType(spec.dtype.element, spec.rank, "global")
-        self._kernel.arrays.append(ir.Allocation(type, name, shape, self._cx.builder.span, spec.borrowed))
+        self._kernel.arrays.append(ir.Allocation(type, name, shape, self._cx.builder.span, spec.borrowed, spec.promise))
         return View.of(self._kernel.arrays[-1], spec.dtype)

@@ -10,7 +10,7 @@ from rutile.frontend import indexing
 from rutile.frontend.casts import as_int, known_integer, machine, machine_parts, type_of
 from rutile.frontend.comparisons import truth
 from rutile.frontend.context import Context
-from rutile.frontend.values import NONE, Constant, Tuple, Value, View, host_object, number
+from rutile.frontend.values import NONE, Constant, Number, Tuple, Value, View, host_object, number
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import ArrayType, Scalar, unsigned
@@ -62,6 +62,18 @@ def _barrier(cx: Context, group: Value) -> Value:
 def _exchange(cx: Context, word: Value, lane: Value) -> Value:
     operands = [machine(cx.builder, operand, U32) for operand in (word, lane)]
     return number(U32, cx.builder.define(ops.Exchange(operands=operands, span=cx.builder.span), Scalar.U32))
+
+
+def _gathered(cx: Context, kind: Value, group: Value, result: Value, offered: Value, position: Value) -> Value:
+    if isinstance(result, Tuple):
+        pairs = zip(result.items, offered.parts, strict=True)
+        return result.with_parts([_gathered(cx, kind, group, *pair, position) for pair in pairs])
+    type = result.number_type
+    if not isinstance(result, Number) or not type or type.kind is not Kind.INTEGER:
+        return result
+    operands = [*result.machine, machine(cx.builder, offered, type), machine(cx.builder, position, PY_INT)]
+    op = ops.Gathered(kind=_literal(kind), group=_literal(group), operands=operands, span=cx.builder.span)
+    return number(type, cx.builder.define(op, type.part))
 
 
 def _map_words(cx: Context, function: Value, value: Value) -> Value:
@@ -146,6 +158,7 @@ PRIMITIVES: dict[object, Callable[..., Value]] = {
     primitives.allocate: _allocate,
     primitives.barrier: _barrier,
     primitives.exchange: _exchange,
+    primitives.gathered: _gathered,
     primitives.map_words: _map_words,
     primitives.c_math: c_math,
     primitives.check: _check,

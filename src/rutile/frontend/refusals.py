@@ -11,7 +11,6 @@ _WRITE_A_LOOP = "write a `for` loop"
 
 _SYNTAX: dict[tuple[type[ast.AST], ...], tuple[str, str]] = {
     (ast.Try, ast.TryStar): ("`try`", "test the condition with `if`: a fault ends the whole launch"),
-    (ast.With, ast.AsyncWith): ("`with`", "enter the context on the host, around the launch"),
     (ast.Match,): ("`match`", "write `if` and `elif`"),
     (ast.Import, ast.ImportFrom): ("`import`", "import at the top of the file"),
     (ast.ClassDef,): ("`class`", "define the class outside the kernel"),

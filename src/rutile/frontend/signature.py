@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rutile.ir.types import Promise
 from rutile.language.numbers import NumberType
 
 
@@ -13,6 +14,7 @@ class ArraySpec(NamedTuple):
     dtype: NumberType
     rank: int
     borrowed: bool = False  # annotated as read-only
+    promise: Promise | None = None
 
 
 class TupleSpec(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import indexing, loops, names, raising
+from rutile.frontend import indexing, loops, names, raising, waivers
 from rutile.frontend.branches import branch
 from rutile.frontend.context import Context
 from rutile.frontend.expressions import condition, evaluate, items_of, make_closure, operate, subscript_index
@@ -113,6 +113,16 @@ def _if(cx: Context, node: ast.If) -> None:
     branch(cx, condition(cx, node.test), lambda: run(cx, node.body), lambda: run(cx, node.orelse))
 
 
+def _with(cx: Context, node: ast.With) -> None:
+    outer = cx.builder.waiver
+    try:
+        for item in node.items:
+            cx.builder.waiver = waivers.enter(cx, item)
+        run(cx, node.body)
+    finally:
+        cx.builder.waiver = outer
+
+
 _FOR_LOOPS = loops.Statements(run, assign)
 
 _HANDLERS: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
@@ -123,6 +133,7 @@ _HANDLERS: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
     ast.FunctionDef: _define,
     ast.Delete: _delete,
     ast.If: _if,
+    ast.With: _with,
     ast.While: lambda cx, node: loops.run_while(cx, node, _FOR_LOOPS),
     ast.For: lambda cx, node: loops.run_for(cx, node, _FOR_LOOPS),
     ast.Break: lambda cx, node: cx.frame.loops[-1].on_break.arrive(),

@@ -19,6 +19,7 @@ class Builder:
     def __init__(self, span: Span) -> None:
         self.region = ops.Region()
         self.span = span  # stamped on each new op
+        self.waiver: ops.Waiver | None = None  # likewise
 
     @contextmanager
     def inside(self, region: ops.Region) -> Iterator[None]:
@@ -29,6 +30,7 @@ class Builder:
             self.region = outer
 
     def append(self, op: OpT) -> OpT:
+        op.waiver = self.waiver
         self.region.ops.append(op)
         return op
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from rutile.diagnostics.span import Span
 from rutile.ir.types import Scalar
@@ -28,9 +28,17 @@ class Effect(enum.Flag):
     JUMPS = enum.auto()
 
 
+class Waiver(NamedTuple):
+    """One `with rt.unsafe(reason):`."""
+
+    reason: str
+    span: Span
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class Op:
     span: Span
+    waiver: Waiver | None = None  # the innermost `unsafe` that it stands in
     operands: list[Value] = field(default_factory=list)
     results: list[Value] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)
@@ -63,6 +71,7 @@ BinaryKind = Literal["add", "sub", "mul", "div", "floordiv", "mod", "shl", "shr"
 Comparison = Literal["eq", "ne", "lt", "le", "gt", "ge", "within"]
 Register = Literal["thread", "block", "grid"]
 Group = Literal["warp", "block"]
+Gathering = Literal["taken", "prefix"]
 Order = Literal["relaxed", "acquire", "release", "acq_rel", "seq_cst"]
 Visibility = Literal["block", "cluster", "device", "system"]
 
@@ -196,6 +205,18 @@ class Exchange(Op):
     declared_effects = Effect.CONVERGENT
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class Gathered(Op):
+    """Tells the prover what a collective of the language has computed. Operands: that result, what this thread offered
+    to it, and a position in the group. All are integers, and the op gives the first unchanged.
+
+    `taken` is what the thread at the position offered. `prefix` is the sum of what the threads before it offered.
+    """
+
+    kind: Gathering
+    group: Group
+
+
 @dataclass(frozen=True)
 class Instruction:
     """How an intrinsic is written in PTX: `$0` is the result and the operands follow. Versions are 70 for 7.0."""
@@ -291,3 +312,4 @@ class Kernel:
     arrays: list[Allocation]
     scalars: list[Parameter]
     body: Region
+    waivers: list[Waiver] = field(default_factory=list)

@@ -51,6 +51,8 @@ class _Printer:
                 return f"check[{op.failure.kind.__name__}]"
             case ops.Barrier():
                 return f"barrier.{op.group}"
+            case ops.Gathered():
+                return f"gathered.{op.kind}.{op.group}"
             case ops.Jump():
                 return f"{name} ^{self._labels[op.target]}"
             case ops.Intrinsic():

@@ -84,6 +84,9 @@ class Element:
 
 Space = Literal["global", "shared", "local"]
 
+Promise = Literal["distinct", "ascending"]
+"""What every launch validates about the entries of an array."""
+
 
 @dataclass(frozen=True)
 class ArrayType:

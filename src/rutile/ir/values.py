@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 from rutile.diagnostics.span import Span
-from rutile.ir.types import ArrayType, Scalar, Type
+from rutile.ir.types import ArrayType, Promise, Scalar, Type
 
 Literal = bool | int | float
 
@@ -71,14 +71,23 @@ class Parameter(Fixed):
 class Allocation(Fixed):
     """An array argument, whose shape is `Parameter`s, or a shared or local array, whose shape is `Const`s."""
 
-    __slots__ = ("borrowed", "name", "shape", "span")
+    __slots__ = ("borrowed", "name", "promise", "shape", "span")
 
-    def __init__(self, type: ArrayType, name: str, shape: Sequence[Fixed], span: Span, borrowed: bool = False) -> None:
+    def __init__(
+        self,
+        type: ArrayType,
+        name: str,
+        shape: Sequence[Fixed],
+        span: Span,
+        borrowed: bool = False,
+        promise: Promise | None = None,
+    ) -> None:
         super().__init__(type)
         self.name = name
         self.shape = tuple(shape)
         self.span = span
         self.borrowed = borrowed  # declared as a shared borrow, so never to be written
+        self.promise = promise
 
     @property
     def constant_shape(self) -> tuple[int, ...]:

@@ -100,6 +100,8 @@ def _is_well_typed(op: ops.Op) -> bool:
             return operands[0] is Scalar.BOOL and len(operands) <= 1 + ops.Check.MOST_VALUES
         case ops.Exchange():
             return operands == [Scalar.U32, Scalar.U32] and results == [Scalar.U32]
+        case ops.Gathered():
+            return operands == [*results, *results, Scalar.I64] and op.results[0].scalar_type.is_integer
         case ops.If():
             return operands == [Scalar.BOOL] and len(op.regions) == 2
         case ops.Loop():

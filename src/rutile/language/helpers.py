@@ -1,6 +1,7 @@
 """Functions that work both in a kernel and on the host."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -14,3 +15,10 @@ def cdiv(a: Any, b: Any) -> Any:
 def unroll(items: Iterable[_T]) -> Iterable[_T]:
     """In a kernel, `for i in unroll(range(4))` repeats its body for each `i`, which is then a constant."""
     return items
+
+
+def unsafe(reason: str) -> AbstractContextManager[None]:
+    """`with rt.unsafe("why this is sound"):` waives the proof of barriers inside, and of races between two accesses
+    that are both inside. Bounds are still checked, and the ledger lists each use.
+    """
+    return nullcontext()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from rutile.ir.ops import Group, Register
+from rutile.ir.ops import Gathering, Group, Register
 from rutile.ir.types import Space
 from rutile.language.declare import primitive
 
@@ -31,6 +31,11 @@ def barrier(group: Group) -> None:
 @primitive
 def exchange(word: Any, lane: Any) -> Any:
     """Offers a u32 to the warp, and gives the one that `lane` offers."""
+
+
+@primitive
+def gathered(kind: Gathering, group: Group, result: Any, offered: Any, position: Any) -> Any:
+    """Gives `result`. The prover takes on trust that it is what `ops.Gathered` says, if it is an integer."""
 
 
 @primitive

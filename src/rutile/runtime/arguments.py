@@ -17,11 +17,14 @@ from rutile.diagnostics.errors import BorrowError, CompileError, Error, LaunchEr
 from rutile.frontend.host import fingerprint, is_huge, is_sequence
 from rutile.frontend.signature import ArraySpec, ConstantSpec, Spec, TupleSpec
 from rutile.ir import fold
+from rutile.ir.types import Promise
 from rutile.language import numbers
 from rutile.language.annotations import Array, Ascending, CompileTime, Distinct, MutArray
 from rutile.language.numbers import Kind, NumberType
 from rutile.runtime import interop
 from rutile.runtime.arrays import ArrayInfo
+
+_PROMISES: dict[type | None, Promise] = {Distinct: "distinct", Ascending: "ascending"}
 
 
 class ArrayArgument(NamedTuple):
@@ -51,7 +54,7 @@ class Arguments:
         if (dtype := numbers.of_dtype(info.dtype)) is None:
             raise LaunchError(f"`{name}` holds {info.dtype}, which kernels do not support")
         self.arrays.append(ArrayArgument(name, info, declared))
-        return ArraySpec(dtype, len(info.shape), declared not in (None, MutArray))
+        return ArraySpec(dtype, len(info.shape), declared not in (None, MutArray), _PROMISES.get(declared))
 
     def add_number(self, number: Any, type: NumberType) -> NumberType:
         if type.kind is Kind.COMPLEX:

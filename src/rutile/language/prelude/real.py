@@ -47,6 +47,8 @@ def integer_power(base: Any, exponent: Any) -> Any:
     check(exponent >= 0, ValueError, "an integer cannot be raised to the negative power {}", exponent)
     if is_constant(exponent) and 1 <= exponent <= 3:
         return base if exponent == 1 else base * base if exponent == 2 else base * base * base
+    if is_constant(base) and base == 2:
+        return type(base)(1) << exponent
     result = type(base)(1)
     while exponent > 0:
         if exponent & 1:
