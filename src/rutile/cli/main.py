@@ -35,7 +35,7 @@ def run(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A Python program.")],
     arguments: Annotated[list[str] | None, typer.Argument(help="Passed to it. Any after `--` go unread.")] = None,
     device: Annotated[
-        str | None, typer.Option(help="cuda, cuda:1 and so on, or cpu. By default the GPU if there is one.")
+        str | None, typer.Option(help="cuda, cuda:1 and so on, cpu or sanitizer. By default the GPU if there is one.")
     ] = None,
 ) -> None:
     """Run a Python program, and say which device its kernels run on.

@@ -2,7 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from types import FunctionType
 from typing import Any, NamedTuple, Protocol
+
+import numpy.typing as npt
 
 from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
@@ -26,10 +29,43 @@ class Executable(Protocol):
         """
 
 
+class HostArray(NamedTuple):
+    """An array that an interpreter works on in place."""
+
+    name: str
+    values: npt.NDArray[Any]  # one object for all the arrays that are the very same view
+    is_borrowed: bool  # annotated as read-only
+    position: int  # among the launch's arrays
+
+
+class Lender(Protocol):
+    """The launch's side of an interpreted run, which finds some arrays and writes only as it goes."""
+
+    def lend(self, name: str, found: object) -> HostArray | None:
+        """Takes in an array that the kernel reached through a global or a capture. None if it is not an array."""
+
+    def allow_writes(self, array: HostArray) -> None:
+        """Raises unless the contract lets the array be written."""
+
+
+class Interpreter(Protocol):
+    def __call__(
+        self,
+        function: FunctionType,
+        grid: Dim3,
+        block: Dim3,
+        arguments: Sequence[object],
+        constants: Collection[int],
+        lender: Lender,
+    ) -> None:
+        """Runs the function itself. `arguments` has a value for each parameter, and `constants` says which are so."""
+
+
 class Device(ABC):
     name: str
     description: str
     architecture: Architecture | None = None  # None for a device that works in host memory
+    interpreter: Interpreter | None = None  # what runs launches in place of compiled code, if anything does
 
     @property
     def is_gpu(self) -> bool:

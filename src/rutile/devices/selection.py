@@ -11,7 +11,7 @@ import threading
 from contextvars import ContextVar
 
 from rutile.codegen.architectures import OLDEST, Architecture
-from rutile.devices.base import Device
+from rutile.devices.base import Device, Interpreter
 from rutile.diagnostics.errors import DeviceError, Error
 
 _opened: dict[str, Device] = {}
@@ -33,11 +33,17 @@ def _create(name: str) -> Device:
         from rutile.devices.cpu import CpuDevice
 
         return CpuDevice()
+    if name == "sanitizer":
+        from rutile.devices.sanitizer.device import Sanitizer
+
+        return Sanitizer()
     if ordinal := re.fullmatch(r"cuda:(0|[1-9][0-9]{0,3})", name):
         from rutile.devices.cuda import CudaDevice
 
         return CudaDevice(int(ordinal[1]))
-    raise DeviceError(f'there is no device called {name!r}: the devices are "cuda", "cuda:1" and so on, and "cpu"')
+    raise DeviceError(
+        f'there is no device called {name!r}: the devices are "cuda", "cuda:1" and so on, "cpu" and "sanitizer"'
+    )
 
 
 def device_holding(address: int) -> Device:
@@ -52,6 +58,17 @@ def current_device() -> Device:
         return entered[-1]
     name = os.environ.get("RUTILE_DEVICE")
     return open_device(name) if name else _best_device()
+
+
+def current_interpreter() -> Interpreter | None:
+    """The current device, if it runs kernels without compiling them. Asking opens no other device."""
+    if entered := _entered.get():
+        chosen = entered[-1]
+    elif os.environ.get("RUTILE_DEVICE") == "sanitizer":
+        chosen = open_device("sanitizer")
+    else:
+        return None
+    return chosen.interpreter
 
 
 @functools.cache
@@ -81,7 +98,7 @@ class DeviceScope:
 
     @property
     def name(self) -> str:
-        """`"cpu"`, `"cuda:0"`, `"cuda:1"` and so on."""
+        """`"cpu"`, `"sanitizer"`, `"cuda:0"`, `"cuda:1"` and so on."""
         return self._device.name
 
     def __enter__(self) -> DeviceScope:
@@ -105,7 +122,7 @@ class DeviceScope:
 
 
 def device(name: str | None = None) -> DeviceScope:
-    """The device called `"cuda"`, `"cuda:1"` or `"cpu"`, as a context manager; with no name, the current one.
+    """The device called `"cuda"`, `"cuda:1"`, `"cpu"` or `"sanitizer"`, as a context manager; else the current one.
 
     Outside any `with`, the current device is the one that `RUTILE_DEVICE` names, else the first GPU, else the CPU.
     """

@@ -13,7 +13,7 @@ from rutile.devices import selection
 from rutile.devices.base import DEFAULT_STREAM, Device
 from rutile.diagnostics.errors import Error
 from rutile.ir.ops import Dim3
-from rutile.runtime import contract, transfer
+from rutile.runtime import contract, interpreted, transfer
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.options import Options
@@ -63,6 +63,9 @@ class Launch:
         """
         try:
             selection.raise_known_fault()
+            interpreter = selection.current_interpreter()
+            if interpreter and interpreted.launch(interpreter, self._parameters, self._grid, self._block, args, kwargs):
+                return
             plan = self._plan(args, kwargs)
             contract.check_contents(plan.arguments.arrays)
             if 0 not in self._grid:

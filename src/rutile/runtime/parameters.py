@@ -16,7 +16,7 @@ from rutile.runtime.arguments import Arguments, BadAnnotation, Converter, conver
 
 class Parameters:
     def __init__(self, function: FunctionType) -> None:
-        self._function = function
+        self.function = function
         self._enclosing_names = _enclosing_names(function)
 
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[Signature, Arguments]:
@@ -25,7 +25,7 @@ class Parameters:
             try:
                 bound = self._current_signature().bind(*args, **kwargs)
             except TypeError as error:
-                raise LaunchError(f"wrong arguments for `{self._function.__name__}`: {error}") from None
+                raise LaunchError(f"wrong arguments for `{self.function.__name__}`: {error}") from None
             bound.apply_defaults()
             args = list(bound.arguments.values())
         arguments = Arguments()
@@ -34,11 +34,11 @@ class Parameters:
 
     def _current_signature(self) -> inspect.Signature:
         """Not cached, as a function's defaults can be replaced."""
-        return inspect.signature(self._function, follow_wrapped=False)
+        return inspect.signature(self.function, follow_wrapped=False)
 
     @functools.cached_property
     def _is_all_positional(self) -> bool:
-        return self._function.__code__.co_argcount == len(self._current_signature().parameters)
+        return self.function.__code__.co_argcount == len(self._current_signature().parameters)
 
     @functools.cached_property
     def _converters(self) -> list[tuple[str, Converter]]:
@@ -51,7 +51,7 @@ class Parameters:
             __annotations__={"it": Any if parameter.annotation is parameter.empty else parameter.annotation}
         )
         try:
-            hint = typing.get_type_hints(written, self._function.__globals__, self._enclosing_names, True)["it"]
+            hint = typing.get_type_hints(written, self.function.__globals__, self._enclosing_names, True)["it"]
         except Exception as error:  # evaluating an annotation runs the user's own code
             help = "import the names in a kernel's annotations at run time, not only under `TYPE_CHECKING`"
             message = f"cannot evaluate this annotation: {error}"
@@ -64,7 +64,7 @@ class Parameters:
     def _refusal(self, parameter: inspect.Parameter, message: str, help: str | None) -> CompileError:
         from rutile.frontend.lower import parameter_span
 
-        return CompileError(message, span=parameter_span(self._function, parameter.name), help=help)
+        return CompileError(message, span=parameter_span(self.function, parameter.name), help=help)
 
 
 def _enclosing_names(function: FunctionType) -> dict[str, Any]:

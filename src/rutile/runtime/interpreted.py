@@ -1,0 +1,109 @@
+"""Launches on a device that runs the Python function itself, under the part of the contract that needs no compiler."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rutile.devices.base import HostArray, Interpreter
+from rutile.diagnostics.errors import LaunchError
+from rutile.frontend.signature import ArraySpec, ConstantSpec, Spec, TupleSpec
+from rutile.ir.ops import Dim3
+from rutile.language.annotations import MutArray
+from rutile.language.numbers import Kind
+from rutile.runtime import contract, interop
+from rutile.runtime.arguments import Arguments, probe
+from rutile.runtime.overlap import are_same_view
+from rutile.runtime.parameters import Parameters
+
+
+class _OnGpu(BaseException):
+    """The kernel has reached an array that lives on a GPU. It is no `Exception`, which would be a thread's fault."""
+
+
+def launch(
+    interpreter: Interpreter,
+    parameters: Parameters,
+    grid: Dim3,
+    block: Dim3,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> bool:
+    """False, with nothing changed, if an array lives on a GPU: the launch then belongs there."""
+    contract.check_shape(grid, block)
+    signature, arguments = parameters.bind(args, kwargs)
+    if contract.owning_device(arguments.arrays):
+        return False
+    lender = _Lender(arguments)
+    arrays, scalars = iter(list(lender.arrays)), iter(arguments.scalars)
+    values = [_value(spec, arrays, scalars) for spec in signature]
+    constants = [at for at, spec in enumerate(signature) if isinstance(spec, ConstantSpec)]
+    try:
+        if 0 not in grid:
+            interpreter(parameters.function, grid, block, values, constants, lender)
+    except _OnGpu:
+        lender.undo_writes()
+        return False
+    except LaunchError:
+        lender.undo_writes()
+        raise
+    return True
+
+
+def _value(spec: Spec, arrays: Iterator[HostArray], scalars: Iterator[Any]) -> object:
+    if isinstance(spec, ArraySpec):
+        return next(arrays)
+    if isinstance(spec, TupleSpec):
+        return tuple(_value(item, arrays, scalars) for item in spec.items)
+    if isinstance(spec, ConstantSpec):
+        return spec.value
+    if spec.kind is Kind.COMPLEX:
+        return spec.python_class(complex(next(scalars), next(scalars)))
+    return np.frombuffer(next(scalars), spec.python_class)[0] if spec.part.is_half else next(scalars)
+
+
+class _Lender:
+    """Which arrays a kernel captures or writes shows only as it runs, so a breach of the contract is undone."""
+
+    def __init__(self, arguments: Arguments) -> None:
+        self._arguments = arguments
+        self._mutable = [at for at, array in enumerate(arguments.arrays) if array.declared is MutArray]
+        self._originals: dict[int, tuple[npt.NDArray[Any], npt.NDArray[Any]]] = {}
+        contract.check_arrays(arguments.arrays, self._mutable)
+        contract.check_contents(arguments.arrays)
+        self.arrays: list[HostArray] = []
+        for _ in arguments.arrays:
+            self._take_next()
+
+    def lend(self, name: str, found: object) -> HostArray | None:
+        if not interop.is_array(found):
+            return None
+        probe(found)
+        self._arguments.add_array(name, found)
+        if self._arguments.arrays[-1].info.device:
+            raise _OnGpu
+        contract.check_arrays(self._arguments.arrays, self._mutable)
+        return self._take_next()
+
+    def allow_writes(self, array: HostArray) -> None:
+        if array.position not in self._mutable:
+            self._mutable.append(array.position)
+            contract.check_arrays(self._arguments.arrays, self._mutable)
+        if id(array.values) not in self._originals:
+            self._originals[id(array.values)] = array.values, array.values.copy()
+        if on_write := self._arguments.arrays[array.position].info.on_write:
+            on_write()
+
+    def undo_writes(self) -> None:
+        for values, original in self._originals.values():
+            values[...] = original
+
+    def _take_next(self) -> HostArray:
+        given, position = self._arguments.arrays, len(self.arrays)
+        name, info, declared = given[position]
+        twins = (array.values for array in self.arrays if are_same_view(info, given[array.position].info))
+        values = next(twins, None)
+        is_borrowed = declared not in (None, MutArray)
+        self.arrays.append(HostArray(name, info.as_numpy() if values is None else values, is_borrowed, position))
+        return self.arrays[-1]
