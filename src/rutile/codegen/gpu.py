@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rutile.codegen import abi
+from rutile.codegen import abi, atomics, gpu_atomics
 from rutile.codegen.architectures import Architecture
+from rutile.codegen.inline_ptx import inline_ptx
 from rutile.codegen.lowering import Lowering
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand
@@ -18,8 +19,6 @@ from rutile.ir.values import Allocation
 
 _POINTERS: dict[Space, str] = {"global": "ptr addrspace(1)", "shared": "ptr addrspace(3)", "local": "ptr"}
 _REGISTERS: dict[ops.Register, str] = {"thread": "tid", "block": "ctaid", "grid": "nctaid"}
-_SCOPES: dict[ops.Visibility, str] = {"block": "cta", "cluster": "cluster", "device": "gpu", "system": "sys"}
-_CONSTRAINTS = {"i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
 _APPROXIMATED = ("cos", "exp", "log", "log10", "log2", "pow", "sin", "tan")
 _WHOLE_WARP = Operand("i32", "-1")
 
@@ -179,19 +178,19 @@ class _Gpu(Target):
         ]
         # LLVM weighs inline PTX by its statements that start with a letter, and would unroll less for this cold code.
         text = " ".join(ptx).replace("; ", "; /**/ ")
-        self._inline_ptx(text, "void", [*self.fault_channel, site, *words], ops.Effect.FAULTS)
+        inline_ptx(self.code, text, "void", [*self.fault_channel, site, *words], ops.Effect.FAULTS)
 
     def unroll_hint(self) -> str:
         return f", !llvm.loop {self.metadata.unrolled_loop(4)}"
 
     def join_paths(self) -> None:
-        self._inline_ptx("", "void", [], ops.Effect.CONVERGENT)
+        inline_ptx(self.code, "", "void", [], ops.Effect.CONVERGENT)
 
     def intrinsic(self, op: ops.Intrinsic, operands: Sequence[Operand]) -> Operand:
         instruction = op.instruction
         self._require(instruction.least_arch, f"`{instruction.name}`", op.span)
         self.ptx_version = max(self.ptx_version, instruction.least_ptx_version)
-        return self._inline_ptx(instruction.ptx, self.type(op.results[0].scalar_type), operands, op.effects)
+        return inline_ptx(self.code, instruction.ptx, self.type(op.results[0].scalar_type), operands, op.effects)
 
     def _require(self, capability: int, feature: str, span: Span) -> None:
         if self._architecture.capability < capability:
@@ -201,61 +200,16 @@ class _Gpu(Target):
                 help=f'pass `arch="sm_{capability}"` to `rt.kernel`, and run it on such a GPU',
             )
 
-    def _inline_ptx(self, ptx: str, type: str, operands: Sequence[Operand], effects: ops.Effect) -> Operand:
-        constraints = [f"={_CONSTRAINTS[type]}"] if type != "void" else []
-        constraints += [_CONSTRAINTS.get(operand.type, "l") for operand in operands]
-        touches_memory = bool(effects & (ops.Effect.READS | ops.Effect.WRITES))
-        attributes = ["nounwind", *["convergent"] * bool(effects & ops.Effect.CONVERGENT)]
-        if touches_memory:
-            constraints.append("~{memory}")
-        else:
-            attributes.append("memory(inaccessiblemem: readwrite)" if effects else "memory(none)")
-        callee = f'asm {"sideeffect " * bool(effects)}"{ptx}", "{",".join(constraints)}"'
-        return self.code.call(type, callee, operands, " ".join(attributes))
+    def atomic(self, op: ops.Atomic, address: Operand, values: Sequence[Operand]) -> Operand:
+        if op.array.array_type.space == "local":  # PTX has no atomics there
+            return atomics.unobserved(self, op, address, values)
+        self._require_scope(op)
+        return gpu_atomics.access(self, self._architecture.capability, op, address, values)
 
-    def atomic(self, op: ops.Atomic, address: Operand, value: Operand) -> Operand:
-        """As inline PTX, because LLVM drops the order and the scope of `atomicrmw`."""
-        code, scalar, space = self.code, op.type, op.array.array_type.space
-        if space == "local":  # no other thread can see it, and PTX has no atomics there
-            old = code.load(value.type, address)
-            code.store(self.add(scalar, old, value), address)
-            return old
+    def fence(self, op: ops.Fence) -> None:
+        self._require_scope(op)
+        gpu_atomics.fence(self.code, op)
+
+    def _require_scope(self, op: ops.Atomic | ops.Fence) -> None:
         if op.visibility == "cluster":
             self._require(90, 'the scope "cluster"', op.span)
-        scope = _SCOPES[op.visibility]
-        # PTX's memory model builds a sequentially consistent atomic from a fence and a weaker one.
-        fence, order = (f"fence.sc.{scope}; ", "acq_rel") if op.order == "seq_cst" else ("", op.order)
-        where = f"{order}.{scope}.{space}"
-        if scalar.size < 4 and not self._adds_natively(scalar):
-            return self._add_within_word(op, f"{fence}atom.{where}", address, value)
-        name = f"noftz.{scalar}" if scalar.is_half else scalar if scalar.is_float else f"u{scalar.bits}"
-        operands = [address, code.cast("bitcast", value, "i16") if scalar.is_half else value]
-        if op not in self.observed_atomics and order in ("relaxed", "release"):
-            self._inline_ptx(f"red.{where}.add.{name} [$0], $1;", "void", operands, op.effects)
-            return value  # nothing reads it
-        old = self._inline_ptx(f"{fence}atom.{where}.add.{name} $0, [$1], $2;", operands[1].type, operands, op.effects)
-        return code.cast("bitcast", old, value.type)
-
-    def _adds_natively(self, narrow: Scalar) -> bool:
-        return narrow is Scalar.F16 or (narrow is Scalar.BF16 and self._architecture.capability >= 90)
-
-    def _add_within_word(self, op: ops.Atomic, atom: str, address: Operand, value: Operand) -> Operand:
-        """Swaps the whole aligned word that holds the element, with its neighbours as they were."""
-        code, bits = self.code, f"i{op.type.bits}"
-        offset = code.binary("and", code.cast("ptrtoint", address, "i64"), 3)
-        word = code.element("i8", address, code.binary("mul", offset, -1))
-        shift = code.binary("mul", code.cast("trunc", offset, "i32"), 8)
-
-        def extract(whole: Operand) -> Operand:
-            return code.cast("bitcast", code.cast("trunc", code.binary("lshr", whole, shift), bits), value.type)
-
-        def update(whole: Operand) -> Operand:
-            old = extract(whole)
-            before, after = (code.cast("bitcast", part, bits) for part in (old, self.add(op.type, old, value)))
-            flipped = code.cast("zext", code.binary("xor", before, after), "i32")
-            return code.binary("xor", whole, code.binary("shl", flipped, shift))
-
-        def attempt(old: Operand, new: Operand) -> Operand:
-            return self._inline_ptx(f"{atom}.cas.b32 $0, [$1], $2, $3;", "i32", [word, old, new], op.effects)
-
-        return extract(self.compare_exchange_loop(Operand("i32", "0"), update, attempt))

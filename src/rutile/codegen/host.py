@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 
-from rutile.codegen import abi
+from rutile.codegen import abi, host_atomics
 from rutile.codegen.lowering import Lowering
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Function, Operand, i64
@@ -180,21 +180,11 @@ class _Host(Target):
         self.frames_offset += _aligned(size_in_bytes(allocation))
         return self.code.element("i8", _SCRATCH, offset)
 
-    def atomic(self, op: ops.Atomic, address: Operand, value: Operand) -> Operand:
-        code = self.code
-        if op.array.array_type.space != "global":  # one operating-system thread runs the whole block
-            old = code.load(value.type, address)
-            code.store(self.add(op.type, old, value), address)
-            return old
-        order = "monotonic" if op.order == "relaxed" else op.order
-        if not op.type.is_half:
-            return code.let(value.type, f"atomicrmw {'fadd' if op.type.is_float else 'add'} {address}, {value} {order}")
+    def atomic(self, op: ops.Atomic, address: Operand, values: Sequence[Operand]) -> Operand:
+        return host_atomics.access(self, op, address, values)
 
-        def attempt(old: Operand, new: Operand) -> Operand:
-            outcome = code.let("{i16, i1}", f"cmpxchg {address}, {old}, {new} {order} monotonic")
-            return code.let("i16", f"extractvalue {outcome}, 0")
-
-        return self.compare_exchange_loop(Operand("i16", "0"), lambda old: self.add(op.type, old, value), attempt)
+    def fence(self, op: ops.Fence) -> None:
+        host_atomics.fence(self.code, op)
 
 
 class _Driver:

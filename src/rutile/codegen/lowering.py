@@ -122,6 +122,8 @@ class Lowering:
                 self._faults.check(op, operands[0], operands[1:])
             case ops.Barrier():
                 target.barrier(op.group)
+            case ops.Fence():
+                target.fence(op)
             case ops.Exit():
                 target.exit(early=op.failed)
             case ops.Jump():
@@ -155,9 +157,11 @@ class Lowering:
             loaded = code.let(type, f"load {type}, {address}, align {op.type.size}{note}")
             # Unset shared memory is `undef` to LLVM, which could then pass a bounds check and index with another value.
             return self._from_memory(op.type, code.let(type, f"freeze {loaded}") if array.space == "shared" else loaded)
-        value = code.cast("zext", self._parts(op.operands[-1])[0], type)
         if isinstance(op, ops.Atomic):
-            return self._target.atomic(op, address, value)
+            bits = [code.cast("bitcast", value, f"i{op.type.bits}") for value in self._numbers(op.values)]
+            old = self._target.atomic(op, address, bits)
+            return code.cast("bitcast", old, type) if op.results else None
+        value = code.cast("zext", self._parts(op.operands[-1])[0], type)
         code.do(f"store {value}, {address}, align {op.type.size}")
         return None
 

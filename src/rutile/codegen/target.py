@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -92,25 +92,6 @@ class Target(ABC):
         """The result of the target's own instruction; None to have the intrinsic's body compiled."""
         return None
 
-    def compare_exchange_loop(
-        self, first: Operand, update: Callable[[Operand], Operand], attempt: Callable[[Operand, Operand], Operand]
-    ) -> Operand:
-        """Retries until `attempt(old, update(old))` finds `old` in memory, and gives that `old`."""
-        code = self.code
-        seen, retry = code.variable(first), code.label("retry")
-        code.fall_into(retry)
-        old = code.load(first.type, seen)
-        found = attempt(old, update(old))
-        code.store(found, seen)
-        code.leave_unless(code.compare("eq", found, old), retry)
-        return old
-
-    def add(self, scalar: Scalar, a: Operand, b: Operand) -> Operand:
-        """The sum that an atomic stores, for any type."""
-        if scalar.is_half:
-            return self.narrow(scalar, self.code.binary("fadd", self.widen(scalar, a), self.widen(scalar, b)))
-        return self.code.binary("fadd" if scalar.is_float else "add", a, b)
-
     @abstractmethod
     def widen(self, scalar: Scalar, value: Operand) -> Operand:
         """A 16-bit float as an f32."""
@@ -132,7 +113,11 @@ class Target(ABC):
         """The address of a shared array."""
 
     @abstractmethod
-    def atomic(self, op: ops.Atomic, address: Operand, value: Operand) -> Operand: ...
+    def atomic(self, op: ops.Atomic, address: Operand, values: Sequence[Operand]) -> Operand:
+        """Takes and gives bits, as integers. For a store the result means nothing."""
+
+    @abstractmethod
+    def fence(self, op: ops.Fence) -> None: ...
 
     @abstractmethod
     def barrier(self, group: ops.Group) -> None: ...

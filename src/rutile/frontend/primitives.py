@@ -1,12 +1,10 @@
 """Turns the functions that `language` declares as primitives into IR."""
 
-import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
-from rutile.diagnostics.suggest import did_you_mean
-from rutile.frontend import indexing
+from rutile.frontend.atomics import ATOMICS
 from rutile.frontend.casts import as_int, known_integer, machine, machine_parts, type_of
 from rutile.frontend.comparisons import truth
 from rutile.frontend.context import Context
@@ -14,10 +12,8 @@ from rutile.frontend.values import NONE, Constant, Number, Tuple, Value, View, h
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import ArrayType, Scalar, unsigned
-from rutile.language import atomic, numbers, primitives
+from rutile.language import numbers, primitives
 from rutile.language.numbers import F32, F64, PY_BOOL, PY_FLOAT, PY_INT, U32, Kind
-
-_RELAXED, _DEVICE = Constant("relaxed"), Constant("device")
 
 
 def _literal(value: Value) -> Any:
@@ -124,34 +120,6 @@ def _require(cx: Context, condition: Value, message: Value) -> Value:
     return NONE
 
 
-def _choice(value: Value, name: str, choices: Sequence[str]) -> Any:
-    chosen = host_object(value)
-    if isinstance(chosen, str) and chosen in choices:
-        return chosen
-    listed = "it is one of " + ", ".join(f'"{choice}"' for choice in choices)
-    raise CompileError(f"`{name}` cannot be {value}", help=did_you_mean(str(chosen), choices) or listed)
-
-
-def _atomic_add(
-    cx: Context, array: Value, index: Value, value: Value, *, order: Value = _RELAXED, scope: Value = _DEVICE
-) -> Value:
-    if not isinstance(array, View):
-        raise CompileError(f"`atomic.add` needs an array, but this is {array}", help="write `atomic.add(x, i, value)`")
-    if array.dtype.kind not in (Kind.INTEGER, Kind.FLOAT):
-        raise CompileError(f"`atomic.add` needs integers or floats, but this is {array}")
-    element = indexing.subscript(cx, array, index)
-    if element.axes:
-        raise array.wrong_rank(f"`atomic.add` updates one element, so this array needs {len(array.axes)} indices")
-    op = ops.Atomic(
-        kind="add",
-        order=_choice(order, "order", typing.get_args(ops.Order)),
-        visibility=_choice(scope, "scope", typing.get_args(ops.Visibility)),
-        operands=[*indexing.access_operands(cx, element), machine(cx.builder, value, array.dtype)],
-        span=cx.builder.span,
-    )
-    return number(array.dtype, cx.builder.define(op, array.dtype.part))
-
-
 PRIMITIVES: dict[object, Callable[..., Value]] = {
     primitives.coordinate: _coordinate,
     primitives.block_extent: lambda cx, axis: Constant(cx.block[_literal(axis)]),
@@ -164,5 +132,5 @@ PRIMITIVES: dict[object, Callable[..., Value]] = {
     primitives.check: _check,
     primitives.require: _require,
     primitives.is_constant: lambda cx, value: Constant(isinstance(value, Constant)),
-    atomic.add: _atomic_add,
+    **ATOMICS,
 }

@@ -71,4 +71,4 @@ def grid_axes_read(kernel: ops.Kernel) -> frozenset[int]:
 def observed_atomics(kernel: ops.Kernel) -> set[ops.Op]:
     """The atomics whose results are used: through these, one thread can wait for another."""
     used = {operand for op in kernel.body.walk() for operand in op.operands}
-    return {op for op in kernel.body.walk() if isinstance(op, ops.Atomic) and op.results[0] in used}
+    return {op for op in kernel.body.walk() if isinstance(op, ops.Atomic) and not used.isdisjoint(op.results)}

@@ -72,6 +72,7 @@ Comparison = Literal["eq", "ne", "lt", "le", "gt", "ge", "within"]
 Register = Literal["thread", "block", "grid"]
 Group = Literal["warp", "block"]
 Gathering = Literal["taken", "prefix"]
+AtomicKind = Literal["add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load", "store"]
 Order = Literal["relaxed", "acquire", "release", "acq_rel", "seq_cst"]
 Visibility = Literal["block", "cluster", "device", "system"]
 
@@ -123,7 +124,7 @@ class Coordinate(Op):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Access(Op):
-    """Operands: an array, a guard, an index for each axis of the allocation, and any value.
+    """Operands: an array, a guard, an index for each axis of the allocation, and any values.
 
     The guard is the conjunction of the `Check`s that protect the access. Where it is false, nothing is touched and any
     result is 0.
@@ -144,6 +145,10 @@ class Access(Op):
         return self.operands[2 : 2 + self.array.array_type.rank]
 
     @property
+    def values(self) -> list[Value]:
+        return self.operands[2 + self.array.array_type.rank :]
+
+    @property
     def type(self) -> Scalar:
         return self.array.array_type.element.fields[self.field].type
 
@@ -158,9 +163,25 @@ class Store(Access):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Atomic(Access):
-    """Combines the value into the element in one step, and gives what the element held before."""
+    """Accesses the element in one step, and gives what it held before; a `store` gives nothing.
 
-    kind: Literal["add"]
+    A `load` takes no value, and is never removed or moved. A `compare_exchange` takes the expected value and the new
+    one, and compares bits. `min` and `max` keep the element unless the value is strictly less, or greater.
+    """
+
+    kind: AtomicKind
+    order: Order
+    visibility: Visibility
+
+    @property
+    def effects(self) -> Effect:
+        return {"load": Effect.READS, "store": Effect.WRITES}.get(self.kind, Effect.READS | Effect.WRITES)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Fence(Op):
+    """Orders the thread's own accesses, as other threads see them. It waits for none of those."""
+
     order: Order
     visibility: Visibility
 

@@ -45,6 +45,8 @@ class _Printer:
                 return f"{op.register}.{'dim' if op.register == 'grid' else 'idx'}.{'xyz'[op.axis]}"
             case ops.Atomic():
                 return f"atomic.{op.kind}.{op.order}.{op.visibility}"
+            case ops.Fence():
+                return f"fence.{op.order}.{op.visibility}"
             case ops.Access() if op.field:
                 return f"{name}.{op.field}"
             case ops.Check():

@@ -93,6 +93,8 @@ def _is_well_typed(op: ops.Op) -> bool:
             return not operands and results == [Scalar.I64]
         case ops.Access():
             value = [op.type] if op.effects & ops.Effect.WRITES else []
+            if isinstance(op, ops.Atomic) and op.kind == "compare_exchange":
+                value *= 2
             indices = [Scalar.I64] * op.array.array_type.rank
             read = [op.type] if op.effects & ops.Effect.READS else []
             return operands[1:] == [Scalar.BOOL, *indices, *value] and results == read
@@ -111,4 +113,4 @@ def _is_well_typed(op: ops.Op) -> bool:
             return counts and operands[3:] == _types(ops.carried(op)) == results
         case ops.Jump():
             return operands == _types(ops.destinations(op))
-    return isinstance(op, ops.Scope | ops.Intrinsic | ops.Barrier | ops.Exit)
+    return isinstance(op, ops.Scope | ops.Intrinsic | ops.Barrier | ops.Fence | ops.Exit)

@@ -17,7 +17,7 @@ def remove_dead_code(kernel: ops.Kernel) -> None:
 
 
 def _is_removable(op: ops.Op) -> bool:
-    return not op.regions and op.effects in (ops.Effect.NONE, ops.Effect.READS)
+    return not op.regions and op.effects in (ops.Effect.NONE, ops.Effect.READS) and not isinstance(op, ops.Atomic)
 
 
 def _live_values(kernel: ops.Kernel) -> set[Value]:
