@@ -19,6 +19,11 @@ _FAMILIES = [
     "convolutions",
     "transposes",
     "reductions",
+    "scans",
+    "transforms",
+    "matmul",
+    "solvers",
+    "particles",
 ]
 
 EXAMPLES: dict[str, Example] = {
