@@ -12,17 +12,26 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 INSTRUCTIONS: dict[object, Instruction] = {}
 _PRIMITIVES: set[object] = set()
+_meaning: Callable[[object], Callable[..., Any] | None] | None = None
 
 
 def primitive(declaration: _F) -> _F:
-    """Declares a function that the front end turns into IR itself, in `frontend/primitives.py`."""
+    """Declares a function that the front end turns into IR itself, and that the sanitizer runs itself."""
 
     @functools.wraps(declaration)
-    def outside_a_kernel(*args: object, **kwargs: object) -> None:
+    def in_python(*args: object, **kwargs: object) -> Any:
+        if handler := _meaning and _meaning(in_python):
+            return handler(*args, **kwargs)
         raise Error("thread, block, grid, warp and atomic work only inside a kernel: launch it, as in k.over(n)(...)")
 
-    _PRIMITIVES.add(outside_a_kernel)
-    return cast(_F, outside_a_kernel)
+    _PRIMITIVES.add(in_python)
+    return cast(_F, in_python)
+
+
+def interpret_with(meaning: Callable[[object], Callable[..., Any] | None]) -> None:
+    """`meaning` gives what runs a primitive that CPython calls, or None if the caller is no kernel's thread."""
+    global _meaning
+    _meaning = meaning
 
 
 def is_primitive(target: object) -> bool:

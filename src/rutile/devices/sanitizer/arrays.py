@@ -1,0 +1,87 @@
+"""An allocation: its elements, and the checks on each access to one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rutile.devices.base import HostArray
+from rutile.devices.sanitizer import places, reports
+from rutile.devices.sanitizer.conversions import converter
+from rutile.devices.sanitizer.history import History, Race
+from rutile.devices.sanitizer.threads import Thread, current_worker
+from rutile.diagnostics.errors import OwnershipError
+from rutile.diagnostics.span import Label, Span
+from rutile.language import numbers
+
+
+class Array:
+    """Elements go by their position in row-major order. A local array has no history."""
+
+    __slots__ = ("allocated_at", "cells", "cls", "convert", "history", "host", "is_writable", "type", "values")
+
+    def __init__(
+        self,
+        values: npt.NDArray[Any],
+        history: History | None,
+        *,
+        host: HostArray | None = None,
+        allocated_at: Span | None = None,
+    ) -> None:
+        element = numbers.of_dtype(values.dtype)
+        assert element
+        self.values, self.history, self.host, self.allocated_at = values, history, host, allocated_at
+        self.type, self.cls, self.convert = element, element.python_class, converter(element)
+        self.cells: Any = values if values.ndim == 1 else values.flat
+        self.is_writable = host is None  # a host array becomes so at its first write
+
+    def load(self, at: int, span: Span | None) -> Any:
+        if history := self.history:
+            thread = current_worker().thread
+            try:
+                if not history.read(at, thread, span or places.innermost_span()) and self.allocated_at:
+                    self.note_unset_read(at, thread)
+            except Race as race:
+                raise reports.race(race, self.element_name(at)) from None
+        return self.cells[at]
+
+    def store(self, at: int, value: Any, span: Span | None) -> None:
+        if type(value) is not self.cls:
+            value = self.convert(value)
+        if not self.is_writable:
+            self.allow_writes()
+        if history := self.history:
+            try:
+                history.write(at, current_worker().thread, span or places.innermost_span())
+            except Race as race:
+                raise reports.race(race, self.element_name(at)) from None
+        self.cells[at] = value
+
+    def allow_writes(self) -> None:
+        host, run = self.host, current_worker().thread.block.run
+        assert host
+        if host.is_borrowed:
+            raise OwnershipError(
+                f"cannot write to `{host.name}`, which is read-only",
+                labels=[Label(run.parameter_span(host.name), f"`{host.name}` is declared as a shared borrow here")],
+                help="declare it as `MutArray[...]` to write to it",
+            )
+        run.lender.allow_writes(host)
+        self.is_writable = True
+
+    def note_unset_read(self, at: int, thread: Thread) -> None:
+        if self.allocated_at and not thread.block.unset_read:
+            thread.block.unset_read = reports.unset_read(thread, self.element_name(at), self.allocated_at)
+
+    def element_name(self, at: int) -> str:
+        indices = ", ".join(str(index) for index in np.unravel_index(at, self.values.shape)) or "()"
+        return f"{self.host.name if self.host else _variable_at(self.allocated_at)}[{indices}]"
+
+
+def _variable_at(span: Span | None) -> str:
+    """The name that an allocation is assigned to, if its line shows one."""
+    before = span.file.lines[span.line - 1].encode()[: span.column].decode() if span else ""
+    target, _, rest = (part.strip() for part in before.partition("="))
+    return target if target.isidentifier() and not rest else "shared"

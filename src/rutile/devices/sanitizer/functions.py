@@ -1,0 +1,129 @@
+"""What stands in for the built-in functions that a kernel computes differently. Any other runs as it is."""
+
+import contextlib
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from rutile.devices.sanitizer.conversions import converter, type_of, wrap
+from rutile.devices.sanitizer.operators import BINARY, COMPARISONS, UNARY
+from rutile.devices.sanitizer.real import REAL_FUNCTIONS
+from rutile.devices.sanitizer.threads import current_worker
+from rutile.devices.sanitizer.views import View
+from rutile.language import helpers, numbers
+from rutile.language.numbers import PY_INT, Kind, NumberType
+
+_to_int = converter(PY_INT)
+
+
+def in_kernel(function: Any) -> Any:
+    """What to call for a function that a kernel has passed as an argument."""
+    return current_worker().thread.block.run.resolve(function)
+
+
+def constructor(type: NumberType) -> Callable[..., Any]:
+    """`f32(x)`, `int(x)`, `complex(a, b)` and the like."""
+    cls, convert, to_part = type.python_class, converter(type), converter(numbers.real_part(type))
+
+    def construct(value: Any = 0, imag: Any = None, /) -> Any:
+        if imag is not None:
+            return cls(complex(to_part(value), to_part(imag))) if type.kind is Kind.COMPLEX else cls(value, imag)
+        if type.kind is Kind.BOOL:
+            return cls(bool(value))
+        if isinstance(value, str):
+            value = (int if type.kind is Kind.INTEGER else float if type.kind is Kind.FLOAT else complex)(value)
+        return convert(value)
+
+    return construct
+
+
+def _index(value: Any, /) -> int:
+    return value if type(value) is int else _to_int(value) if isinstance(value, np.integer) else operator.index(value)
+
+
+def _range(*bounds: Any) -> range:
+    if len(bounds) == 3 and bounds[2] == 0:
+        raise ValueError("the step of a range must not be zero")
+    return range(*map(_index, bounds))
+
+
+def _whole(rounding: Callable[[float], int]) -> Callable[..., Any]:
+    def stand_in(x: Any, /) -> Any:
+        is_rounded = type_of(x).kind is Kind.FLOAT and abs(float(x)) < 2**53
+        return rounding(float(x)) if is_rounded else _to_int(x)
+
+    return stand_in
+
+
+def _round(number: Any, ndigits: Any = None) -> Any:
+    return _whole(round)(number) if ndigits is None else round(number, ndigits)
+
+
+def _extreme(beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    missing = object()
+
+    def stand_in(first: Any, /, *rest: Any, key: Any = None, default: Any = missing) -> Any:
+        measure = None if key is None else in_kernel(key)
+        best = best_size = missing
+        for item in (first, *rest) if rest else first:
+            size = measure(item) if measure else item
+            if best is missing or beats(size, best_size):
+                best, best_size = item, size
+        if best is missing and default is missing:
+            raise ValueError("min() and max() need at least one item")
+        return default if best is missing else best
+
+    return stand_in
+
+
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    return BINARY["pow"](base, exp) if mod is None else pow(base, exp, mod)
+
+
+def _on_integers(function: Callable[..., int]) -> Callable[..., int]:
+    return lambda *integers: wrap(function(*map(operator.index, integers)))
+
+
+def _class_of(value: Any, /) -> type:
+    return np.ndarray if type(value) is View else type(value)
+
+
+@contextlib.contextmanager
+def _unsafe(reason: str) -> Iterator[None]:
+    thread = current_worker().thread
+    was_unsafe, thread.is_unsafe = thread.is_unsafe, True
+    yield
+    thread.is_unsafe = was_unsafe
+
+
+STAND_INS: dict[object, Callable[..., Any]] = {
+    **REAL_FUNCTIONS,
+    **{getattr(operator, name): op for name, op in (BINARY | COMPARISONS | UNARY).items()},
+    abs: UNARY["abs"],
+    divmod: lambda a, b, /: (BINARY["floordiv"](a, b), BINARY["mod"](a, b)),
+    isinstance: lambda value, classes, /: issubclass(_class_of(value), classes),
+    len: len,
+    max: _extreme(COMPARISONS["gt"]),
+    min: _extreme(COMPARISONS["lt"]),
+    pow: _pow,
+    range: _range,
+    round: _round,
+    sum: lambda items, /, start=0: functools.reduce(BINARY["add"], items, start),
+    type: _class_of,
+    operator.index: _index,
+    math.ceil: _whole(math.ceil),
+    math.floor: _whole(math.floor),
+    math.trunc: _whole(math.trunc),
+    # From 66 on, a factorial has 64 factors of two, and so wraps to 0.
+    math.factorial: _on_integers(lambda n: math.factorial(min(n, 66))),
+    math.gcd: _on_integers(math.gcd),
+    math.isqrt: _on_integers(math.isqrt),
+    math.lcm: _on_integers(math.lcm),
+    math.prod: lambda items, /, *, start=1: functools.reduce(BINARY["mul"], items, start),
+    helpers.unroll: helpers.unroll,
+    helpers.unsafe: _unsafe,
+}

@@ -1,0 +1,167 @@
+"""Remembers who has touched each element of an array, so that a race is found whichever access comes first."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from rutile.devices.sanitizer.ordering import Releases, has_acquired
+from rutile.devices.sanitizer.threads import Block, Thread
+from rutile.diagnostics.span import Span
+
+Access = tuple[Thread, int, bool, Span]
+"""The thread, its block's time, whether it was inside `unsafe`, and the line. A plain tuple is the quickest to make."""
+
+
+class Kind(enum.Enum):
+    READ = "reads", False, False, False
+    WRITE = "writes", True, False, False
+    ATOMIC_READ = "atomically reads", False, True, True
+    ATOMIC_WRITE = "atomically writes", True, True, True
+    BLOCK_READ = "atomically reads", False, True, False
+    BLOCK_WRITE = "atomically writes", True, True, False
+
+    def __init__(self, verb: str, writes: bool, is_atomic: bool, is_far: bool) -> None:
+        self.verb, self.writes, self.is_atomic = verb, writes, is_atomic
+        self.is_far = is_far  # whether its scope takes in other blocks
+
+    __hash__ = object.__hash__
+
+
+class Touch(NamedTuple):
+    kind: Kind
+    access: Access
+
+
+class Race(Exception):
+    """Its arguments are the earlier `Touch` and the current one."""
+
+
+def barriers_order(earlier: Access, thread: Thread) -> bool:
+    other, time, _, _ = earlier
+    return other.block is thread.block and (
+        time < other.block.synced_at or other is thread or (other.warp is thread.warp and time < other.warp.synced_at)
+    )
+
+
+def is_ordered(earlier: Access, thread: Thread) -> bool:
+    """Atomics order two accesses only if both are inside `unsafe`, as no other device would run them otherwise."""
+    other, time, was_unsafe, _ = earlier
+    return barriers_order(earlier, thread) or (was_unsafe and thread.is_unsafe and has_acquired(thread, other, time))
+
+
+class _Crowd:
+    """Accesses of one kind to one element. One is dropped only if whatever races with it races with another too."""
+
+    __slots__ = ("accesses", "block", "is_full", "latest")
+
+    def __init__(self, first: Access) -> None:
+        self.accesses = {first[0]: first}
+        self.block: Block | None = first[0].block  # None once there are several
+        self.latest = first[1]
+        self.is_full = False
+
+    def add(self, access: Access) -> None:
+        thread, time, is_unsafe, _ = access
+        block = thread.block
+        if block is self.block:
+            if self.latest < block.synced_at:
+                self.accesses.clear()
+            self.latest = time
+        elif self.is_full:
+            return
+        else:
+            self.block = None
+            first = next(iter(self.accesses.values()))
+            if first[0].block is not block and not (is_unsafe or first[2]):
+                # Nothing can come after both of these.
+                self.accesses, self.is_full = {first[0]: first}, True
+        self.accesses[thread] = access
+
+    def racing(self, thread: Thread, *, only_other_blocks: bool = False) -> Access | None:
+        block = thread.block
+        if self.block is block and (only_other_blocks or self.latest < block.synced_at):
+            return None
+        for access in self.accesses.values():
+            if not (is_ordered(access, thread) or (only_other_blocks and access[0].block is block)):
+                return access
+        return None
+
+
+class History:
+    """Elements go by their position in row-major order. A write leaves only itself, as it came after all the rest."""
+
+    __slots__ = ("_atomics", "_reads", "_stores", "_writes", "releases")
+
+    def __init__(self) -> None:
+        self._writes: dict[int, Access] = {}
+        self._reads: dict[int, Access | _Crowd] = {}
+        self._atomics: dict[int, dict[Kind, _Crowd]] = {}
+        self._stores: dict[int, dict[Thread, Access]] = {}  # each thread's first atomic store
+        self.releases: dict[int, Releases] = {}
+
+    def read(self, at: int, thread: Thread, span: Span) -> bool:
+        """Gives whether the launch has set the element."""
+        access = thread, thread.block.time, thread.is_unsafe, span
+        write = self._writes.get(at)
+        if write and write[0] is not thread and not is_ordered(write, thread):
+            raise Race(Touch(Kind.WRITE, write), Touch(Kind.READ, access))
+        if self._atomics:
+            self._check_atomics(at, Kind.READ, access)
+        reads = self._reads.get(at)
+        if isinstance(reads, _Crowd):
+            if not reads.is_full:
+                reads.add(access)
+        elif reads is None or reads[0] is thread:
+            self._reads[at] = access
+        else:
+            self._reads[at] = crowd = _Crowd(reads)
+            crowd.add(access)
+        return write is not None or at in self._stores
+
+    def write(self, at: int, thread: Thread, span: Span) -> None:
+        access = thread, thread.block.time, thread.is_unsafe, span
+        write = self._writes.get(at)
+        if write and write[0] is not thread and not is_ordered(write, thread):
+            raise Race(Touch(Kind.WRITE, write), Touch(Kind.WRITE, access))
+        if at in self._reads:
+            self._check_reads(at, Kind.WRITE, access)
+            del self._reads[at]
+        if at in self._atomics:
+            self._check_atomics(at, Kind.WRITE, access)
+            del self._atomics[at]
+            self.releases.pop(at, None)
+        self._writes[at] = access
+
+    def atomic(self, at: int, thread: Thread, span: Span, kind: Kind, *, is_store: bool) -> None:
+        access = thread, thread.block.time, thread.is_unsafe, span
+        write = self._writes.get(at)
+        if write and not is_ordered(write, thread):
+            raise Race(Touch(Kind.WRITE, write), Touch(kind, access))
+        if kind.writes and at in self._reads:
+            self._check_reads(at, kind, access)
+        self._check_atomics(at, kind, access)
+        crowds = self._atomics.setdefault(at, {})
+        if kind in crowds:
+            crowds[kind].add(access)
+        else:
+            crowds[kind] = _Crowd(access)
+        if is_store:
+            self._stores.setdefault(at, {}).setdefault(thread, access)
+
+    def is_set_for(self, at: int, thread: Thread) -> bool:
+        """Whether an atomic finds the element set in any order of the threads."""
+        stores = self._stores.get(at, {}).values()
+        return at in self._writes or any(barriers_order(s, thread) or has_acquired(thread, *s[:2]) for s in stores)
+
+    def _check_reads(self, at: int, kind: Kind, access: Access) -> None:
+        reads, thread = self._reads[at], access[0]
+        rival = reads.racing(thread) if isinstance(reads, _Crowd) else None if is_ordered(reads, thread) else reads
+        if rival:
+            raise Race(Touch(Kind.READ, rival), Touch(kind, access))
+
+    def _check_atomics(self, at: int, kind: Kind, access: Access) -> None:
+        for other, crowd in self._atomics.get(at, {}).items():
+            may_race = (kind.writes or other.writes) and not (kind.is_far and other.is_far)
+            if may_race and (rival := crowd.racing(access[0], only_other_blocks=kind.is_atomic)):
+                raise Race(Touch(other, rival), Touch(kind, access))

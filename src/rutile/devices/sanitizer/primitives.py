@@ -1,0 +1,91 @@
+"""Runs the functions that `language` declares as primitives."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rutile.devices.sanitizer import places, scheduler
+from rutile.devices.sanitizer.arrays import Array
+from rutile.devices.sanitizer.atomics import ATOMICS
+from rutile.devices.sanitizer.conversions import converter, type_of, wrap
+from rutile.devices.sanitizer.functions import in_kernel
+from rutile.devices.sanitizer.history import History
+from rutile.devices.sanitizer.real import c_math
+from rutile.devices.sanitizer.threads import current_worker
+from rutile.devices.sanitizer.views import View
+from rutile.diagnostics.errors import CompileError
+from rutile.language import numbers, primitives
+from rutile.language.numbers import Kind
+
+_to_word = converter(numbers.U32)
+
+
+def _coordinate(register: str, axis: int) -> int:
+    thread = current_worker().thread
+    if register == "thread":
+        return thread.index[axis]
+    block = thread.block
+    if register == "grid":
+        return block.run.grid[axis]
+    block.run.grid_axes.add(axis)
+    return block.index[axis]
+
+
+def _allocate(space: str, shape: Any, dtype: Any) -> View:
+    element = numbers.of_dtype(dtype)
+    if element is None:
+        raise CompileError(f"`{dtype}` is not an element type", help="name a type such as `f32`, or pass `x.dtype`")
+    extents = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else [shape]))
+    thread, is_shared = current_worker().thread, space == "shared"
+    if not is_shared and thread.local is None:
+        thread.local = {}
+    known = thread.block.shared if is_shared or thread.local is None else thread.local
+    key = places.place(with_turns=False), element, extents
+    if key not in known:
+        if not all(0 <= extent < 2**31 for extent in extents):
+            raise CompileError(f"an array cannot have the shape {extents}")
+        values = np.zeros(extents, element.python_class)
+        array = Array(values, History(), allocated_at=places.innermost_span()) if is_shared else Array(values, None)
+        known[key] = View.of(array)
+    return known[key]
+
+
+def _map_words(function: Any, value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        items = [_map_words(function, item) for item in value]
+        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+    number_type, apply = type_of(value), in_kernel(function)
+    if number_type.kind is Kind.BOOL:
+        return number_type.python_class(apply(np.uint32(value)) != 0)
+    held = np.array([wrap(value) if number_type is numbers.PY_INT else value], number_type.python_class)
+    words = held.view(f"u{min(number_type.part.size, 4)}")
+    words[:] = np.array([_to_word(apply(np.uint32(word))) for word in words]).astype(words.dtype)
+    return held.item() if number_type.weak else held[0]
+
+
+def _check(condition: Any, kind: type[Exception], message: str, *values: Any) -> None:
+    if not condition:
+        raise kind(message.format(*values))
+
+
+def _require(condition: Any, message: str) -> None:
+    if not condition:
+        raise CompileError(message)
+
+
+PRIMITIVES: dict[object, Callable[..., Any]] = {
+    primitives.coordinate: _coordinate,
+    primitives.block_extent: lambda axis: current_worker().thread.block.run.block[axis],
+    primitives.allocate: _allocate,
+    primitives.barrier: scheduler.barrier,
+    primitives.exchange: lambda word, lane: scheduler.exchange(_to_word(word), int(lane)),
+    primitives.gathered: lambda kind, group, result, offered, position: result,
+    primitives.map_words: _map_words,
+    primitives.c_math: c_math,
+    primitives.check: _check,
+    primitives.require: _require,
+    primitives.is_constant: lambda value: False,
+    **ATOMICS,
+}

@@ -1,0 +1,102 @@
+"""The wording of races, divergence and reads of unset memory."""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+
+from rutile.devices.sanitizer import places
+from rutile.devices.sanitizer.faults import fault
+from rutile.devices.sanitizer.history import Race, Touch
+from rutile.devices.sanitizer.ordering import has_acquired
+from rutile.devices.sanitizer.threads import Group, Thread
+from rutile.diagnostics.errors import DivergenceError, KernelFault, RaceError
+from rutile.diagnostics.span import Label, Span
+
+
+def race(found: Race, element: str) -> RaceError:
+    earlier, current = found.args
+    other, thread = earlier.access[0], current.access[0]
+    return RaceError(
+        f"race on `{element}`: {thread} {current.kind.verb} it and {other} {earlier.kind.verb} it, with nothing to "
+        "order them",
+        span=places.here(),
+        labels=[Label(earlier.access[3], f"{other} {earlier.kind.verb} it here")],
+        help=_remedy(earlier, current),
+    )
+
+
+def _remedy(earlier: Touch, current: Touch) -> str:
+    (other, time, was_unsafe, _), thread = earlier.access, current.access[0]
+    if earlier.kind.is_atomic and current.kind.is_atomic:
+        return 'atomics of different blocks need `scope="device"`'
+    if has_acquired(thread, other, time):
+        return "atomics order these two, which counts only if both are inside `with rt.unsafe(...)`"
+    if was_unsafe and thread.is_unsafe:
+        return "order them with a barrier, or with a release and an acquire whose scopes take in both threads"
+    if other.block is thread.block:
+        return "give each thread its own element, use atomics, or put `block.sync()` between the two"
+    for axis in (1, 2):
+        if other.block.index[axis] != thread.block.index[axis] and axis not in thread.block.run.grid_axes:
+            return f"neither has read `block.idx.{'xyz'[axis]}`: in `kernel[a, b]`, both numbers count blocks"
+    return "nothing orders different blocks: give each thread its own element, use atomics, or launch twice"
+
+
+def unset_read(thread: Thread, element: str, allocated_at: Span) -> KernelFault:
+    return fault(
+        thread,
+        RuntimeError,
+        f"`{element}` is read, but nothing has set it",
+        places.here(),
+        [Label(allocated_at, "shared memory is unset when it is allocated")],
+        "write it before a `block.sync()`, or pass `fill=`",
+    )
+
+
+def _frame_of(thread: Thread) -> FrameType | None:
+    """A running greenlet shows no frame."""
+    return (thread.worker and thread.worker.gr_frame) or sys._getframe()
+
+
+def span_of(thread: Thread) -> Span | None:
+    """Where a thread that is under way is."""
+    return places.span_of(places.stack(_frame_of(thread)))
+
+
+def _labels(span: Span | None, text: str) -> list[Label]:
+    calls = list(span.chain()) if span else []
+    return [Label(call, "which it reached from here" if depth else text) for depth, call in enumerate(calls)]
+
+
+def _rule(group: Group) -> str:
+    return f"every thread of a {group.name} must reach the same call, in the same turn of every loop around it"
+
+
+def waiting_apart(group: Group, thread: Thread, other: Thread) -> DivergenceError:
+    span, other_span = span_of(thread), span_of(other)
+    message = f"{thread} and {other} wait at different calls"
+    if span == other_span:
+        pairs = zip(places.turns(_frame_of(thread)), places.turns(_frame_of(other)), strict=False)
+        for (line, turn), (_, other_turn) in pairs:
+            if turn != other_turn:
+                message = f"{thread} waits in turn {turn} of the loop at line {line}, and {other} in turn {other_turn}"
+    return DivergenceError(message, span=span, labels=_labels(other_span, f"{other} waits here"), help=_rule(group))
+
+
+def left_waiting(group: Group, thread: Thread, finished: Thread) -> DivergenceError:
+    return DivergenceError(
+        f"{thread} waits for its {group.name}, but {finished} has finished",
+        span=span_of(thread),
+        labels=_labels(finished.returned_at, f"{finished} returns here"),
+        help=_rule(group),
+    )
+
+
+def endless_spin(spinning: Thread, waiting: Thread | None) -> Exception:
+    if waiting:
+        return DivergenceError(
+            f"deadlock: {waiting} waits for {spinning}, which spins on memory that no thread can change any more",
+            span=span_of(waiting),
+            labels=_labels(span_of(spinning), f"{spinning} spins here"),
+        )
+    return fault(spinning, RuntimeError, "this loop never ends: no thread can change what it tests", span_of(spinning))

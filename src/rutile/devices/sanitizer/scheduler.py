@@ -1,0 +1,189 @@
+"""Decides which thread runs: one goes on until it finishes, waits or spins, and blocks start in order."""
+
+from __future__ import annotations
+
+import operator
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from greenlet import getcurrent
+
+from rutile.devices.sanitizer import faults, ordering, places, reports
+from rutile.devices.sanitizer.stalls import StallWatch
+from rutile.devices.sanitizer.threads import WARP_SIZE, Block, Group, Thread, Worker, current_worker
+from rutile.diagnostics.errors import DivergenceError, KernelFault
+
+_MOST_IDLE_WORKERS = 1024
+_MOST_PASSES_BEFORE_A_NEW_BLOCK = 64
+
+_rank = operator.attrgetter("rank")
+
+
+class _Pool(threading.local):
+    """A greenlet belongs to the system thread that made it."""
+
+    def __init__(self) -> None:
+        self.idle: list[Worker] = []
+
+
+_pool = _Pool()
+
+
+class _Abandoned(BaseException):
+    """Unwinds a thread whose launch has failed."""
+
+
+class Scheduler:
+    def __init__(self, blocks: Iterator[Block], body: Callable[[], object]) -> None:
+        self.progress = 0  # counts what may end another thread's spin
+        self._unstarted, self._body = blocks, body
+        self._live: list[Block] = []
+        self._hub, self._idle = getcurrent(), _pool.idle
+        self._error: BaseException | None = None
+
+    def run(self) -> None:
+        try:
+            self._run_blocks()
+        finally:
+            for thread in [thread for block in self._live for thread in block.threads]:
+                if thread.worker:
+                    thread.worker.throw(_Abandoned)
+            self._error = None
+            del self._idle[_MOST_IDLE_WORKERS:]
+
+    def _run_blocks(self) -> None:
+        passes, watch = 0, StallWatch()
+        has_more = self._start_blocks()
+        while self._live:
+            before, passes = self.progress, passes + 1
+            for block in self._live:
+                self._advance(block)
+            self._live = [block for block in self._live if block.unfinished]
+            if not has_more:
+                watch.look(self._live, has_progressed=self.progress != before)
+            elif self.progress == before or not self._live or passes % _MOST_PASSES_BEFORE_A_NEW_BLOCK == 0:
+                has_more = self._start_blocks()
+
+    def _start_blocks(self) -> bool:
+        """Runs new blocks until one is left spinning. False if they run out first."""
+        for block in self._unstarted:
+            self._live.append(block)
+            self._advance(block)
+            if block.unfinished:
+                return True
+            self._live.pop()
+        return False
+
+    def _advance(self, block: Block) -> None:
+        ready = block.ready
+        ready.extend(block.paused)
+        block.paused.clear()
+        while ready:
+            if ready[0].worker:
+                ready.popleft().worker.switch()  # type: ignore[union-attr]
+            else:
+                worker = self._idle.pop() if self._idle else _new_worker()
+                worker.parent = self._hub
+                worker.switch(self, block)
+            if self._error:
+                # An unset value may be what made a thread fail, or stray.
+                if not (block.unset_read and isinstance(self._error, KernelFault | DivergenceError)):
+                    raise self._error
+                self._error = None
+        if block.unset_read:
+            raise block.unset_read
+        if not block.unfinished:
+            block.threads.clear()
+            block.shared.clear()
+        elif not block.paused:
+            thread = next(thread for thread in block.threads if thread.warp.waiting).warp.waiting[0]
+            other = next(other for other in block.waiting if other.warp is thread.warp)
+            raise reports.waiting_apart(thread.warp, thread, other)
+
+    def start_threads(self, worker: Worker, block: Block) -> None:
+        """Runs on the worker, for as long as the next thread is a new one."""
+        ready, body = block.ready, self._body
+        while ready and not ready[0].worker:
+            worker.thread = thread = ready.popleft()
+            thread.worker = worker
+            try:
+                body()
+                block.unfinished -= 1
+                self.progress += 1
+                warp = thread.warp
+                block.left = warp.left = thread
+                if block.waiting or warp.waiting:
+                    group = warp if warp.waiting else block
+                    raise reports.left_waiting(group, group.waiting[0], thread)
+            except _Abandoned:
+                break
+            except BaseException as error:
+                self._error = faults.reported(thread, error)
+                break
+            finally:
+                thread.worker = thread.knowledge = thread.local = thread.polled = None
+                del worker.thread
+        self._idle.append(worker)
+
+
+def _new_worker() -> Worker:
+    worker = Worker(_work)
+    worker.switch()
+    return worker
+
+
+def _work() -> None:
+    np.seterr(all="ignore")  # for this greenlet alone
+    while True:
+        # No variable refers to the worker or the launch, so an idle worker keeps neither alive.
+        _take(*_to_hub())
+
+
+def _take(scheduler: Scheduler, block: Block) -> None:
+    scheduler.start_threads(current_worker(), block)
+
+
+def _to_hub() -> Any:
+    return current_worker().parent.switch()  # type: ignore[union-attr]
+
+
+def _wait(thread: Thread, group: Group, *, orders: bool) -> None:
+    place, waiting, block = places.place(with_turns=True), group.waiting, thread.block
+    if group.left:
+        raise reports.left_waiting(group, thread, group.left)
+    if not waiting:
+        group.place = place
+    elif place != group.place:
+        raise reports.waiting_apart(group, thread, waiting[0])
+    waiting.append(thread)
+    if len(waiting) == group.size:
+        if group is block and block.unset_read:
+            raise block.unset_read
+        if orders:
+            ordering.meet(group, waiting)
+        waiting.sort(key=_rank, reverse=True)
+        block.ready.extendleft(waiting)
+        group.waiting, group.offers = [], {}
+    _to_hub()
+
+
+def barrier(group: str) -> None:
+    thread = current_worker().thread
+    _wait(thread, thread.block if group == "block" else thread.warp, orders=True)
+
+
+def exchange(word: Any, lane: int) -> Any:
+    thread = current_worker().thread
+    offers = thread.warp.offers
+    offers[thread.rank % WARP_SIZE] = word
+    _wait(thread, thread.warp, orders=False)
+    return offers.get(lane % WARP_SIZE, word)
+
+
+def pause() -> None:
+    """Lets every other thread run, as this one may be spinning."""
+    thread = current_worker().thread
+    thread.block.paused.append(thread)
+    _to_hub()

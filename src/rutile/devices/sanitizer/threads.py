@@ -1,0 +1,77 @@
+"""The threads, warps and blocks of a launch, as the scheduler and the race detector see them."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
+
+from greenlet import getcurrent, greenlet
+
+from rutile.diagnostics.errors import KernelFault
+from rutile.diagnostics.span import Span
+from rutile.ir.ops import Dim3
+
+if TYPE_CHECKING:
+    from rutile.devices.sanitizer.ordering import Knowledge
+    from rutile.devices.sanitizer.places import Place
+    from rutile.devices.sanitizer.run import Run
+    from rutile.devices.sanitizer.views import View
+
+WARP_SIZE = 32
+
+
+class Group:
+    """Threads that wait for each other: a warp, or a whole block."""
+
+    __slots__ = ("left", "name", "offers", "place", "size", "synced_at", "waiting")
+
+    def __init__(self, name: str, size: int) -> None:
+        self.name, self.size = name, size
+        self.synced_at = 0  # the block's time after the group's last barrier
+        self.waiting: list[Thread] = []
+        self.place: Place = ()  # where they wait
+        self.offers: dict[int, Any] = {}
+        self.left: Thread | None = None  # one that has finished
+
+
+class Block(Group):
+    __slots__ = ("index", "paused", "ready", "run", "shared", "threads", "time", "unfinished", "unset_read")
+
+    def __init__(self, run: Run, index: Dim3, thread_indices: list[Dim3]) -> None:
+        size = len(thread_indices)
+        super().__init__("block", size)
+        self.run, self.index, self.unfinished = run, index, size
+        self.time = 0  # rises at each barrier and release
+        self.shared: dict[object, View] = {}
+        self.unset_read: KernelFault | None = None  # held back, as the write that makes it a race may yet come
+        warps = [Group("warp", min(size - first, WARP_SIZE)) for first in range(0, size, WARP_SIZE)]
+        self.threads = [Thread(self, warps[rank // WARP_SIZE], rank, at) for rank, at in enumerate(thread_indices)]
+        self.ready = deque(self.threads)
+        self.paused: list[Thread] = []
+
+
+class Thread:
+    __slots__ = ("block", "index", "is_unsafe", "knowledge", "local", "polled", "rank", "returned_at", "warp", "worker")
+
+    def __init__(self, block: Block, warp: Group, rank: int, index: Dim3) -> None:
+        self.block, self.warp, self.rank, self.index = block, warp, rank, index
+        self.is_unsafe = False
+        self.worker: Worker | None = None  # while it is under way
+        self.knowledge: Knowledge | None = None
+        self.local: dict[object, View] | None = None
+        self.polled: set[object] | None = None  # the elements that its atomics have left unchanged since it paused
+        self.returned_at: Span | None = None
+
+    def __str__(self) -> str:
+        return f"thread {self.index} of block {self.block.index}"
+
+
+class Worker(greenlet):  # type: ignore[misc, unused-ignore]
+    """A stack. It runs one thread after another, and stays with one only while that waits."""
+
+    __slots__ = ("thread",)
+    thread: Thread
+
+
+current_worker = cast(Callable[[], Worker], getcurrent)
