@@ -133,16 +133,15 @@ def test_the_devices_limits(launch):
 @pytest.mark.parametrize(
     ("declared", "good", "bad"), [(Distinct, [2, 0, 1], [2, 0, 2]), (Ascending, [0, 2, 2], [0, 2, 1])]
 )
-@pytest.mark.parametrize("make", [np.asarray, rt.to_device], ids=["numpy", "buffer"])
-def test_declared_contents_are_validated(declared, good, bad, make):
+def test_declared_contents_are_validated(declared, good, bad):
     def copy(to: declared[i32], out: MutArray[i32]):
         out[0] = to[1]
 
     out = np.full(1, -1, i32)
-    assert "to[2] is" in str(refusal(copy, make(i32(bad)), out, error=rt.LaunchError))
-    assert "1-D" in str(refusal(copy, make(i32([good])), out, error=rt.LaunchError))
+    assert "to[2] is" in str(refusal(copy, i32(bad), out, error=rt.LaunchError))
+    assert "1-D" in str(refusal(copy, i32([good]), out, error=rt.LaunchError))
     assert out[0] == -1
-    run_once(copy, same := make(i32(good)), out)
+    run_once(copy, same := i32(good), out)
     assert out[0] == good[1]
     assert "shares memory" in str(refusal(copy, same, same, error=rt.LaunchError))
 

@@ -4,8 +4,9 @@ import ctypes
 import functools
 import math
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from rutile.compiler import pipeline
 from rutile.compiler.program import Program, Specialisation
 from rutile.devices.base import Device, Executable, Memory
 from rutile.devices.faults import decode_fault
+from rutile.devices.scratch import HasScratch
 from rutile.diagnostics.errors import DeviceError
 from rutile.ir.ops import Dim3
 
@@ -40,7 +42,7 @@ def _aligned_memory(size: int) -> Memory:
     return Memory(address + -address % host.SCRATCH_ALIGNMENT, owner)
 
 
-class CpuDevice(Device):
+class CpuDevice(Device, HasScratch):
     name = "cpu"
     description = f"the CPU ({_CORES} core{'s' * (_CORES > 1)})"
 
@@ -49,6 +51,12 @@ class CpuDevice(Device):
 
     def allocate(self, size: int) -> Memory:
         return _aligned_memory(size)
+
+    @contextmanager
+    def scratch(self, size: int, stream: int) -> Iterator[int]:
+        memory = _aligned_memory(size)
+        ctypes.memset(memory.address, 0, size)
+        yield memory.address
 
     def copy(self, destination: int, source: int, size: int) -> None:
         ctypes.memmove(destination, source, size)

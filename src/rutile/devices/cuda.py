@@ -12,13 +12,14 @@ from rutile.compiler.program import Program, Specialisation
 from rutile.devices.base import Device, Executable, Memory
 from rutile.devices.cuda_faults import FaultInbox
 from rutile.devices.driver import bindings, checked, reported_as
+from rutile.devices.scratch import HasScratch
 from rutile.diagnostics.errors import DeviceError, LaunchError
 from rutile.ir.ops import Dim3
 
 _PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE, _END = 1, 2, 0  # keys of cuLaunchKernel's `extra`
 
 
-class CudaDevice(Device):
+class CudaDevice(Device, HasScratch):
     architecture: Architecture
 
     def __init__(self, ordinal: int) -> None:
@@ -57,6 +58,17 @@ class CudaDevice(Device):
             # Whole words, because an atomic on a byte swaps the word around it.
             buffer = self._device.allocate(max(size + -size % 4, 4), stream=self._core.LEGACY_DEFAULT_STREAM)
         return Memory(int(buffer.handle), buffer)
+
+    @contextmanager
+    def scratch(self, size: int, stream: int) -> Iterator[int]:
+        """On a stream that is being captured, the three calls become nodes of the graph."""
+        with self._current():
+            address = checked(self._driver.cuMemAllocAsync, size, stream)
+            try:
+                checked(self._driver.cuMemsetD8Async, address, 0, size, stream)
+                yield int(address)
+            finally:
+                checked(self._driver.cuMemFreeAsync, address, stream)
 
     def copy(self, destination: int, source: int, size: int) -> None:
         with self._current():

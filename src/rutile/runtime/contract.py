@@ -4,8 +4,6 @@ import itertools
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from rutile.codegen.abi import LARGEST_GRID
 from rutile.compiler.program import Program
 from rutile.devices.base import Device
@@ -13,7 +11,6 @@ from rutile.diagnostics.errors import LaunchError
 from rutile.ir.ops import Dim3
 from rutile.ir.types import LARGEST_EXTENT
 from rutile.language.annotations import Ascending, Distinct, MutArray
-from rutile.runtime import transfer
 from rutile.runtime.arguments import ArrayArgument
 from rutile.runtime.overlap import are_same_view, overlap, overlaps_itself
 
@@ -90,20 +87,3 @@ def _check_layout(array: ArrayArgument) -> None:
     offsets = [info.address, *(stride for extent, stride in zip(info.shape, info.strides, strict=True) if extent > 1)]
     if not info.is_empty and any(offset % alignment for offset in offsets):
         raise LaunchError(f"`{name}` is not aligned: its address and strides must be multiples of {alignment} bytes")
-
-
-def check_contents(arrays: Sequence[ArrayArgument]) -> None:
-    for name, info, declared in arrays:
-        if declared not in _VALIDATED:
-            continue
-        if info.device:
-            info.device.synchronize()
-        values = transfer.download(info)
-        order = np.argsort(values, kind="stable") if declared is Distinct else np.arange(len(values))
-        earlier, later = values[order[:-1]], values[order[1:]]
-        if len(wrong := np.flatnonzero(earlier == later if declared is Distinct else earlier > later)):
-            first, second = order[wrong[0]], order[wrong[0] + 1]
-            raise LaunchError(
-                f"`{name}` is declared `{declared.__name__}`, but {name}[{first}] is {values[first]} and "
-                f"{name}[{second}] is {values[second]}"
-            )

@@ -12,7 +12,7 @@ from rutile.frontend.signature import ArraySpec, ConstantSpec, Spec, TupleSpec
 from rutile.ir.ops import Dim3
 from rutile.language.annotations import MutArray
 from rutile.language.numbers import Kind
-from rutile.runtime import contract, interop
+from rutile.runtime import contract, interop, validation
 from rutile.runtime.arguments import Arguments, probe
 from rutile.runtime.overlap import are_same_view
 from rutile.runtime.parameters import Parameters
@@ -71,7 +71,7 @@ class _Lender:
         self._mutable = [at for at, array in enumerate(arguments.arrays) if array.declared is MutArray]
         self._originals: dict[int, tuple[npt.NDArray[Any], npt.NDArray[Any]]] = {}
         contract.check_arrays(arguments.arrays, self._mutable)
-        contract.check_contents(arguments.arrays)
+        validation.check_on_host(validation.claims(arguments.arrays))
         self.arrays: list[HostArray] = []
         for _ in arguments.arrays:
             self._take_next()

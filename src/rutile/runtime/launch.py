@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from rutile.compiler import pipeline
+from rutile.compiler import gate, pipeline
 from rutile.compiler.compiled import Compiled
-from rutile.compiler.program import Specialisation
+from rutile.compiler.ledger import Ledger
+from rutile.compiler.program import Program, Specialisation
 from rutile.devices import selection
 from rutile.devices.base import DEFAULT_STREAM, Device
 from rutile.diagnostics.errors import Error
 from rutile.ir.ops import Dim3
-from rutile.runtime import contract, interpreted, transfer
+from rutile.runtime import contract, interpreted, transfer, validation
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.arrays import ArrayInfo
+from rutile.runtime.audit import Audit
 from rutile.runtime.options import Options
 from rutile.runtime.parameters import Parameters
 from rutile.runtime.variants import Variant, Variants
@@ -29,6 +32,16 @@ class _Plan(NamedTuple):
     mutable: list[int]
     merged: tuple[tuple[int, int], ...]
     owning_device: Device | None
+    claims: list[validation.Claim]
+
+    @property
+    def device_claims(self) -> list[validation.Claim]:
+        return [claim for claim in self.claims if claim.is_for_device]
+
+    def program(self) -> Program:
+        """With a gate, if a kernel ahead of it validates arrays."""
+        positions = [claim.position for claim in self.device_claims]
+        return gate.gated(self.variant.program, positions) if positions else self.variant.program
 
     def facts(self, *, on_gpu: bool) -> Specialisation:
         arrays = (array.info for array in self.arguments.arrays)
@@ -67,11 +80,30 @@ class Launch:
             if interpreter and interpreted.launch(interpreter, self._parameters, self._grid, self._block, args, kwargs):
                 return
             plan = self._plan(args, kwargs)
-            contract.check_contents(plan.arguments.arrays)
+            validation.check_on_host(plan.claims)
             if 0 not in self._grid:
                 self._run(plan, plan.owning_device or selection.current_device())
         except Error as error:
             raise error.with_traceback(None) from None  # the message has the cause; the compiler's frames would hide it
+
+    def check(self, /, *args: Any, **kwargs: Any) -> Ledger:
+        """The ledger, with nothing run. It raises as the launch would, on any device."""
+        try:
+            validation.check_on_host(self._plan(args, kwargs).claims)
+            return Ledger({})
+        except Error as error:
+            raise error.with_traceback(None) from None
+
+    def audit(self, reference: Callable[..., object], /, *args: Any, **kwargs: Any) -> Ledger:
+        """The ledger with its measured rows, from runs on copies of the arguments on every device that is available.
+
+        `reference` is host code. It takes NumPy copies of all the arguments, or of those that are not mutable, and
+        writes the mutable arrays or returns what each should hold.
+        """
+        ledger, plan = self.check(*args, **kwargs), self._plan(args, kwargs)
+        given = inspect.signature(self._parameters.function, follow_wrapped=False).bind(*args, **kwargs)
+        audit = Audit(self, self._grid, plan.variant.program, given, plan.arguments.arrays, plan.mutable)
+        return Ledger({**ledger, **audit.rows(reference)})
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Compiled:
         """The GPU code that these arguments would run. It needs no GPU, and NumPy arrays serve as examples."""
@@ -80,7 +112,7 @@ class Launch:
             device = plan.owning_device
             arch = self._options.arch or (device and device.architecture) or selection.likely_architecture()
             facts, tuning = plan.facts(on_gpu=True), self._options.tuning
-            return Compiled(pipeline.compile_for_gpu(plan.variant.program, facts, tuning, arch))
+            return Compiled(pipeline.compile_for_gpu(plan.program(), facts, tuning, arch))
         except Error as error:
             raise error.with_traceback(None) from None
 
@@ -93,13 +125,15 @@ class Launch:
         contract.check_grid_is_read(variant.program, self._grid)
         device = contract.owning_device(arguments.arrays)
         mutable = contract.mutable_positions(variant.program, arguments.arrays)
-        return _Plan(variant, arguments, mutable, contract.check_arrays(arguments.arrays, mutable), device)
+        merged = contract.check_arrays(arguments.arrays, mutable)
+        return _Plan(variant, arguments, mutable, merged, device, validation.claims(arguments.arrays))
 
     def _run(self, plan: _Plan, device: Device) -> None:
         options, (program, executables), on_gpu = self._options, plan.variant, device.is_gpu
-        key = device, plan.facts(on_gpu=on_gpu), options.tuning, options.arch
+        facts, claims = plan.facts(on_gpu=on_gpu), plan.device_claims
+        key = device, facts, options.tuning, options.arch, *[claim.position for claim in claims]
         if key not in executables:
-            executables[key] = device.load(program, *key[1:])
+            executables[key] = device.load(plan.program(), facts, options.tuning, options.arch)
         given = [array.info for array in plan.arguments.arrays]
         passed, merged = list(given), dict(plan.merged)
         for at, info in enumerate(given):
@@ -108,8 +142,12 @@ class Launch:
         for at in plan.mutable:
             if on_write := given[at].on_write:
                 on_write()
-        values = [number for info in passed for number in (info.address, *info.shape, *info.strides)]
-        executables[key](self._grid, values + plan.arguments.scalars, *_streams(passed, plan.mutable))
+        stream, others = _streams(passed, plan.mutable)
+        if claims:
+            with validation.check_on_device(claims, device, stream) as verdict:
+                executables[key](self._grid, _numbers([*passed, verdict]) + plan.arguments.scalars, stream, others)
+        else:
+            executables[key](self._grid, _numbers(passed) + plan.arguments.scalars, stream, others)
         # Nothing would order later uses of a host array, or of one whose owner names no stream, after the kernel.
         if on_gpu and any(info.stream is None or not info.device for info in given):
             device.synchronize()
@@ -119,6 +157,10 @@ class Launch:
 
     def __repr__(self) -> str:
         return f"<Launch of {self._grid} blocks of {self._block} threads>"
+
+
+def _numbers(arrays: Sequence[ArrayInfo]) -> list[object]:
+    return [number for info in arrays for number in (info.address, *info.shape, *info.strides)]
 
 
 def _streams(arrays: Sequence[ArrayInfo], mutable: Sequence[int]) -> tuple[int, set[int]]:

@@ -1,5 +1,6 @@
 """Moves arrays of any strides between the host and a device."""
 
+import ctypes
 import math
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ from rutile.ir.types import dense_strides
 from rutile.runtime.arrays import ArrayInfo, of_numpy
 
 _FIRST_FILL_BYTES = 1 << 16
+_KEPT_ALIGNMENT = 256
 
 
 def allocate(device: Device, shape: tuple[int, ...], dtype: np.dtype[Any]) -> ArrayInfo:
@@ -88,6 +90,23 @@ def download(array: ArrayInfo, into: npt.NDArray[Any] | None = None) -> npt.NDAr
     else:
         into[...] = _download_span(array.device, array)[1]
     return into
+
+
+def copy_to_host(array: ArrayInfo) -> ArrayInfo:
+    """A copy with the same strides and alignment, for which a launch picks the same machine code."""
+    if array.is_empty:
+        return of_numpy(download(array))
+    low, high = array.byte_range()
+    room = np.empty(high - low + _KEPT_ALIGNMENT, np.uint8)
+    span = of_numpy(room[(low - room.ctypes.data) % _KEPT_ALIGNMENT :])
+    copy, stored = _laid_over(span, array), _stored_shape(array)
+    if array.device:
+        array.device.copy(span.address, low, high - low)
+    elif _has_no_gaps(array):
+        ctypes.memmove(span.address, low, high - low)
+    else:
+        download(replace(array, shape=stored), replace(copy, shape=stored).as_numpy())
+    return copy
 
 
 def _download_span(device: Device, array: ArrayInfo) -> tuple[npt.NDArray[np.uint8], npt.NDArray[Any]]:

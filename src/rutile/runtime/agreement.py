@@ -1,0 +1,45 @@
+"""Whether an array that a kernel wrote agrees with the one that was expected."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rutile.ir.types import Scalar
+from rutile.language import numbers
+
+TOLERANCES = {Scalar.F16: 1e-2, Scalar.BF16: 4e-2, Scalar.F32: 1e-4, Scalar.F64: 1e-11}
+"""How far a float may be off, as a share of the expected value or of the array's median magnitude, whichever is more.
+
+The median is there because a sum that cancels keeps the rounding errors of its terms.
+"""
+
+
+def first_difference(found: npt.NDArray[Any], expected: npt.NDArray[Any]) -> tuple[int, ...] | None:
+    """The first index at which two arrays of one shape disagree. The type of `found` sets the tolerance."""
+    wrong = ~_agree(found, expected)
+    return tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape))) if wrong.any() else None
+
+
+def agree_as_multisets(found: npt.NDArray[Any], expected: npt.NDArray[Any]) -> bool:
+    ordered = [array.ravel()[np.argsort(_widened(array), axis=None)] for array in (found, expected)]
+    return bool(_agree(*ordered).all())
+
+
+def _agree(found: npt.NDArray[Any], expected: npt.NDArray[Any]) -> npt.NDArray[np.bool_]:
+    type = numbers.of_dtype(found.dtype)
+    if type is None or type.part not in TOLERANCES:
+        return np.asarray(found == expected)
+    with np.errstate(all="ignore"):
+        # Rounding makes what is too large for the type infinite, as in the kernel.
+        is_lossy = expected.dtype.kind == "c" and found.dtype.kind != "c"
+        wanted, given = _widened(expected if is_lossy else expected.astype(found.dtype)), _widened(found)
+        sizes = np.asarray(np.abs(wanted))
+        usual = sizes[np.isfinite(sizes) & (sizes > 0)]
+        median = np.quantile(usual, 0.5, method="lower") if usual.size else 0
+        is_close = np.abs(given - wanted) <= TOLERANCES[type.part] * np.maximum(sizes, median)
+    return np.asarray((is_close & np.isfinite(wanted)) | (given == wanted) | (np.isnan(given) & np.isnan(wanted)))
+
+
+def _widened(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    return array if array.dtype.kind in "biu" else array.astype(complex if array.dtype.kind == "c" else float)
