@@ -92,6 +92,51 @@ def test_fill():
     np.testing.assert_array_equal(out, np.full((2, 5), 22))
 
 
+@pytest.mark.parametrize("shape", [1, 17, 1000, (7, 3, 5)], ids=str)
+def test_votes_and_broadcasts_in_a_loop(shape):
+    @rt.kernel(block=shape)
+    def vote(rows, sources, out):
+        t = (thread.idx.z * block.dim.y + thread.idx.y) * block.dim.x + thread.idx.x
+        for k in range(len(rows)):
+            v = rows[k, t]
+            votes = block.any(v), block.all(v), block.count(v)
+            out[k, t] = *votes, block.broadcast(v), *block.broadcast((v, t), sources[k])
+
+    count = int(np.prod(shape))
+    rows = f32([np.zeros(count), np.full(count, 0.5), np.arange(count) == count - 1, RNG.integers(0, 3, count)])
+    sources, out = i32([0, count // 2, count - 1, count // 3]), np.zeros((4, count, 6), f32)
+    vote[1](rows, sources, out)
+    for row, source, results in zip(rows, sources, out, strict=True):
+        assert results.tolist() == [[row.any(), row.all(), np.count_nonzero(row), row[0], row[source], source]] * count
+
+
+@pytest.mark.parametrize("collective", [block.any, block.broadcast, block.sum, block.scan], ids=name_of)
+@pytest.mark.parametrize("threads", [20, 128])
+def test_a_collective_is_a_barrier(collective, threads):
+    @rt.kernel(block=threads)
+    def reverse(out):
+        tile, t = block.shared(threads, i32), thread.idx.x
+        tile[t] = t
+        collective(1.0)
+        out[t] = tile[threads - 1 - t]
+
+    out = np.zeros(threads, i32)
+    reverse[1](out)
+    assert out.tolist() == list(reversed(range(threads)))
+
+
+def test_a_bad_source_faults():
+    @rt.kernel(block=64)
+    def spread(line):
+        first, step = line
+        block.broadcast(1.0, first + thread.idx.x // 63 * step)
+
+    with pytest.raises(IndexError, match="from thread 64 in a block of 64"):
+        spread[1](i32([64, 0]))
+    with pytest.raises(ValueError, match="from thread 5, but thread 0 from thread 3"):
+        spread[1](i32([3, 2]))
+
+
 @pytest.mark.parametrize(
     ("function", "words"),
     [

@@ -77,6 +77,29 @@ def test_warps_go_their_own_ways_between_barriers():
     np.testing.assert_array_equal(out, [np.roll(np.arange(32), -turns) for turns in (1, 2, 3)])
 
 
+@pytest.mark.parametrize("threads", [1, 64, 45])
+def test_votes_and_matches(threads):
+    @rt.kernel(block=threads)
+    def vote(rows, out):
+        b, t = block.idx.x, thread.idx.x
+        v = rows[b, t]
+        ballot = warp.ballot(v)
+        assert type(ballot) is rt.u32
+        out[b, t] = ballot, warp.any(v), warp.all(v), warp.match(v), warp.match((t % 3 << 40, v > 0))
+
+    rows = np.random.default_rng(0).choice([0.0, -0.0, 1.0, 1 + 2**-50, np.nan], (4, threads))
+    rows[0], rows[1] = 0, 2
+    out = np.zeros((4, threads, 5), rt.u32)
+    vote[4](rows, out)
+    for row, results in zip(rows, out, strict=True):
+        for t, v in enumerate(row):
+            peers = np.arange(t - t % 32, min(t - t % 32 + 32, threads))
+            values, bits = row[peers], 1 << peers % 32
+            alike = (peers % 3 == t % 3) & ((values > 0) == (v > 0))
+            matches = bits[(values == v) | (peers == t)].sum(), bits[alike].sum()
+            assert results[t].tolist() == [bits[values != 0].sum(), values.any(), values.all(), *matches]
+
+
 def test_bad_arguments():
     def down(n, width: Const[int]):
         warp.shuffle_down(1.0, n, width)

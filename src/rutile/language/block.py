@@ -1,12 +1,24 @@
-"""The threads that share memory and barriers."""
+"""The threads that share memory and barriers.
 
-from typing import Any
+Every thread must reach each collective, from `any` to `scan`. Each is also a `sync()`, takes numbers or tuples of them,
+and combines them in the order of the threads' ranks, counting x fastest.
+"""
 
+import builtins
+import operator
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from rutile.language import across_block, combining
 from rutile.language.annotations import MutArray
 from rutile.language.coordinates import Coordinates
-from rutile.language.primitives import allocate, barrier, block_extent, coordinate
+from rutile.language.lanes import thread_count, thread_rank
+from rutile.language.numbers import i32
+from rutile.language.primitives import allocate, barrier, block_extent, coordinate, gathered
 
-__all__ = ["dim", "idx", "shared", "sync"]
+__all__ = ["all", "any", "broadcast", "count", "dim", "idx", "max", "min", "reduce", "scan", "shared", "sum", "sync"]
+
+_T = TypeVar("_T")
 
 idx = Coordinates(lambda axis: coordinate("block", axis))
 """The block's index in the grid."""
@@ -34,16 +46,56 @@ def shared(shape: int | tuple[int, ...], dtype: Any, fill: Any = None) -> MutArr
     return array
 
 
-def thread_count() -> int:
-    return dim.x * dim.y * dim.z
+def any(p: object) -> bool:
+    """Whether `p` is true in some thread."""
+    return bool(across_block.count(i32(bool(p))) != 0)
 
 
-def thread_rank() -> int:
-    """The thread's position in its block, counting x fastest."""
-    x: int = coordinate("thread", 0)
-    y: int = coordinate("thread", 1)
-    z: int = coordinate("thread", 2)
-    return (z * dim.y + y) * dim.x + x
+def all(p: object) -> bool:
+    """Whether `p` is true in every thread."""
+    return not any(not p)
+
+
+def count(p: object) -> int:
+    """In how many threads `p` is true."""
+    total: int = gathered("prefix", "block", int(across_block.count(i32(bool(p)))), int(bool(p)), thread_count())
+    return total
+
+
+def broadcast(v: _T, source: int = 0) -> _T:
+    """The value of `v` in the thread of rank `source`, which every thread must give alike."""
+    taken: _T = across_block.broadcast(v, source)
+    return taken
+
+
+def sum(v: Any) -> Any:
+    """The sum of `v` over the block, in `v`'s type. Bools are counted, and tuples are added item by item."""
+    return reduce(v, operator.add)
+
+
+def min(v: _T) -> _T:
+    """What Python's `min` gives for the block's values. So `min((value, index))` also says where the least is."""
+    return reduce(v, builtins.min)
+
+
+def max(v: _T) -> _T:
+    """What Python's `max` gives for the block's values."""
+    return reduce(v, builtins.max)
+
+
+def reduce(v: _T, op: Callable[[Any, Any], Any]) -> _T:
+    """All the block's values combined by `op`, which must be associative but need not be commutative."""
+    total: _T = combining.reduce("block", across_block.fold, v, op)
+    return total
+
+
+def scan(v: Any, op: Callable[[Any, Any], Any] = operator.add, inclusive: bool = True, initial: Any = 0) -> Any:
+    """The values of the threads up to this one, combined by `op` as in `reduce`.
+
+    An exclusive scan leaves out the thread's own and starts from `initial`, which is all that the first thread gets.
+    An inclusive scan ignores `initial`.
+    """
+    return combining.scan("block", across_block.sweep, v, op, inclusive, initial)
 
 
 def _unravel(position: int, shape: tuple[int, ...]) -> tuple[int, ...]:
