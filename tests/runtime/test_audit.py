@@ -3,6 +3,7 @@ import pytest
 
 import rutile as rt
 from rutile import Array, Distinct, MutArray, atomic, f32, i32, thread
+from rutile.ir.builder import Builder
 from rutile.runtime import agreement
 
 
@@ -61,17 +62,15 @@ def test_a_wrong_algorithm_is_not_a_wrong_compiler():
     assert statuses(scale[1].audit(lambda x: 2 * x[::-1], ramp(), ramp())) == ("passed", "failed")
 
 
-def test_a_device_that_differs_from_the_sanitizer():
-    class Where:
-        is_cpu = property(lambda _: rt.device().name == "cpu")
+def test_a_bug_in_the_compiler(monkeypatch):
+    def difference(x, out):
+        out[0] = x[0] - x[1]
 
-    def tell(out):
-        out[0] = Where.instance.is_cpu
-
-    Where.instance = Where()
-    ledger = rt.kernel(tell, block=1)[1].audit(lambda: 0, i32([7]))
+    binary = Builder.binary
+    monkeypatch.setattr(Builder, "binary", lambda self, kind, a, b: binary(self, kind.replace("sub", "add"), a, b))
+    ledger = rt.kernel(difference, block=1)[1].audit(lambda x: x[0] - x[1], i32([7, 2]), i32([0]))
     assert statuses(ledger) == ("failed", "failed")
-    assert ledger["compiler"].detail == "out[0] is 1 on cpu, but the sanitizer gives 0"
+    assert ledger["compiler"].detail == "out[0] is 9 on cpu, but the sanitizer gives 5"
 
 
 def test_bad_references():
