@@ -24,6 +24,13 @@ _FAMILIES = [
     "matmul",
     "solvers",
     "particles",
+    "sorts",
+    "normalisation",
+    "transformers",
+    "sparse",
+    "graphs",
+    "counting",
+    "queues",
 ]
 
 EXAMPLES: dict[str, Example] = {

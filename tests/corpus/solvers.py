@@ -149,7 +149,7 @@ def cholesky_batched(a: MutArray[f64], n: int):
         for i in range(k + 1 + thread.idx.x, n, block.dim.x):
             for j in range(k + 1, i + 1):
                 a[base + i * n + j] -= a[base + i * n + k] * a[base + j * n + k]
-        block.sync()  # needed
+        block.sync()
 
 
 @example(cholesky_batched)
