@@ -35,6 +35,7 @@ class Junction:
 
     def arrive(self, value: Value = NONE) -> NoReturn:
         self.edges.append(Edge(self._cx.builder.region, self._cx.variables, value, self._cx.builder.span))
+        self._cx.arrivals.append(self.edges)
         raise Diverged
 
     def run(self, region: ops.Region, body: Callable[[], Value | None], variables: Variables | None = None) -> None:

@@ -3,20 +3,22 @@
 import functools
 import operator
 from collections.abc import Callable
-from types import FunctionType
+from dataclasses import replace
+from types import FunctionType, GeneratorType
 from typing import Any
 
 import numpy as np
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import arithmetic, comparisons, host, indexing, waivers
+from rutile.frontend import arithmetic, comparisons, host, indexing, iteration, waivers
 from rutile.frontend.casts import as_int, cast, known_integer, machine, type_of
 from rutile.frontend.context import Context
 from rutile.frontend.expressions import items_of
-from rutile.frontend.values import Closure, Constant, Range, Slice, Tuple, Value, View, number
+from rutile.frontend.values import Closure, Constant, Generator, Range, Slice, Tuple, Value, View, number
 from rutile.ir import ops
 from rutile.language import helpers, numbers
 from rutile.language.numbers import PY_BOOL, PY_INT, Kind, NumberType
+from rutile.language.prelude import sequences
 
 _ZERO, _ONE, _EMPTY = Constant(0), Constant(1), Tuple(())
 
@@ -54,7 +56,13 @@ def _class_of(value: Value) -> type:
         return type(value.object)
     if isinstance(value, Tuple):
         return value.python_class
-    classes: dict[type, type] = {View: np.ndarray, Range: range, Slice: slice, Closure: FunctionType}
+    classes: dict[type, type] = {
+        View: np.ndarray,
+        Range: range,
+        Slice: slice,
+        Closure: FunctionType,
+        Generator: GeneratorType,
+    }
     return classes.get(type(value)) or type_of(value).python_class
 
 
@@ -73,13 +81,13 @@ def _index(cx: Context, value: Value, /) -> Value:
 
 
 def _tuple(cx: Context, items: Value = _EMPTY, /) -> Value:
-    return Tuple(tuple(items_of(cx, items)))
+    return Tuple(tuple(iteration.collect(cx, items) if isinstance(items, Generator) else items_of(cx, items)))
 
 
 def _unroll(cx: Context, items: Value) -> Value:
     if isinstance(items, View):  # its elements would all be read before the first turn
         raise CompileError("`rt.unroll` takes a range or a tuple", help="unroll `range(len(x))`, and index")
-    return _tuple(cx, items)
+    return replace(items, unrolls=True) if isinstance(items, Generator) else _tuple(cx, items)
 
 
 def _unsafe(cx: Context, *args: Value, **kwargs: Value) -> Value:
@@ -104,6 +112,7 @@ BUILTINS: dict[object, Callable[..., Value]] = {
     isinstance: _isinstance,
     helpers.unroll: _unroll,
     helpers.unsafe: _unsafe,
+    sequences.fold: iteration.fold,
     abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
     operator.abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
     operator.neg: lambda cx, value, /: arithmetic.unary(cx, "-", value),

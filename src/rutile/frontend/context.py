@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.frontend.host import Host
-from rutile.frontend.source import Definition
+from rutile.frontend.source import Definition, Namespace
 from rutile.frontend.values import Constant, Value, View
 from rutile.ir.builder import Builder
 from rutile.ir.ops import Dim3, Waiver
 
 if TYPE_CHECKING:
-    from rutile.frontend.branches import Junction
+    from rutile.frontend.branches import Edge, Junction
 
 MOST_STEPS = 500_000
 """How many statements and expressions may be evaluated, after inlining and unrolling."""
@@ -34,15 +34,16 @@ class LoopExits(NamedTuple):
 
 @dataclass(eq=False)
 class Frame:
-    """One inlined call."""
+    """One inlined call, or one run of a generator."""
 
-    definition: Definition
+    definition: Namespace
     function: FunctionType  # supplies globals and captures; for a closure, the host function that holds it
     enclosing: Frame | None  # for a closure, the frame that defined it
     call_span: Span | None
     call_sites: tuple[ast.AST | None, ...]
     returns: Junction
     is_library: bool
+    consumer: Frame | None = None  # for a generator, the frame that takes its items
     loops: list[LoopExits] = field(default_factory=list)
     outlives_call: bool = False
 
@@ -64,7 +65,8 @@ class Context:
         self.unrolled_turns: list[int] = []
         self.definitions: dict[FunctionType, Definition] = {}
         self.allocations: dict[Hashable, View] = {}
-        self.loop_types: dict[Hashable, dict[str, Value]] = {}
+        self.loop_types: dict[Hashable, dict[tuple[int, str], Value]] = {}
+        self.arrivals: list[list[Edge]] = []  # for each edge so far, the list that it was added to
         self.warnings: dict[tuple[str, int], tuple[str, Span]] = {}
         self.waivers: dict[tuple[Span, str], Waiver] = {}
         self._call = call

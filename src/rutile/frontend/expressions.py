@@ -1,6 +1,7 @@
 """Evaluates expressions."""
 
 import ast
+import itertools
 from collections.abc import Callable, Sequence
 from types import UnionType
 from typing import Any, Literal
@@ -13,7 +14,7 @@ from rutile.frontend.casts import known_integer
 from rutile.frontend.context import Context
 from rutile.frontend.refusals import unsupported
 from rutile.frontend.source import FunctionNode, definition_of
-from rutile.frontend.values import NONE, Closure, Constant, FromEnd, Range, Slice, Tuple, Value, View
+from rutile.frontend.values import NONE, TRUE, Closure, Constant, FromEnd, Generator, Range, Slice, Tuple, Value, View
 from rutile.ir import ops
 from rutile.language.declare import is_primitive
 
@@ -43,6 +44,8 @@ _COMPARISONS: dict[type[ast.cmpop], ops.Comparison] = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
+
+_serials = itertools.count()
 
 _Evaluate = Callable[[Context, ast.expr], Value]
 
@@ -84,8 +87,15 @@ def items_of(cx: Context, value: Value, count: int | None = None) -> Sequence[Va
     """The items of a sequence whose length is a constant, or is an array's and checked to be `count`."""
     if isinstance(value, Tuple):
         return value.items
+    if isinstance(value, Generator):
+        return cx.call(tuple, value).parts
     if not isinstance(value, Range | View):
-        raise CompileError(f"cannot iterate over {value}", help="a kernel iterates over ranges, tuples and arrays")
+        help = "a kernel iterates over ranges, tuples, arrays and generator expressions"
+        raise CompileError(f"cannot iterate over {value}", help=help)
+    return [indexing.get_item(cx, value, Constant(position)) for position in range(constant_length(cx, value, count))]
+
+
+def constant_length(cx: Context, value: Range | View, count: int | None = None) -> int:
     length = indexing.length(cx, value)
     known = known_integer(length)
     if known is None and count is not None:
@@ -94,7 +104,7 @@ def items_of(cx: Context, value: Value, count: int | None = None) -> Sequence[Va
     if known is None or known < 0:
         raise CompileError(f"the length of {value} must be a constant here", help="pass it as a `Const[int]`")
     _check_count(known)
-    return [indexing.get_item(cx, value, Constant(position)) for position in range(known)]
+    return known
 
 
 def _check_count(count: int) -> None:
@@ -130,6 +140,14 @@ def operate(cx: Context, op: ast.operator, a: Value, b: Value) -> Value:
 def make_closure(cx: Context, node: FunctionNode) -> Closure:
     definition = definition_of(node, cx.frame.definition.file)
     return Closure(definition, cx.frame, {name: evaluate(cx, default) for name, default in definition.defaults.items()})
+
+
+def _generator(cx: Context, node: ast.GeneratorExp) -> Value:
+    if any(clause.is_async for clause in node.generators):
+        raise unsupported(ast.Await(node))
+    generator = Generator(node, cx.frame, evaluate(cx, node.generators[0].iter), (cx.frame, f"<{next(_serials)}>"))
+    cx.variables[generator.is_fresh] = TRUE
+    return generator
 
 
 def _unary(cx: Context, node: ast.UnaryOp) -> Value:
@@ -200,4 +218,5 @@ _HANDLERS: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ),
     ast.Call: _call,
     ast.Lambda: make_closure,
+    ast.GeneratorExp: _generator,
 }

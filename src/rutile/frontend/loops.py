@@ -1,4 +1,4 @@
-"""`for` and `while`.
+"""`while`, and the counted and unrolled loops that `iteration.py` builds on.
 
 What a loop carries, and in what types, is found by compiling its body until a pass changes nothing. The first pass
 starts from the variables as they are before the loop, so `acc = 0.0` takes the type of whatever is added to it.
@@ -7,16 +7,15 @@ starts from the variables as they are before the loop, so `acc = 0.0` takes the 
 import ast
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import indexing, merge
+from rutile.frontend import merge
 from rutile.frontend.branches import Junction, branch, scope, unify_variable
 from rutile.frontend.casts import known_integer, machine
-from rutile.frontend.context import Context, LoopExits, Variables
-from rutile.frontend.expressions import condition, evaluate, items_of
-from rutile.frontend.values import UNSET, Constant, IfSet, Number, Range, Tuple, Unusable, Value, View
-from rutile.ir import fold, ops
+from rutile.frontend.context import Context, Frame, LoopExits, Variable, Variables
+from rutile.frontend.expressions import condition
+from rutile.frontend.values import UNSET, IfSet, Number, Range, Tuple, Unusable, Value
+from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import Scalar
 from rutile.language.numbers import PY_BOOL, PY_INT
@@ -24,62 +23,41 @@ from rutile.language.numbers import PY_BOOL, PY_INT
 _MOST_PASSES = 100
 
 
-class Statements(NamedTuple):
-    """What loops need from `statements.py`, which imports this module."""
+Run = Callable[[Context, Sequence[ast.stmt]], None]
+"""Runs statements. It is passed in, because `statements.py` imports this module."""
 
-    run: Callable[[Context, Sequence[ast.stmt]], None]
-    assign: Callable[[Context, ast.expr, Value], None]
+Turn = Callable[[Junction, Value], None]
+"""A loop's body. It is given the junction for `continue`, and the item."""
 
 
-def run_while(cx: Context, node: ast.While, statements: Statements) -> None:
+def run_while(cx: Context, node: ast.While, run: Run) -> None:
     def whole_loop(on_break: Junction) -> None:
         op = ops.Loop(span=cx.builder.span)
         finished = Junction(cx, op)
 
         def turn(on_continue: Junction) -> None:
-            finished.edges.clear()
             branch(cx, condition(cx, node.test), lambda: None, finished.arrive)
-            _run_body(cx, node, LoopExits(on_break, on_continue), statements)
+            run_body(cx, node, LoopExits(on_break, on_continue), run)
 
-        again, templates = _find_carried(cx, op, on_break, turn)
+        again, templates = _find_carried(cx, op, turn)
         again.jump(ops.Continue, templates)
         cx.builder.append(op)
         finished.close()
-        statements.run(cx, node.orelse)
+        run(cx, node.orelse)
 
     scope(cx, whole_loop)
 
 
-def run_for(cx: Context, node: ast.For, statements: Statements) -> None:
-    iterable = evaluate(cx, node.iter)
-
-    def whole_loop(on_break: Junction) -> None:
-        def turn(on_continue: Junction, item: Value) -> None:
-            statements.assign(cx, node.target, item)
-            _run_body(cx, node, LoopExits(on_break, on_continue), statements)
-
-        if isinstance(iterable, Range):
-            _count(cx, node, iterable, on_break, turn)
-        elif isinstance(iterable, View):
-            rows = Range(Constant(0), indexing.length(cx, iterable), Constant(1))
-            _count(cx, node, rows, on_break, lambda again, row: turn(again, indexing.get_item(cx, iterable, row)))
-        else:
-            _unroll(cx, items_of(cx, iterable), turn)
-        statements.run(cx, node.orelse)
-
-    scope(cx, whole_loop)
-
-
-def _run_body(cx: Context, node: ast.For | ast.While, exits: LoopExits, statements: Statements) -> None:
+def run_body(cx: Context, node: ast.For | ast.While, exits: LoopExits, run: Run) -> None:
     loops = cx.frame.loops
     loops.append(exits)
     try:
-        statements.run(cx, node.body)
+        run(cx, node.body)
     finally:
         loops.pop()
 
 
-def _unroll(cx: Context, items: Sequence[Value], turn: Callable[[Junction, Value], None]) -> None:
+def unroll(cx: Context, items: Sequence[Value], turn: Turn) -> None:
     def run_turn(position: int, item: Value) -> None:
         cx.unrolled_turns.append(position)
         try:
@@ -91,9 +69,7 @@ def _unroll(cx: Context, items: Sequence[Value], turn: Callable[[Junction, Value
         run_turn(position, item)
 
 
-def _count(
-    cx: Context, node: ast.For, span: Range, on_break: Junction, turn: Callable[[Junction, Value], None]
-) -> None:
+def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) -> None:
     before = cx.variables
     op = ops.For(operands=[machine(cx.builder, bound, PY_INT) for bound in span.parts], span=cx.builder.span)
 
@@ -102,11 +78,11 @@ def _count(
         op.regions[0].parameters.insert(0, counter)
         turn(on_continue, Number(PY_INT, (counter,)))
 
-    again, templates = _find_carried(cx, op, on_break, counted_turn)
-    survivors = _set_by_the_loop(cx, node, span, again, before | templates)
+    again, templates = _find_carried(cx, op, counted_turn)
+    survivors = _set_by_the_loop(targets, span, again, before | templates)
     for template in survivors.values():
         merge.fill(template, merge.defining(op.regions[0].parameters))
-    op.operands += [_zero(parameter) for parameter in ops.carried(op)[len(ops.initial(op)) :]]
+    op.operands += [merge.zero(parameter.type) for parameter in ops.carried(op)[len(ops.initial(op)) :]]
     templates = {
         variable: template for variable, template in templates.items() if variable not in survivors
     } | survivors
@@ -116,15 +92,10 @@ def _count(
     cx.variables = before | {variable: merge.fill(template, supply) for variable, template in templates.items()}
 
 
-def _zero(parameter: ir.Value) -> ir.Const:
-    return ir.Const(parameter.type, fold.convert(parameter.type, 0) if isinstance(parameter.type, Scalar) else 0)
-
-
-def _set_by_the_loop(cx: Context, node: ast.For, span: Range, again: Junction, before: Variables) -> Variables:
+def _set_by_the_loop(targets: frozenset[Variable], span: Range, again: Junction, before: Variables) -> Variables:
     """Templates for the variables that only the loop sets, and that can be read after it."""
     start, stop, step = (known_integer(bound) for bound in span.parts)
     always_runs = start is not None and stop is not None and bool(step and range(start, stop, step))
-    targets = {(cx.frame, name.id) for name in ast.walk(node.target) if isinstance(name, ast.Name)}
     survivors: Variables = {}
     for variable, values in again.changed() if again.edges else ():
         if always_runs and isinstance(before.get(variable, UNSET), Unusable):
@@ -136,19 +107,16 @@ def _set_by_the_loop(cx: Context, node: ast.For, span: Range, again: Junction, b
     return survivors
 
 
-def _find_carried(
-    cx: Context, op: ops.Op, on_break: Junction, turn: Callable[[Junction], None]
-) -> tuple[Junction, Variables]:
+def _find_carried(cx: Context, op: ops.Op, turn: Callable[[Junction], None]) -> tuple[Junction, Variables]:
     """Fills in the op's region and first values. Gives the junction of its next turn, and what that must pass."""
-    before, returns = cx.variables, cx.frame.returns
-    earlier_returns = len(returns.edges)
+    before, earlier_arrivals, frames = cx.variables, len(cx.arrivals), _with_consumers(cx.frame)
     # An enclosing loop compiles this one again on each of its passes. Starting from the last answer keeps the total
     # from doubling with each level of nesting.
     key = cx.frame.call_sites, cx.node, tuple(cx.unrolled_turns)
-    templates = _remembered(cx, cx.loop_types.get(key, {}))
+    templates = _remembered(cx, frames, cx.loop_types.get(key, {}))
     for _ in range(_MOST_PASSES):
-        del returns.edges[earlier_returns:]
-        on_break.edges.clear()
+        while len(cx.arrivals) > earlier_arrivals:  # what left the loop in a pass that is thrown away
+            cx.arrivals.pop().pop()
         cx.variables = before
         again, region = Junction(cx, op), ops.Region()
         op.regions = [region]
@@ -164,18 +132,25 @@ def _find_carried(
         templates = templates | (promoted or changes)
     else:
         raise CompileError("the types of this loop's variables do not settle", help="give each a type before the loop")
-    cx.loop_types[key] = {name: template for (frame, name), template in templates.items() if frame is cx.frame}
+    cx.loop_types[key] = {
+        (frames.index(frame), name): template for (frame, name), template in templates.items() if frame in frames
+    }
     for variable, template in templates.items():
         op.operands += merge.operands(cx.builder, template, before[variable])
     return again, templates
 
 
-def _remembered(cx: Context, earlier: dict[str, Value]) -> Variables:
+def _with_consumers(frame: Frame) -> list[Frame]:
+    """The frames whose code makes up the body of a loop in this one."""
+    return [frame, *_with_consumers(frame.consumer)] if frame.consumer else [frame]
+
+
+def _remembered(cx: Context, frames: Sequence[Frame], earlier: dict[tuple[int, str], Value]) -> Variables:
     templates: Variables = {}
-    for name, template in earlier.items():
-        if value := cx.variables.get((cx.frame, name)):
+    for (depth, name), template in earlier.items():
+        if depth < len(frames) and (value := cx.variables.get((frames[depth], name))):
             with suppress(merge.Mismatch):
-                templates[cx.frame, name] = merge.widen(value, template)
+                templates[frames[depth], name] = merge.widen(value, template)
     return templates
 
 

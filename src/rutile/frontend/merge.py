@@ -10,10 +10,22 @@ from typing import Any
 
 from rutile.frontend.casts import machine_parts
 from rutile.frontend.host import fingerprint
-from rutile.frontend.values import TRUE, Constant, IfSet, Number, Reference, Unusable, Value, View
+from rutile.frontend.values import (
+    ABSENT,
+    TRUE,
+    Constant,
+    Generator,
+    IfSet,
+    Number,
+    Reference,
+    Unusable,
+    Value,
+    View,
+)
+from rutile.ir import fold
 from rutile.ir import values as ir
 from rutile.ir.builder import Builder
-from rutile.ir.types import Type
+from rutile.ir.types import Scalar, Type
 from rutile.language import numbers
 from rutile.language.numbers import NumberType
 
@@ -33,7 +45,10 @@ class Mismatch(Exception):
         self.reason = f"is {first} on one path and {second} on another"
         if str(first) == str(second):
             self.reason = f"is not the same {first} on every path"
-        if first.number_type and second.number_type:
+        if isinstance(first, Generator) and isinstance(second, Generator):
+            self.reason = "is not the same generator on every path"
+            self.help = "consume each generator in the branch that makes it"
+        elif first.number_type and second.number_type:
             self.help = "no integer type holds every value of both: convert one, as in `i64(x)` or `u64(x)`"
         elif isinstance(first, View) and isinstance(second, View):
             self.help = "arrays can be swapped only if their type, rank and memory agree: index them in each branch"
@@ -46,6 +61,9 @@ def unify(values: Sequence[Value], floor: int) -> Value:
     first = values[0]
     if unusable := next((value for value in values if isinstance(value, Unusable)), None):
         return unusable
+    if ABSENT in values:
+        present = [_as_if_set(value).parts[0] for value in values if value is not ABSENT]
+        return IfSet(unify(present, floor), BlankNumber(numbers.PY_BOOL, ())) if present else ABSENT
     if any(isinstance(value, IfSet) for value in values):
         values = [_as_if_set(value) for value in values]
         first = values[0]
@@ -124,6 +142,10 @@ def widen(value: Value, template: Value) -> Value:
 
 def operands(builder: Builder, template: Value, value: Value) -> list[ir.Value]:
     """What one path supplies for the template's blanks."""
+    if value is ABSENT:
+        blanks: list[ir.Value] = []
+        fill(template, defining(blanks))
+        return [zero(blank.type) for blank in blanks]
     if isinstance(template, BlankNumber):
         return machine_parts(builder, value, template.type)
     if isinstance(template, BlankReference):
@@ -141,6 +163,11 @@ def fill(template: Value, supply: Callable[[Type], ir.Value]) -> Value:
     if isinstance(template, BlankReference):
         return Reference(supply(template.type))
     return template.with_parts([fill(part, supply) for part in template.parts]) if template.parts else template
+
+
+def zero(type: Type) -> ir.Const:
+    """What a path supplies for a value that it has not set."""
+    return ir.Const(type, fold.convert(type, 0) if isinstance(type, Scalar) else 0)
 
 
 def defining(values: list[ir.Value]) -> Callable[[Type], ir.Value]:

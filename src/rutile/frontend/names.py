@@ -9,7 +9,7 @@ from rutile.frontend import merge
 from rutile.frontend.casts import machine
 from rutile.frontend.context import Context, Frame
 from rutile.frontend.host import MISSING, or_missing
-from rutile.frontend.values import UNSET, Closure, IfSet, Unusable, Value
+from rutile.frontend.values import UNSET, Closure, Generator, IfSet, Unusable, Value
 from rutile.ir import ops
 from rutile.language.numbers import PY_BOOL
 
@@ -89,10 +89,10 @@ def _assignable_owner(cx: Context, name: str) -> Frame:
 
 
 def keep_captures_alive(cx: Context, escaping: Value, seen: set[Frame] | None = None) -> None:
-    """A closure that leaves its call still needs that call's variables, and closures among those need theirs."""
+    """A closure or generator that leaves its call still needs that call's variables, and those in them need theirs."""
     seen = set() if seen is None else seen
     for part in escaping.walk():
-        frame = part.frame if isinstance(part, Closure) else None
+        frame = part.frame if isinstance(part, Closure | Generator) else None
         while frame and frame not in seen:
             seen.add(frame)
             frame.outlives_call = True

@@ -16,8 +16,7 @@ _SYNTAX: dict[tuple[type[ast.AST], ...], tuple[str, str]] = {
     (ast.ClassDef,): ("`class`", "define the class outside the kernel"),
     (ast.Dict, ast.DictComp): ("a dict", _NO_HEAP),
     (ast.Set, ast.SetComp): ("a set", _NO_HEAP),
-    (ast.ListComp,): ("a list comprehension", _WRITE_A_LOOP),
-    (ast.GeneratorExp,): ("a generator expression", _WRITE_A_LOOP),
+    (ast.ListComp,): ("a list comprehension", f"{_WRITE_A_LOOP}, or a generator expression"),
     (ast.Yield, ast.YieldFrom): ("a generator function", _WRITE_A_LOOP),
     (ast.AsyncFunctionDef, ast.Await): ("a coroutine", "write a plain `def`"),
     (ast.JoinedStr,): ("an f-string", "only the message of an `assert` or a `raise` can be one"),
@@ -26,7 +25,7 @@ _SYNTAX: dict[tuple[type[ast.AST], ...], tuple[str, str]] = {
 
 _CALLS: dict[object, str] = {
     **dict.fromkeys([list, dict, set, frozenset, str, bytearray, sorted], _NO_HEAP),
-    **dict.fromkeys([enumerate, zip, reversed, map, filter], "loop over a `range` and index"),
+    **dict.fromkeys([map, filter], "write a generator expression"),
     builtins.print: "store the value in a `MutArray`, or put it in the message of an `assert`",
 }
 

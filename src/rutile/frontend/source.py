@@ -9,7 +9,7 @@ import functools
 import inspect
 import linecache
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
@@ -23,20 +23,28 @@ _PROLOGUE_AND_EPILOGUE = ("RESUME", "COPY_FREE_VARS", "MAKE_CELL", "RETURN_VALUE
 
 
 @dataclass(frozen=True, eq=False)
-class Definition:
-    """A `def` or `lambda`, and what its syntax says about its names."""
+class Namespace:
+    """Code with variables of its own."""
+
+    name: str
+    file: SourceFile
+    local_names: frozenset[str]
+    global_names: frozenset[str]
+
+    def span(self, node: Any, caller: Span | None = None) -> Span:
+        return Span(self.file, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset, self.name, caller)
+
+
+@dataclass(frozen=True, eq=False)
+class Definition(Namespace):
+    """A `def` or `lambda`."""
 
     node: FunctionNode
-    file: SourceFile
-
-    @property
-    def name(self) -> str:
-        return getattr(self.node, "name", "<lambda>")
+    own_nodes: tuple[ast.AST, ...]  # those of the body, without what belongs to a namespace nested in it
 
     @functools.cached_property
     def parameters(self) -> list[ast.arg]:
-        spec = self.node.args
-        return [*spec.posonlyargs, *spec.args, *filter(None, [spec.vararg, *spec.kwonlyargs, spec.kwarg])]
+        return _parameters(self.node.args)
 
     @functools.cached_property
     def defaults(self) -> dict[str, ast.expr]:
@@ -50,41 +58,43 @@ class Definition:
         return {parameter.arg: default for parameter, default in pairs if default}
 
     @functools.cached_property
-    def own_nodes(self) -> list[ast.AST]:
-        """The nodes of the body, without the bodies of functions nested in it."""
-        nodes: list[ast.AST] = [self.node.body] if isinstance(self.node, ast.Lambda) else list(self.node.body)
-        for node in nodes:
-            nodes += [node.args] if isinstance(node, FunctionNode) else ast.iter_child_nodes(node)
-        return nodes
-
-    @functools.cached_property
-    def local_names(self) -> frozenset[str]:
-        names = {parameter.arg for parameter in self.parameters}
-        for node in self.own_nodes:
-            if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-                names.add(node.id)
-            elif isinstance(node, ast.FunctionDef):
-                names.add(node.name)
-        outer = (node.names for node in self.own_nodes if isinstance(node, ast.Nonlocal | ast.Global))
-        return frozenset(names.difference(*outer))
-
-    @functools.cached_property
-    def global_names(self) -> frozenset[str]:
-        return frozenset(name for node in self.own_nodes if isinstance(node, ast.Global) for name in node.names)
-
-    @functools.cached_property
     def suspension(self) -> ast.AST | None:
         """What makes this a generator or a coroutine, if anything does."""
         found = (node for node in self.own_nodes if isinstance(node, ast.Yield | ast.YieldFrom))
         return self.node if isinstance(self.node, ast.AsyncFunctionDef) else next(found, None)
 
-    def span(self, node: Any, caller: Span | None = None) -> Span:
-        return Span(self.file, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset, self.name, caller)
-
 
 @functools.lru_cache(maxsize=4096)
 def definition_of(node: FunctionNode, file: SourceFile) -> Definition:
-    return Definition(node, file)
+    nodes: list[ast.AST] = [node.body] if isinstance(node, ast.Lambda) else list(node.body)
+    for part in nodes:
+        nodes += _own_children(part)
+    names = {parameter.arg for parameter in _parameters(node.args)} | _assigned(nodes)
+    names |= {part.name for part in nodes if isinstance(part, ast.FunctionDef)}
+    outer = (part.names for part in nodes if isinstance(part, ast.Nonlocal | ast.Global))
+    global_names = frozenset(name for part in nodes if isinstance(part, ast.Global) for name in part.names)
+    name = getattr(node, "name", "<lambda>")
+    return Definition(name, file, frozenset(names.difference(*outer)), global_names, node, tuple(nodes))
+
+
+def comprehension_of(node: ast.GeneratorExp, outer: Namespace) -> Namespace:
+    targets = _assigned(part for clause in node.generators for part in ast.walk(clause.target))
+    return Namespace(outer.name, outer.file, frozenset(targets), outer.global_names)
+
+
+def _parameters(spec: ast.arguments) -> list[ast.arg]:
+    return [*spec.posonlyargs, *spec.args, *filter(None, [spec.vararg, *spec.kwonlyargs, spec.kwarg])]
+
+
+def _own_children(node: ast.AST) -> Iterable[ast.AST]:
+    """A comprehension's targets are its own, but a `:=` in it assigns in the function around."""
+    if isinstance(node, ast.comprehension):
+        return [node.iter, *node.ifs]
+    return [node.args] if isinstance(node, FunctionNode) else ast.iter_child_nodes(node)
+
+
+def _assigned(nodes: Iterable[ast.AST]) -> set[str]:
+    return {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
 
 
 def find_definition(function: FunctionType) -> Definition:

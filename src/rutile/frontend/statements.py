@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import indexing, loops, names, raising, waivers
+from rutile.frontend import indexing, iteration, loops, names, raising, waivers
+from rutile.frontend.assignment import assign, attribute_assignment
 from rutile.frontend.branches import branch
 from rutile.frontend.context import Context
-from rutile.frontend.expressions import condition, evaluate, items_of, make_closure, operate, subscript_index
+from rutile.frontend.expressions import condition, evaluate, make_closure, operate, subscript_index
 from rutile.frontend.refusals import unsupported
 from rutile.frontend.values import NONE, Constant, Method, Tuple, Value
 from rutile.language.declare import is_library
@@ -22,38 +23,6 @@ def run(cx: Context, body: Sequence[ast.stmt]) -> None:
             raise unsupported(node)
         handler(cx, node)
         cx.restore(place)
-
-
-def assign(cx: Context, target: ast.expr, value: Value) -> None:
-    place = cx.enter(target)
-    match target:
-        case ast.Name(name):
-            names.assign(cx, name, value)
-        case ast.Subscript(container, index):
-            indexing.set_item(cx, evaluate(cx, container), subscript_index(cx, index), value)
-        case ast.Tuple(targets) | ast.List(targets):
-            _unpack(cx, targets, value)
-        case _:
-            raise _attribute_assignment()
-    cx.restore(place)
-
-
-def _attribute_assignment() -> CompileError:
-    return CompileError("a kernel cannot assign to an attribute", help="store the value in a variable or a `MutArray`")
-
-
-def _unpack(cx: Context, targets: Sequence[ast.expr], value: Value) -> None:
-    star = next((position for position, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
-    items = list(items_of(cx, value, len(targets) if star is None else None))
-    if len(items) != len(targets) if star is None else len(items) < len(targets) - 1:
-        message = f"cannot unpack {len(items)} values into {len(targets)} variables"
-        array = value.shape_of if isinstance(value, Tuple) else None
-        raise array.wrong_rank(message) if array else CompileError(message)
-    if star is not None:
-        rest = slice(star, star + len(items) - len(targets) + 1)
-        items[rest] = [Tuple(tuple(items[rest]), list)]
-    for target, item in zip(targets, items, strict=True):
-        assign(cx, target.value if isinstance(target, ast.Starred) else target, item)
 
 
 def _assign(cx: Context, node: ast.Assign) -> None:
@@ -84,7 +53,7 @@ def _augmented_assign(cx: Context, node: ast.AugAssign) -> None:
             cx.restore(place)
             indexing.store(cx, element, updated(old))
         case _:
-            raise _attribute_assignment()
+            raise attribute_assignment()
 
 
 def _expression(cx: Context, node: ast.Expr) -> None:
@@ -123,8 +92,6 @@ def _with(cx: Context, node: ast.With) -> None:
         cx.builder.waiver = outer
 
 
-_FOR_LOOPS = loops.Statements(run, assign)
-
 _HANDLERS: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
     ast.Assign: _assign,
     ast.AnnAssign: _annotated_assign,
@@ -134,8 +101,8 @@ _HANDLERS: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
     ast.Delete: _delete,
     ast.If: _if,
     ast.With: _with,
-    ast.While: lambda cx, node: loops.run_while(cx, node, _FOR_LOOPS),
-    ast.For: lambda cx, node: loops.run_for(cx, node, _FOR_LOOPS),
+    ast.While: lambda cx, node: loops.run_while(cx, node, run),
+    ast.For: lambda cx, node: iteration.run_for(cx, node, run),
     ast.Break: lambda cx, node: cx.frame.loops[-1].on_break.arrive(),
     ast.Continue: lambda cx, node: cx.frame.loops[-1].on_continue.arrive(),
     ast.Return: lambda cx, node: cx.frame.returns.arrive(evaluate(cx, node.value) if node.value else NONE),

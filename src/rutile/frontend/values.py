@@ -6,6 +6,7 @@ which is all that `merge.py` needs to carry it through branches and loops.
 
 from __future__ import annotations
 
+import ast
 import reprlib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ from rutile.language import numbers
 from rutile.language.numbers import NumberType
 
 if TYPE_CHECKING:
-    from rutile.frontend.context import Frame
+    from rutile.frontend.context import Frame, Variable
 
 
 class Value:
@@ -244,6 +245,28 @@ class Closure(Value):
 
 
 @dataclass(frozen=True, eq=False)
+class Generator(Value):
+    """A generator expression whose first iterable has been evaluated. It sees the variables of `frame`."""
+
+    node: ast.GeneratorExp
+    frame: Frame
+    first: Value
+    is_fresh: Variable  # deleted when the generator is consumed, which branches and loops then keep track of
+    unrolls: bool = False
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return (self.first,)
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return replace(self, first=parts[0])
+
+    @property
+    def structure(self) -> Hashable:
+        return self.is_fresh, self.unrolls
+
+
+@dataclass(frozen=True, eq=False)
 class Method(Value):
     """A function with its first argument bound."""
 
@@ -274,6 +297,10 @@ class IfSet(Value):
 
     def __str__(self) -> str:
         return str(self.value)
+
+
+ABSENT = Value()
+"""No value yet. Where it meets one, they make an `IfSet`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,10 @@ def gathered(kind: Gathering, group: Group, result: Any, offered: Any, position:
 
 @primitive
 def map_words(function: Callable[[Any], Any], value: Any) -> Any:
-    """Applies a function from u32 to u32 to the bits of a number or tuple, 32 at a time."""
+    """Applies a function from u32 to u32 to the bits of a number or tuple, 32 at a time.
+
+    The function may only move words between threads, not compute with them, unless `is_constant(type(value))`.
+    """
 
 
 @primitive

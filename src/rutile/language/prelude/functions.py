@@ -4,12 +4,14 @@ import builtins
 import math
 import operator
 from collections.abc import Callable
+from types import GeneratorType
 from typing import Any, TypeVar
 
 import numpy as np
 
 from rutile.language.helpers import unroll
 from rutile.language.numbers import f64, i32, u64
+from rutile.language.prelude.sequences import NO_ITEMS, fold
 from rutile.language.primitives import c_math, check, require
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -49,13 +51,18 @@ def _real(x: Any) -> Any:
 
 def _extreme(beats: Any, first: Any, rest: tuple[Any, ...], key: Any, default: Any) -> Any:
     items = (first, *rest) if rest else first
+    if key is not None:
+        keyed = ((key(item), item) for item in items)
+        return fold(lambda best, pair: pair if beats(pair[0], best[0]) else best, keyed, lambda best: best[1], default)
+    if isinstance(items, GeneratorType):
+        return fold(lambda best, item: item if beats(item, best) else best, items, lambda best: best, default)
     if default is None:
-        check(len(items) > 0, ValueError, "min() and max() need at least one item")
+        check(len(items) > 0, ValueError, NO_ITEMS)
     elif len(items) == 0:
         return default
     best = items[0]
     for item in items:
-        if beats(item, best) if key is None else beats(key(item), key(best)):
+        if beats(item, best):
             best = item
     return best
 
@@ -91,6 +98,40 @@ def _all(items: Any, /) -> bool:
         if not item:
             return False
     return True
+
+
+def _positions(sequence: Any) -> Any:
+    return unroll(range(len(sequence))) if isinstance(sequence, tuple | list) else range(len(sequence))
+
+
+@_replaces(builtins.enumerate)
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    first = operator.index(start)
+    if not isinstance(iterable, GeneratorType):
+        return ((first + k, iterable[k]) for k in _positions(iterable))
+    count = first - 1
+    return ((count := count + 1, item) for item in iterable)
+
+
+@_replaces(builtins.reversed)
+def _reversed(sequence: Any, /) -> Any:
+    require(not isinstance(sequence, GeneratorType), "a generator cannot be reversed: reverse what it loops over")
+    return (sequence[len(sequence) - 1 - k] for k in _positions(sequence))
+
+
+@_replaces(builtins.zip)
+def _zip(first: Any, /, *rest: Any, strict: Any = False) -> Any:
+    sequences = first, *rest
+    has_generator = any(isinstance(sequence, GeneratorType) for sequence in sequences)
+    require(
+        not has_generator, "in a kernel, `zip` takes only ranges, arrays and tuples: loop over a `range`, and index"
+    )
+    for other in rest:
+        check(not strict or len(other) == len(first), ValueError, "zip() of {} items and {}", len(first), len(other))
+    length = min(len(sequence) for sequence in sequences)
+    tuples = tuple(sequence for sequence in sequences if isinstance(sequence, tuple | list))
+    positions = _positions(min(tuples, key=len)) if tuples else range(length)
+    return (tuple(sequence[k] for sequence in sequences) for k in positions if not tuples or k < length)
 
 
 @_replaces(builtins.divmod)
@@ -146,7 +187,7 @@ def _hypot(first: Any = 0.0, /, *rest: Any) -> Any:
 def _dist(p: Any, q: Any, /) -> Any:
     check(len(p) == len(q), ValueError, "the points have {} and {} dimensions", len(p), len(q))
     length = 0.0
-    for axis in unroll(range(len(p))) if isinstance(p, tuple) else range(len(p)):
+    for axis in _positions(p):
         length = c_math("hypot", length, _real(p[axis]) - _real(q[axis]))
     return length
 

@@ -1,10 +1,13 @@
-"""Slicing, membership, and assignment to a view."""
+"""Slicing, membership, folding, and assignment to a view."""
 
+import functools
 from typing import Any
 
 from rutile.language.helpers import unroll
 from rutile.language.numbers import u64
 from rutile.language.primitives import check, is_constant, require
+
+NO_ITEMS = "min() and max() need at least one item"
 
 
 def range_length(start: int, stop: int, step: int) -> int:
@@ -29,6 +32,18 @@ def contains(items: Any, wanted: Any) -> bool:
     for item in items:
         found = found or bool(wanted == item)
     return found
+
+
+def fold(function: Any, items: Any, finish: Any, default: Any) -> Any:
+    """What `frontend/iteration.py` does in its own way, with no tuple."""
+    items = tuple(items)
+    return finish(functools.reduce(function, items)) if items else of_no_items(default)
+
+
+def of_no_items(default: Any) -> Any:
+    if default is None:
+        raise ValueError(NO_ITEMS)
+    return default
 
 
 def range_contains(items: range, wanted: int) -> bool:
