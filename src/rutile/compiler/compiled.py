@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rutile.codegen import abi, nvidia
 from rutile.codegen.architectures import Architecture
+from rutile.compiler.ledger import Ledger
 from rutile.ir import ops
 from rutile.ir.printer import format_kernel
 
@@ -29,8 +30,13 @@ class GpuCode:
 class Compiled:
     """One variant of a kernel at each stage of the compiler, as `launch.compile(...)` gives it."""
 
-    def __init__(self, code: GpuCode) -> None:
-        self._code = code
+    def __init__(self, code: GpuCode, ledger: Ledger) -> None:
+        self._code, self._ledger = code, ledger
+
+    @property
+    def ledger(self) -> Ledger:
+        """What is proved of it, as `launch.check(...)` gives."""
+        return self._ledger
 
     @property
     def arch(self) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from types import FunctionType
 from typing import TYPE_CHECKING
 
@@ -15,18 +16,22 @@ from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
 from rutile.compiler.compiled import GpuCode
 from rutile.compiler.limits import check_limits
-from rutile.compiler.program import Program, Specialisation
-from rutile.diagnostics.errors import PerformanceWarning
+from rutile.compiler.program import Merged, Program, Specialisation
+from rutile.diagnostics.errors import PerformanceWarning, SafetyError, blame_launch
 from rutile.frontend.host import ArrayProbe
 from rutile.frontend.signature import Signature
 from rutile.ir import analysis, ops
+from rutile.ir.copying import copy_kernel
 from rutile.ir.verify import verify
 from rutile.optimize.aliases import merge_arrays
 from rutile.optimize.dead_code import remove_dead_code
 from rutile.prove.ownership import check_ownership
+from rutile.prove.tickets import TicketCheck, check_tickets
 
 if TYPE_CHECKING:
     from rutile.codegen.llvm import HostCode
+    from rutile.prove.premises import Numbers
+    from rutile.prove.proof import Proof
 
 _EXTRA_PYTHON_FRAMES = 10_000
 
@@ -50,17 +55,43 @@ def build_program(function: FunctionType, signature: Signature, block: ops.Dim3,
 
     with _compiling():
         lowered = lower(function, signature, block, probe)
-        kernel = lowered.kernel
-        check_ownership(kernel)
-        remove_dead_code(kernel)
-        verify(kernel)
+        check_ownership(lowered.kernel)
+        kernel = _optimised(copy_kernel(lowered.kernel))
     layout = abi.argument_layout(kernel)
     check_limits(kernel, layout)
     for message, span in lowered.warnings:
         warnings.warn_explicit(message, PerformanceWarning, span.file.path, span.line)
     writes = analysis.writes(kernel)
     written = frozenset(position for position, array in enumerate(kernel.arrays) if array in writes)
-    return Program(kernel, lowered.guards, lowered.captured, written, analysis.grid_axes_read(kernel), layout)
+    axes = analysis.grid_axes_read(kernel)
+    return Program(kernel, lowered.kernel, lowered.guards, lowered.captured, written, axes, layout)
+
+
+def _optimised(kernel: ops.Kernel) -> ops.Kernel:
+    remove_dead_code(kernel)
+    verify(kernel)
+    return kernel
+
+
+def prove(program: Program, merged: Merged, numbers: Numbers) -> Proof:
+    """A proof for a launch, and for others like it. Without one, a `SafetyError`."""
+    from rutile.prove import prover
+
+    with _compiling():
+        if not merged:
+            return prover.prove(program.as_written, numbers)
+        try:
+            return prover.prove(merge_arrays(program.as_written, merged), numbers)
+        except SafetyError as error:
+            prover.prove(program.as_written, numbers)  # if this fails too, the merging is not to blame
+            copy, original = (program.kernel.arrays[position].name for position in merged[0])
+            note = f"in this launch `{original}` and `{copy}` are one array"
+            raise blame_launch(error, note, "this kernel cannot work in place: pass a copy of one") from None
+
+
+def with_ticket_checks(program: Program, tickets: Sequence[TicketCheck]) -> Program:
+    with _compiling():
+        return replace(program, kernel=_optimised(check_tickets(program.as_written, tickets)))
 
 
 def _merged(program: Program, facts: Specialisation) -> ops.Kernel:

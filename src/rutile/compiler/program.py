@@ -7,10 +7,14 @@ from typing import NamedTuple
 from rutile.frontend.host import CapturedArray, Guard
 from rutile.ir import ops
 
+Merged = tuple[tuple[int, int], ...]
+"""The position of each array that is the very same view as an earlier one, with the position of that one."""
+
 
 @dataclass(frozen=True, eq=False)
 class Program:
     kernel: ops.Kernel
+    as_written: ops.Kernel  # before any optimisation, which is what is proved
     guards: list[Guard]  # it is right for as long as these hold
     captured: list[CapturedArray]  # the arrays that follow those among the arguments
     written: frozenset[int]  # positions of the arrays that it may write
@@ -22,4 +26,4 @@ class Specialisation(NamedTuple):
     """Facts about one launch's arrays, by position, that its machine code may rely on."""
 
     dense: frozenset[int]  # those whose last axis is contiguous
-    merged: tuple[tuple[int, int], ...]  # each that is the very same view as an earlier one, with that one
+    merged: Merged

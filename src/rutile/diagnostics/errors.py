@@ -69,6 +69,27 @@ class RankError(CompileError, LaunchError):
     """A kernel uses an array argument as if it had another rank. Either may be the mistake, so this is both errors."""
 
 
+@functools.cache
+def _with_launch_error(kind: type) -> type[SafetyError]:
+    return type(kind.__name__, (kind, LaunchError), {"__module__": "rutile", "__reduce__": _reduce_blamed})
+
+
+def _reduce_blamed(error: SafetyError) -> tuple[Any, ...]:
+    return _blamed, (type(error).__bases__[0], error.args[0]), vars(error)
+
+
+def _blamed(kind: type, message: str) -> SafetyError:
+    return _with_launch_error(kind)(message)
+
+
+def blame_launch(error: SafetyError, note: str, help: str) -> SafetyError:
+    """The error, for a kernel that other arguments or another grid would make safe. It is then a `LaunchError` too."""
+    if isinstance(error, LaunchError):
+        return error
+    message = f"{error.args[0]}\nnote: {note}"
+    return _with_launch_error(type(error))(message, help=help, span=error._span, labels=error._labels)
+
+
 class KernelFault(Error):
     """A check failed while a kernel ran. It is also the exception that Python would raise, such as `IndexError`.
 

@@ -1,1 +1,1 @@
-"""Safety checks on the IR, made before it is optimised."""
+"""Proves unoptimised IR free of races and divergence. `docs/prover.md` gives the method and why it is sound."""

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from rutile.compiler import gate, pipeline
 from rutile.compiler.compiled import Compiled
 from rutile.compiler.ledger import Ledger
-from rutile.compiler.program import Program, Specialisation
+from rutile.compiler.program import Merged, Program, Specialisation
+from rutile.compiler.proofs import Proved, ledger_of
 from rutile.devices import selection
 from rutile.devices.base import DEFAULT_STREAM, Device
 from rutile.diagnostics.errors import Error
@@ -30,7 +31,8 @@ class _Plan(NamedTuple):
     variant: Variant
     arguments: Arguments
     mutable: list[int]
-    merged: tuple[tuple[int, int], ...]
+    merged: Merged
+    proved: Proved
     owning_device: Device | None
     claims: list[validation.Claim]
 
@@ -39,9 +41,14 @@ class _Plan(NamedTuple):
         return [claim for claim in self.claims if claim.is_for_device]
 
     def program(self) -> Program:
-        """With a gate, if a kernel ahead of it validates arrays."""
+        """With the checks that the proof rests on, and with a gate if a kernel ahead of it validates arrays."""
+        program, tickets = self.variant.program, self.proved.proof.tickets
+        program = pipeline.with_ticket_checks(program, tickets) if tickets else program
         positions = [claim.position for claim in self.device_claims]
-        return gate.gated(self.variant.program, positions) if positions else self.variant.program
+        return gate.gated(program, positions) if positions else program
+
+    def ledger(self) -> Ledger:
+        return ledger_of(self.variant.program, self.merged, self.proved)
 
     def facts(self, *, on_gpu: bool) -> Specialisation:
         arrays = (array.info for array in self.arguments.arrays)
@@ -89,8 +96,9 @@ class Launch:
     def check(self, /, *args: Any, **kwargs: Any) -> Ledger:
         """The ledger, with nothing run. It raises as the launch would, on any device."""
         try:
-            validation.check_on_host(self._plan(args, kwargs).claims)
-            return Ledger({})
+            plan = self._plan(args, kwargs)
+            validation.check_on_host(plan.claims)
+            return plan.ledger()
         except Error as error:
             raise error.with_traceback(None) from None
 
@@ -112,7 +120,7 @@ class Launch:
             device = plan.owning_device
             arch = self._options.arch or (device and device.architecture) or selection.likely_architecture()
             facts, tuning = plan.facts(on_gpu=True), self._options.tuning
-            return Compiled(pipeline.compile_for_gpu(plan.program(), facts, tuning, arch))
+            return Compiled(pipeline.compile_for_gpu(plan.program(), facts, tuning, arch), plan.ledger())
         except Error as error:
             raise error.with_traceback(None) from None
 
@@ -126,12 +134,22 @@ class Launch:
         device = contract.owning_device(arguments.arrays)
         mutable = contract.mutable_positions(variant.program, arguments.arrays)
         merged = contract.check_arrays(arguments.arrays, mutable)
-        return _Plan(variant, arguments, mutable, merged, device, validation.claims(arguments.arrays))
+        extents = [extent for array in arguments.arrays for extent in array.info.shape]
+        proved = variant.proofs.get(merged, [*(blocks or 1 for blocks in self._grid), *extents, *arguments.scalars])
+        claims = validation.claims(arguments.arrays, proved.entry_limit)
+        return _Plan(variant, arguments, mutable, merged, proved, device, claims)
 
     def _run(self, plan: _Plan, device: Device) -> None:
-        options, (program, executables), on_gpu = self._options, plan.variant, device.is_gpu
+        options, (program, _, executables), on_gpu = self._options, plan.variant, device.is_gpu
         facts, claims = plan.facts(on_gpu=on_gpu), plan.device_claims
-        key = device, facts, options.tuning, options.arch, *[claim.position for claim in claims]
+        key = (
+            device,
+            facts,
+            options.tuning,
+            options.arch,
+            plan.proved.proof.tickets,
+            *[claim.position for claim in claims],
+        )
         if key not in executables:
             executables[key] = device.load(plan.program(), facts, options.tuning, options.arch)
         given = [array.info for array in plan.arguments.arrays]

@@ -7,7 +7,7 @@ waits; that kernel leaves a verdict for the launch's gate (`compiler/gate.py`).
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -49,12 +49,11 @@ class Claim(NamedTuple):
         return self.info.device is not None
 
 
-def claims(arrays: Sequence[ArrayArgument], limits: Mapping[int, int | None] | None = None) -> list[Claim]:
-    """`limits` goes by the arrays' positions."""
+def claims(arrays: Sequence[ArrayArgument], limit: int | None = None) -> list[Claim]:
     return [
-        Claim(position, name, info, _PROMISES.get(declared), limit)
+        Claim(position, name, info, _PROMISES[declared], limit)
         for position, (name, info, declared) in enumerate(arrays)
-        if (limit := limits.get(position) if limits else None) is not None or declared in _PROMISES
+        if declared in _PROMISES
     ]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program
+from rutile.compiler.proofs import Proofs
 from rutile.devices.base import Executable
 from rutile.frontend.signature import Signature
 from rutile.ir.ops import Dim3
@@ -18,6 +19,7 @@ _MOST_VERSIONS = 8  # of one signature, which differ in the globals that they we
 
 class Variant(NamedTuple):
     program: Program
+    proofs: Proofs
     executables: dict[Hashable, Executable]
 
 
@@ -33,7 +35,8 @@ class Variants:
         for variant in versions:
             if all(guard.holds() for guard in variant.program.guards):
                 return variant
-        variant = Variant(pipeline.build_program(self._function, signature, block, probe), {})
+        program = pipeline.build_program(self._function, signature, block, probe)
+        variant = Variant(program, Proofs(program), {})
         with self._lock:
             self._known[key] = [variant, *versions[: _MOST_VERSIONS - 1]]
             if len(self._known) > _MOST_SIGNATURES:

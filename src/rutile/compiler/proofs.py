@@ -1,0 +1,84 @@
+"""The proofs that one program has so far, and what the ledger says of a launch that one of them covers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from rutile.compiler import pipeline
+from rutile.compiler.ledger import Ledger, Row
+from rutile.compiler.program import Merged, Program
+from rutile.diagnostics.span import Span
+from rutile.ir import analysis, ops
+
+if TYPE_CHECKING:
+    from rutile.prove.premises import Numbers
+    from rutile.prove.proof import Proof
+
+_MOST_PROOFS = 128
+
+
+class Proved(NamedTuple):
+    proof: Proof
+    entry_limit: int | None  # how far from 0 the entries of validated arrays may be
+
+
+class Proofs:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._known: dict[Merged, list[Proof]] = {}
+
+    def get(self, merged: Merged, numbers: Numbers) -> Proved:
+        """Raises a `SafetyError` if the launch cannot be proved."""
+        known = self._known.get(merged, [])
+        for proof in known:
+            if coverage := proof.cover(numbers):
+                return Proved(proof, coverage.entry_limit)
+        proof = pipeline.prove(self._program, merged, numbers)
+        self._known[merged] = [proof, *known[: _MOST_PROOFS - 1]]
+        coverage = proof.cover(numbers)
+        assert coverage, "a proof assumes only what its own launch meets"
+        return Proved(proof, coverage.entry_limit)
+
+
+def ledger_of(program: Program, merged: Merged, proved: Proved) -> Ledger:
+    kernel = program.as_written
+    everything = list(kernel.body.walk())
+    names = [array.name for array in kernel.arrays]
+    preconditions = [*proved.proof.preconditions, *(f"{names[b]} is {names[a]}" for a, b in merged)]
+    for array in kernel.arrays:
+        limit = f", from -{proved.entry_limit} to {proved.entry_limit}" * bool(proved.entry_limit)
+        preconditions += [f"{array.name} is {array.promise}{limit}"] * bool(array.promise)
+    rests_on = ["given that " + "; ".join(preconditions)] * bool(preconditions)
+    if counters := [everything[ticket.position].span for ticket in proved.proof.tickets]:
+        rests_on.append(f"the counter on {_lines(counters, kernel)} faults rather than give a ticket twice")
+
+    origins, written = analysis.Origins(kernel), analysis.writes(kernel)
+    shared = {array for array in written if array.array_type.space != "local"}
+    touches = {
+        op.waiver for op in everything if isinstance(op, ops.Access) and not shared.isdisjoint(origins[op.array])
+    }
+    waits = {op.waiver for op in everything if op.effects & ops.Effect.CONVERGENT}
+    # A waiver around nothing that it could waive is listed all the same.
+    for_races = [waiver for waiver in kernel.waivers if waiver in touches or waiver not in waits]
+    for_barriers = [waiver for waiver in kernel.waivers if waiver in waits]
+    checks = [op.span for op in everything if isinstance(op, ops.Check) and op.failure.kind is IndexError]
+
+    def row(is_assumed: bool, waivers: list[ops.Waiver], details: list[str]) -> Row:
+        uses = [f"`unsafe` on {_lines([waiver.span], kernel)}: {waiver.reason}" for waiver in waivers]
+        return Row("assumed" if is_assumed else "proved", "\n".join(uses + details))
+
+    writes = ", ".join(array.name for array in kernel.arrays if array in written)
+    return Ledger(
+        {
+            "ownership": Row("proved", f"writes {writes}" if writes else "writes no argument"),
+            "races": row(any(touches), for_races, rests_on),
+            "barriers": row(any(waits), for_barriers, [] if waits else ["there are none"]),
+            "bounds": Row("checked at run time", f"on {_lines(checks, kernel)}") if checks else Row("proved"),
+        }
+    )
+
+
+def _lines(spans: Iterable[Span], kernel: ops.Kernel) -> str:
+    places = sorted({("" if span.file == kernel.span.file else f"{span.file.path}:", span.line) for span in spans})
+    return f"line{'s' * (len(places) > 1)} " + ", ".join(f"{path}{line}" for path, line in places)

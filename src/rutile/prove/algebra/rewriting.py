@@ -1,0 +1,117 @@
+"""Substitution, evaluation and printing."""
+
+import functools
+import operator
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rutile.prove.algebra import integers, logic
+from rutile.prove.algebra.terms import Term, combination, subterms
+
+_BUILDERS: dict[str, Callable[..., Term]] = {
+    "product": lambda *atoms: functools.reduce(operator.mul, atoms),
+    "div": integers.floordiv,
+    "mod": integers.mod,
+    "power": integers.power,
+    **{op: functools.partial(integers.bitwise, op) for op in ("and", "or", "xor")},
+    "choice": logic.choice,
+    "nonnegative": logic.nonnegative,
+    "zero": logic.is_zero,
+    "nonzero": lambda term: logic.negate(logic.is_zero(term)),
+    "all": lambda *parts: logic.all_of(parts),
+    "any": lambda *parts: logic.any_of(parts),
+}
+
+
+class Substitution:
+    """Replaces varying symbols, all at once."""
+
+    def __init__(self, replacements: Mapping[Term, Term]) -> None:
+        self._done = {old: new for old, new in replacements.items() if old.varies and old is not new}
+        self._bits = functools.reduce(operator.or_, (symbol.varies for symbol in self._done), 0)
+
+    def __call__(self, root: Term) -> Term:
+        done, bits = self._done, self._bits
+        for term in subterms([root], lambda term: term.varies & bits and term not in done):
+            done[term] = _rebuilt(term, [done.get(operand, operand) for operand in term.args])
+        return done.get(root, root)
+
+    def each(self, terms: Sequence[Term]) -> tuple[Term, ...]:
+        return tuple(map(self, terms))
+
+
+def _rebuilt(term: Term, operands: Sequence[Term]) -> Term:
+    if term.op == "sum":
+        return combination(zip(operands, term.data[1], strict=True), term.data[0])
+    if term.op == "wrap":
+        return integers.wrap(operands[0], term.data)
+    build: Callable[..., Term] = term.data if term.op == "apply" else _BUILDERS[term.op]
+    return build(*operands)
+
+
+# These work on Python's integers and on NumPy arrays of int64 alike.
+_MEANINGS: dict[str, Callable[..., Any]] = {
+    "product": lambda *atoms: functools.reduce(operator.mul, atoms),
+    "div": lambda a, b: a // (b + (b == 0)) * (b != 0),
+    "mod": lambda a, b: a % (b + (b == 0)),
+    "power": lambda exponent: (1 << exponent % 64) * ((exponent >= 0) & (exponent < 64)),
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "choice": lambda condition, a, b: condition * a + (1 - condition) * b,
+    "nonnegative": lambda a: (a >= 0) * 1,
+    "zero": lambda a: (a == 0) * 1,
+    "nonzero": lambda a: (a != 0) * 1,
+    "all": lambda *parts: functools.reduce(operator.and_, parts),
+    "any": lambda *parts: functools.reduce(operator.or_, parts),
+}
+_LARGEST_IN_NUMPY = 2**56
+
+
+def evaluate(root: Term, values: MutableMapping[Term, Any]) -> Any:
+    """`values` has a value for every unknown in the term, and gains one for each subterm."""
+    for term in subterms([root], lambda term: term not in values):
+        operands = [values[operand] for operand in term.args]
+        if term.op == "sum":
+            values[term] = sum(map(operator.mul, term.data[1], operands), term.data[0])
+        else:
+            values[term] = term.data.wrap(operands[0]) if term.op == "wrap" else _MEANINGS[term.op](*operands)
+    return values[root]
+
+
+def evaluate_all(root: Term, values: MutableMapping[Term, Any], size: int) -> np.ndarray[Any, Any] | None:
+    """The same on arrays of that size. None if the term has other unknowns, or if int64 may not hold it."""
+    for term in subterms([root], lambda term: term not in values):
+        if term.op == "apply" or max(-term.low, term.high) > _LARGEST_IN_NUMPY:
+            return None
+    return np.broadcast_to(evaluate(root, values), size)
+
+
+_SYMBOLS = {"div": "//", "mod": "%", "and": "&", "or": "|", "xor": "^", "product": "*", "all": "and", "any": "or"}
+
+
+def show(term: Term) -> str:
+    """As Python would write it."""
+    if term.op == "apply":
+        return str(term.data.name)
+    if term.op == "sum":
+        offset, factors = term.linear()
+        words = [("-" if n < 0 else "+", f"{abs(n)} * " * (abs(n) != 1) + _nested(x)) for x, n in factors.items()]
+        words += [("-" if offset < 0 else "+", str(abs(offset)))] * bool(offset or not factors)
+        return " ".join(word for pair in sorted(words, key=lambda pair: pair[0]) for word in pair).removeprefix("+ ")
+    if term.op in ("nonnegative", "zero", "nonzero"):
+        offset, factors = term.args[0].linear()
+        right = combination([(part, -n) for part, n in factors.items() if n < 0], -offset)
+        sign = {"nonnegative": ">=", "zero": "==", "nonzero": "!="}[term.op]
+        return f"{show(term.args[0] + right)} {sign} {show(right)}"
+    if term.op == "choice":
+        return "{1} if {0} else {2}".format(*map(_nested, term.args))
+    if term.op in ("wrap", "power"):
+        return f"{term.data}({show(term.args[0])})" if term.op == "wrap" else f"2**{_nested(term.args[0])}"
+    return f" {_SYMBOLS[term.op]} ".join(map(_nested, term.args))
+
+
+def _nested(term: Term) -> str:
+    return show(term) if term.op in ("apply", "wrap", "product") or term.value is not None else f"({show(term)})"

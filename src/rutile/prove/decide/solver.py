@@ -1,0 +1,72 @@
+"""Asks z3, which is imported only now."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from rutile.prove.algebra.terms import Term
+from rutile.prove.budget import Budget
+from rutile.prove.decide.encoding import Encoding
+
+_MOST_WORK = 600_000  # in z3's own units, for one query
+_WORK_IN_A_STEP = 20
+_CHARACTERS_IN_A_STEP = 40
+_BACKSTOP_MILLISECONDS = 20_000  # for a query that stops counting its work, which no test has shown
+
+
+class Answer(NamedTuple):
+    is_refuted: bool
+    model: list[int] | None = None  # values for the terms that were wanted, if they truly satisfy the assertions
+
+
+class Solver:
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._work = 0
+
+    @functools.cached_property
+    def _context(self) -> Any:
+        """One for each proof, since what z3 has seen before sways its search."""
+        import z3
+
+        return z3.Context()
+
+    def solve(
+        self,
+        assertions: Sequence[Term],
+        wanted: Sequence[Term] = (),
+        preferences: Sequence[Term] = (),
+        *,
+        hard: bool = False,
+    ) -> Answer:
+        """The model meets as many `preferences` as it can, in order. `hard` has z3 take on products of unknowns."""
+        import z3
+
+        encoding = Encoding(hard)
+        text = encoding.text(assertions, [*wanted, *preferences])
+        self._budget.spend(len(text) // _CHARACTERS_IN_A_STEP)
+        solver = z3.SimpleSolver(ctx=self._context)
+        solver.set(rlimit=_MOST_WORK, timeout=_BACKSTOP_MILLISECONDS)
+        solver.from_string(text)
+        outcome = self._check(solver, [])
+        if outcome != z3.sat or not encoding.is_exact:
+            return Answer(outcome == z3.unsat)
+        constants = [z3.Int(f"wanted{at}", self._context) for at in range(len(wanted) + len(preferences))]
+        model, met = solver.model(), []
+        for flag in constants[len(wanted) :]:
+            met.append(flag == 1)
+            if model.eval(flag, True).as_long() == 1:
+                continue
+            if self._check(solver, met) == z3.sat:
+                model = solver.model()
+            else:
+                met.pop()
+        return Answer(False, [model.eval(constant, True).as_long() for constant in constants[: len(wanted)]])
+
+    def _check(self, solver: Any, assumptions: Sequence[Any]) -> Any:
+        outcome = solver.check(*assumptions)
+        before, self._work = self._work, solver.statistics().get_key_value("rlimit count")
+        self._budget.spend((self._work - before) // _WORK_IN_A_STEP)
+        return outcome

@@ -1,0 +1,147 @@
+"""The prover's entry: tries for the most general proof first, and then for ones that assume more of the launch."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from rutile.diagnostics.errors import RaceError, SafetyError, blame_launch
+from rutile.ir import analysis, ops
+from rutile.prove import reports
+from rutile.prove.algebra import terms
+from rutile.prove.algebra.rewriting import show
+from rutile.prove.budget import Budget, Exhausted
+from rutile.prove.decide.decider import Decider
+from rutile.prove.decide.solver import Solver
+from rutile.prove.divergence import find_splits
+from rutile.prove.premises import Numbers, Premises, positions_in
+from rutile.prove.proof import Proof
+from rutile.prove.races import Conflict, Races
+from rutile.prove.tickets import TicketCheck
+from rutile.prove.trace.relevance import Relevance
+from rutile.prove.trace.walk import Walk
+
+_MOST_CONFLICTS_EXAMINED = 4
+
+
+class _Attempt(NamedTuple):
+    walk: Walk
+    decider: Decider
+
+
+class _Cause(NamedTuple):
+    """What about a launch makes the kernel race."""
+
+    note: str
+    help: str
+
+
+def prove(kernel: ops.Kernel, numbers: Numbers) -> Proof:
+    """A proof that holds for this launch, or else a `SafetyError`."""
+    terms.start_afresh()
+    prover = _Prover(kernel, numbers)
+    try:
+        return prover.run()
+    except (Exhausted, RecursionError):
+        raise prover.refusal or reports.exhaustion_error(kernel, prover.conflict) from None
+    finally:
+        terms.start_afresh()
+
+
+class _Prover:
+    def __init__(self, kernel: ops.Kernel, numbers: Numbers) -> None:
+        self._kernel, self._numbers = kernel, numbers
+        self._cause: _Cause | None = None
+        self._relevance, self._budget = Relevance(kernel), Budget()
+        self._solver = Solver(self._budget)
+        self._assumed: set[ops.Op] = set()
+        self.conflict: Conflict | None = None  # the last that stood in the way
+        self.refusal: SafetyError | None = None  # the best so far
+
+    def run(self) -> Proof:
+        pinned: frozenset[int] = frozenset()
+        limits_entries, latent = False, None
+        while True:
+            attempt = self._attempt(pinned, limits_entries, is_last=False)
+            self.conflict = conflict = next(Races(*attempt).find(), None)
+            if conflict is None:
+                break
+            query = conflict.query
+            indices = [*conflict.first.access.index, *conflict.second.access.index]
+            may_wrap = terms.mentioned([*indices, *query.first.conditions, *query.second.conditions]) & terms.WRAPS
+            if may_wrap and not limits_entries and any(array.promise for array in self._kernel.arrays):
+                limits_entries = True
+                continue
+            if not pinned:
+                self._cause = self._cause or self._blame(conflict, attempt)
+                latent = self._latent_race(conflict, attempt)
+            if pinned or not (pinned := positions_in(indices)):
+                attempt = self._last_attempt(limits_entries)
+                break
+        if latent:
+            raise latent
+        return Proof(attempt.walk.premises, self._ticket_checks(attempt.decider))
+
+    def _attempt(self, pinned: frozenset[int], limits_entries: bool, *, is_last: bool) -> _Attempt:
+        """Walks the kernel, and proves it free of divergence."""
+        while True:
+            premises = Premises(self._kernel, self._numbers, pinned, limits_entries)
+            walk = Walk(self._kernel, self._relevance, premises, frozenset(self._assumed), self._budget)
+            attempt = _Attempt(walk, Decider(walk, self._solver, is_last))
+            for split in find_splits(*attempt):
+                if not split.wait.op.waiver:
+                    raise reports.divergence_error(split, *attempt)
+                self._assumed.add(split.wait.op)
+            if len(self._assumed) == len(walk.assumed):
+                return attempt
+
+    def _last_attempt(self, limits_entries: bool) -> _Attempt:
+        """With the launch's own numbers, most products are linear and a counterexample is a real one."""
+        attempt = self._attempt(frozenset(range(len(self._numbers))), limits_entries, is_last=True)
+        for self.conflict in itertools.islice(Races(*attempt).find(), _MOST_CONFLICTS_EXAMINED):
+            error = reports.race_error(self.conflict, *attempt)
+            if cause := self._unread_axis(self.conflict) or self._cause:
+                error = blame_launch(error, *cause)
+            if isinstance(error, RaceError):
+                raise error
+            self.refusal = self.refusal or error
+        if self.refusal:
+            raise self.refusal
+        return attempt
+
+    def _blame(self, conflict: Conflict, attempt: _Attempt) -> _Cause | None:
+        """The precondition that this launch misses, where one would settle the conflict."""
+        premises = attempt.walk.premises
+        missed = attempt.decider.missed_premises(conflict.query)
+        if not missed:
+            return None
+        values = ", ".join(f"`{premises.names[at]}` is {self._numbers[at]}" for at in sorted(positions_in(missed)))
+        wanted = " and ".join(f"`{show(condition)}`" for condition in missed)
+        return _Cause(f"in this launch {values}", f"these accesses are safe in a launch with {wanted}")
+
+    def _unread_axis(self, conflict: Conflict) -> _Cause | None:
+        blocks = self._numbers[0]
+        if conflict.apart != "blocks" or blocks == 1 or 0 in analysis.grid_axes_read(self._kernel):
+            return None
+        note = f"the grid has {blocks} blocks along x, but `{self._kernel.name}` never reads `block.idx.x`"
+        return _Cause(note, "launch one block, or index by `thread.index_1d()`")
+
+    def _latent_race(self, conflict: Conflict, attempt: _Attempt) -> SafetyError | None:
+        """A barrier that is missing between two turns is a bug even in a launch whose loop has only one."""
+        first, second = conflict.first.access, conflict.second.access
+        indices, paths = [*first.index, *second.index], [*first.state.path, *second.state.path]
+        if not conflict.crosses_turns or first.allocation.array_type.space != "shared":
+            return None
+        if positions_in(indices) or terms.mentioned([*indices, *paths]) & (terms.OPAQUE | terms.WRAPS):
+            return None
+        error = reports.race_error(conflict, *attempt)
+        return error if isinstance(error, RaceError) else None
+
+    def _ticket_checks(self, decider: Decider) -> list[TicketCheck]:
+        positions = {op: at for at, op in enumerate(self._kernel.body.walk())} if decider.counters else {}
+        return [
+            TicketCheck(positions[op], decider.axioms.protocol(cell) == "rising", from_zero)
+            for cell, from_zero in decider.counters.items()
+            for op in self._relevance.writers[cell]
+            if isinstance(op, ops.Atomic)
+        ]

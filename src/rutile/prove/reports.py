@@ -1,0 +1,160 @@
+"""Words for what the prover refuses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rutile.diagnostics.errors import DivergenceError, RaceError, SafetyError, UnprovedError
+from rutile.diagnostics.span import Label, Span
+from rutile.ir import ops
+from rutile.prove.algebra.terms import HAVOC, OPAQUE, WRAPS, mentioned, subterms
+from rutile.prove.decide.decider import Decider, Thread
+from rutile.prove.divergence import Split
+from rutile.prove.premises import Entry
+from rutile.prove.races import Conflict
+from rutile.prove.trace.memory import Update
+from rutile.prove.trace.relevance import is_write
+from rutile.prove.trace.walk import Walk
+
+_ONE_WINNER = "a slot has one winner only if no thread can put the expected value back: `assert new != expected`"
+
+
+def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
+    wait = split.wait
+    branch = walk.branches.get(split.condition) or (wait.loop.span if wait.loop else None)
+    what = "this barrier" if "sync" in _source(wait.op.span).partition("(")[0] else "this collective"
+    members = "lanes of a warp" if wait.group == "warp" else "threads of a block"
+    labels = [Label(branch, "they may part here")] if branch and not _is_one_line(branch, wait.op.span) else []
+    statement = _source(branch) if branch else ""
+    help = "move it out of the condition, and keep the work before and after it inside"
+    if wait.loop or statement.startswith(("for ", "while ")):
+        help = (
+            "give them all the same turns and guard the work inside, as in `for base in range(0, n, block.dim.x):` "
+            f"with `if base + t < n:`; to end on data, vote with `{wait.group}.any(...)`"
+        )
+    elif statement.startswith(("return", "break", "continue")):
+        help = (
+            "keep every thread, and move the guard to the work: `if i < n: tile[t] = x[i]`, wait, and `if i < n:` again"
+        )
+    witness = decider.witness(split.query, (), ())
+    if witness is None:
+        message = f"cannot prove that all the {members} reach {what}"
+        return UnprovedError(message, span=wait.op.span, labels=labels, help=f"{help}; or use `rt.unsafe`")
+    one, other = (_thread(thread, walk) for thread in (witness.first, witness.second))
+    deed = "goes on to another turn of the loop" if wait.loop else "reaches it"
+    message = f"some {members} may miss {what}: {one} {deed}, and {other} does not"
+    return DivergenceError(message, span=wait.op.span, labels=labels, help=help)
+
+
+def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
+    first, second = conflict.first.access, conflict.second.access
+    name, span, are_two = first.allocation.name, second.op.span, first.op.span != second.op.span
+    is_guess = mentioned([*first.index, *second.index]) & HAVOC
+    witness = None if is_guess else decider.witness(conflict.query, first.index, second.index)
+    if witness is None or not witness.inputs_agree:
+        return UnprovedError(
+            f"cannot prove that this {_verb(second.op)} no element of `{name}` that another thread {_verb(first.op)}",
+            span=span,
+            labels=[Label(first.op.span, f"the other thread {_verb(first.op)} it here")] * are_two,
+            help=f'{_what_would_help(conflict)}; or, if you are sure, put both in `with rt.unsafe("why"):`',
+        )
+    one, other = (_thread(x, walk) + f" of {_block(x, walk)}" * (conflict.apart == "blocks") for x in witness[:2])
+    element = f"`{name}[{', '.join(map(str, witness.values)) or '()'}]`"
+    message = f"data race: {one} {_verb(first.op)} {element} and {other} {_verb(second.op)} it, in no fixed order"
+    if mentioned([*first.state.path, *second.state.path]) & OPAQUE:
+        message += "\nnote: that is with data that takes both threads there"
+    labels = [Label(first.op.span, f"{one} {_verb(first.op)} it here")] * are_two
+    return RaceError(message, span=span, labels=labels, help=_likely_fix(conflict))
+
+
+def exhaustion_error(kernel: ops.Kernel, conflict: Conflict | None) -> SafetyError:
+    spans = [visit.access.op.span for visit in (conflict.first, conflict.second)] if conflict else [kernel.span]
+    return UnprovedError(
+        f"cannot prove that `{kernel.name}` is free of races: the proof is too large",
+        span=spans[-1],
+        labels=[Label(span, "this may touch the same element") for span in spans[:-1] if span != spans[-1]],
+        help="use plain loops in place of `rt.unroll`, or an index for each axis in place of flat arithmetic; "
+        'or put the accesses in `with rt.unsafe("why"):`',
+    )
+
+
+def _likely_fix(conflict: Conflict) -> str:
+    first, second = conflict.first.access, conflict.second.access
+    atomics = sum(isinstance(access.op, ops.Atomic) for access in (first, second))
+    is_one_statement = _is_one_line(first.op.span, second.op.span)
+    sync = "`warp.sync()`" if conflict.apart == "lanes" else "`block.sync()`"
+    if atomics == 2:
+        return 'an atomic with `scope="block"` is atomic only within its block: use the default scope'
+    if conflict.crosses_turns:
+        return f"they are in different turns of the loop: put a {sync} at the end of its body"
+    if is_one_statement and first.index == second.index:
+        if narrow := next((term.data for term in subterms(first.index) if term.op == "wrap"), None):
+            return f"the index wraps around in {narrow}: compute it with `int`s"
+        return (
+            _ONE_WINNER
+            if _has_compare_exchange(conflict)
+            else (
+                "give each thread an element of its own, or let one thread do it, as in `if thread.index_1d() == 0:`; "
+                "to combine values, use `atomic.add` or `block.sum`"
+            )
+        )
+    if conflict.apart == "blocks":
+        fixes = "make both accesses atomic, " * atomics + "write to a separate array, or use two launches"
+        return f"barriers order nothing between blocks: {fixes}"
+    if conflict.apart == "warps" and first.state.phases[1] != second.state.phases[1]:
+        return "`warp.sync()` orders only the lanes of one warp: put a `block.sync()` between them"
+    if is_one_statement:
+        return f"threads do not run in lockstep: read into a variable, {sync}, and write; in a loop, end each turn with one"
+    return f"put a {sync} between them"
+
+
+def _what_would_help(conflict: Conflict) -> str:
+    indices = [*conflict.first.access.index, *conflict.second.access.index]
+    meanings = [term.data.meaning for term in subterms(indices) if term.op == "apply" and term.data.role == "input"]
+    if any(isinstance(meaning, Update) for meaning in meanings):
+        return (
+            "`atomic.add(counter, i, c)` reserves `c` places from its result on, if all the threads add to that one "
+            "element and nothing lowers it: keep the index among those"
+        )
+    if _has_compare_exchange(conflict):
+        return _ONE_WINNER
+    if mentioned(indices) & WRAPS and any(isinstance(meaning, Entry) for meaning in meanings):
+        return "arithmetic on a loaded index may wrap: convert it with `int(...)` first, or index one axis with it"
+    if meanings:
+        return (
+            "the index depends on data. To combine values, use an atomic. If the indices all differ, or never "
+            "decrease, pass them as `Distinct[...]` or `Ascending[...]`"
+        )
+    return "state what makes it safe with an `assert`, take the index from a `range`, or give each thread its own row"
+
+
+def _has_compare_exchange(conflict: Conflict) -> bool:
+    conditions = [*conflict.query.first.conditions, *conflict.query.first.facts]
+    meanings = (term.data.meaning for term in subterms(conditions) if term.op == "apply")
+    return any(isinstance(x, Update) and getattr(x.write.op, "kind", None) == "compare_exchange" for x in meanings)
+
+
+def _is_one_line(a: Span, b: Span) -> bool:
+    return (a.file, a.line) == (b.file, b.line)
+
+
+def _verb(op: ops.Access) -> str:
+    return ("atomically " if isinstance(op, ops.Atomic) else "") + ("writes" if is_write(op) else "reads")
+
+
+def _coordinates(values: Sequence[int], extents: Sequence[int]) -> str:
+    rank = max((axis + 1 for axis, extent in enumerate(extents) if extent > 1), default=1)
+    return str(values[0] if rank == 1 else tuple(values[:rank]))
+
+
+def _thread(thread: Thread, walk: Walk) -> str:
+    return f"thread {_coordinates(thread.thread, walk.threads.shape)}"
+
+
+def _block(thread: Thread, walk: Walk) -> str:
+    return f"block {_coordinates(thread.block, [extent.high for extent in walk.threads.grid])}"
+
+
+def _source(span: Span) -> str:
+    """From the start of the span to the end of its line."""
+    return span.file.lines[span.line - 1].encode()[span.column :].decode()

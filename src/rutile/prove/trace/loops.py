@@ -1,0 +1,254 @@
+"""Walks a loop: turn by turn where constants make that worth while, else once, for a symbolic turn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rutile.ir import ops
+from rutile.ir.types import Scalar
+from rutile.ir.values import Value
+from rutile.prove.algebra import integers, logic
+from rutile.prove.algebra.rewriting import Substitution
+from rutile.prove.algebra.terms import ZERO, Term, Unknown, constant
+from rutile.prove.trace.arithmetic import range_of
+from rutile.prove.trace.records import Edge, Mark, Phase, Since, State, Wait, merged
+from rutile.prove.trace.recurrences import AtTurn, Carried, Recurrences, turn_unknown
+from rutile.prove.trace.relevance import is_write
+
+if TYPE_CHECKING:
+    from rutile.prove.trace.walk import Walk
+
+_MOST_UNROLLED = 64
+_MOST_UNROLLED_FOR_BARRIERS = 8
+
+Values = Sequence[Term | None]
+
+
+def walk_loop(walk: Walk, op: ops.Loop | ops.For, before: State) -> list[Edge]:
+    """Every way out of the loop. The end of a `For`'s range is a `Leave` of it."""
+    return _Loop(walk, op).run(before, walk.passed(ops.initial(op), ops.carried(op)))
+
+
+class _Loop:
+    def __init__(self, walk: Walk, op: ops.Loop | ops.For) -> None:
+        self._walk, self._op = walk, op
+        self._range = [walk.term(bound) for bound in op.operands[:3]] if isinstance(op, ops.For) else None
+        self._inside = [inner for inner in op.regions[0].walk() if inner in walk.relevance.needed]
+        self._writers = [inner for inner in self._inside if isinstance(inner, ops.Access) and is_write(inner)]
+        barriers = [inner for inner in self._inside if isinstance(inner, ops.Barrier)]
+        groups = {barrier.group for barrier in barriers if barrier not in walk.assumed}
+        self._has_barrier = "block" in groups, bool(groups)  # by the level of phase
+        self._counts_barriers = bool(walk.assumed and barriers)
+        self._finish = ops.Leave(target=op, span=op.span)
+        self._types = [*(value.type for value in ops.carried(op)), Scalar.I64]
+
+    def run(self, before: State, first: Values) -> list[Edge]:
+        recurrences, carried, goes_on = self._probe(before, first)
+        turns = recurrences.turns_by_constants(_MOST_UNROLLED) if self._walk.budget.is_ample else None
+        is_short = turns is not None and turns <= _MOST_UNROLLED_FOR_BARRIERS and self._has_barrier[1]
+        if turns is not None and (is_short or recurrences.gains_from_unrolling() or self._shifts_by_counter()):
+            return self._unroll(before, first, turns)
+        last = self._last_in_range() if self._range else recurrences.last_turn()
+        most_turns = turn_unknown(last and last + 1)()
+        solved = [value and recurrences.solve(value, most_turns) for value in carried]
+        return self._summarise(before, solved, last, recurrences.support(goes_on))
+
+    def _in_range(self, turn: Term) -> Term:
+        if not self._range:
+            return logic.TRUE
+        start, stop, step = self._range
+        counter = start + turn * step
+        rising = logic.all_of([logic.less(ZERO, step), logic.less(counter, stop)])
+        return logic.any_of([rising, logic.all_of([logic.less(step, 0), logic.less(stop, counter)])])
+
+    def _last_in_range(self) -> Term | None:
+        assert self._range
+        start, stop, step = self._range
+        if step.low <= 0 <= step.high:
+            return None
+        return integers.floordiv(stop - start - (1 if step.low > 0 else -1), step)
+
+    def _turn(self, turn: Term, state: State, values: Values) -> list[Edge]:
+        walk, op = self._walk, self._op
+        walk.bind(ops.carried(op), values)
+        if self._range:
+            walk.bind(op.regions[0].parameters[:1], [self._range[0] + turn * self._range[2]])
+        inside = walk.where(state, self._in_range(turn), op.span)
+        return walk.region(op.regions[0], inside) if inside else []
+
+    def _symbolic_turn(self, turn: Term, state: State, values: Values) -> list[Edge]:
+        """The last of the values is the count of assumed barriers."""
+        walk, outer = self._walk, self._walk.turns
+        walk.turns = (*outer, turn)
+        walk.memory.forget(self._writers, walk.turns)
+        edges = self._turn(turn, state._replace(assumed_barriers=values[-1] or state.assumed_barriers), values[:-1])
+        walk.turns = outer
+        walk.memory.forget(self._writers, outer)
+        return edges
+
+    def _probe(self, before: State, first: Values) -> tuple[Recurrences, list[Carried | None], Term]:
+        """Walks one turn from placeholders, to learn what it does to them and when there is another."""
+        walk, op, turn = self._walk, self._op, turn_unknown(None)()
+        first = [*first, before.assumed_barriers if self._counts_barriers else None]
+        targets = {op, *self._inside}
+        ends_early = any(
+            isinstance(inner, ops.Exit) or (isinstance(inner, ops.Jump) and inner.target not in targets)
+            for inner in self._inside
+        )
+        placeholders = [
+            term and Unknown("a carried value", "varying", *range_of(type))()
+            for term, type in zip(first, self._types, strict=True)
+        ]
+        following, goes_on = placeholders, self._in_range(turn)
+        if any(first) or ends_early or not self._range:
+            with walk.trial():
+                again = [
+                    edge for edge in self._symbolic_turn(turn, before, placeholders) if edge.goes_to(op, ops.Continue)
+                ]
+            goes_on = _any_of([edge.state for edge in again], before)
+            if again:
+                state, values = merged(before, again)
+                following = [*values, state.assumed_barriers]
+        carried = [
+            Carried(type, start, placeholder, next or placeholder) if start and placeholder else None
+            for type, start, placeholder, next in zip(self._types, first, placeholders, following, strict=True)
+        ]
+        return Recurrences(list(filter(None, carried)), turn, goes_on, walk.premises), carried, goes_on
+
+    def _shifts_by_counter(self) -> bool:
+        derived: set[Value] = set(self._op.regions[0].parameters)
+        for inner in self._inside:
+            if isinstance(inner, ops.Binary) and inner.kind in ("shl", "shr") and inner.operands[1] in derived:
+                return True
+            if isinstance(inner, ops.Binary | ops.Convert) and not derived.isdisjoint(inner.operands):
+                derived.update(inner.results)
+        return False
+
+    def _unroll(self, state: State, values: Values, turns: int) -> list[Edge]:
+        walk, exits = self._walk, []
+        for turn in map(constant, range(turns + 1)):
+            if ended := walk.where(state, logic.negate(self._in_range(turn)), self._op.span):
+                exits.append(Edge(self._finish, ended, tuple(values)))
+            edges = self._turn(turn, state, values)
+            after, values, escapes = walk.join(self._op, ops.Continue, state, edges)
+            exits += escapes
+            if after is None:
+                break
+            state = after.where(self._in_range(turn))
+        return exits
+
+    def _summarise(
+        self, before: State, solved: Sequence[AtTurn | None], last: Term | None, support: tuple[Term, ...]
+    ) -> list[Edge]:
+        walk, op, turn = self._walk, self._op, turn_unknown(last)()
+        first_access, first_wait = len(walk.accesses), len(walk.waits)
+        heads = [Mark(min(since.mark.earliest for since in phase)) for phase in before.phases]
+        block, warp = (
+            (Since(head, (), logic.TRUE),) if has_barrier else phase
+            for head, has_barrier, phase in zip(heads, self._has_barrier, before.phases, strict=True)
+        )
+        edges = self._symbolic_turn(turn, *_at(turn, before._replace(phases=(block, warp)), solved))
+        again = [edge for edge in edges if edge.goes_to(op, ops.Continue)]
+        exits = [edge for edge in edges if not edge.goes_to(op, ops.Continue)]
+        goes_on = _any_of([edge.state for edge in again], before)
+        ending = merged(before, again)[0].phases if again else ((), ())
+        history = _History(
+            before, heads, ending, goes_on, turn, (*walk.threads.block, *walk.threads.thread, *walk.turns)
+        )
+
+        has_exits = any(not edge.is_fault for edge in exits)
+        for access in walk.accesses[first_access:]:
+            access.state = history.resolved(access.state, turn)
+            if has_exits and not set(logic.conjuncts(goes_on)) <= set(access.state.path):
+                access.state = access.state.knowing(history.got_to(turn))
+        if has_exits:
+            path = before.where(self._in_range(turn)).where(goes_on).path
+            waits = {wait.op: wait.group for wait in walk.waits[first_wait:]}
+            walk.waits += [Wait(inner, group, path, op) for inner, group in waits.items()]
+
+        final = turn_unknown(last and last + 1, "havoc")(*support)
+        if self._range and last and not exits:
+            final = logic.choice(logic.nonnegative(last), last + 1, ZERO)
+        # An edge from the body was taken in a turn that is within the range of `turn`, where `final` may not be.
+        at_final, in_body = Substitution({turn: final}), logic.less(final, turn.high + 1)
+        ways_out = [edge.substituted(at_final) for edge in exits]
+        ways_out = [edge._replace(state=edge.state.where(in_body)) for edge in ways_out]
+        if self._range:
+            state, values = _at(final, before._replace(phases=(block, warp)), solved)
+            state = state._replace(assumed_barriers=values[-1] or state.assumed_barriers)
+            ended = state.where(logic.negate(self._in_range(final))) if exits or not last else state
+            ways_out.append(Edge(self._finish, ended, tuple(values[:-1])))
+        fact = history.got_to(final) if exits or not last else logic.TRUE
+        return [edge._replace(state=history.resolved(edge.state, final).knowing(fact)) for edge in ways_out]
+
+
+def _at(turn: Term, state: State, solved: Sequence[AtTurn | None]) -> tuple[State, Values]:
+    pairs = [at and at(turn) for at in solved]
+    return state.knowing(logic.all_of(pair[1] for pair in pairs if pair)), [pair and pair[0] for pair in pairs]
+
+
+def _any_of(states: Sequence[State], before: State) -> Term:
+    """The condition for reaching one of the states, with what they all need as conjuncts of its own."""
+    ways = [logic.conjuncts(state.since(before)) for state in states]
+    common = [part for part in ways[0] if all(part in way for way in ways)] if ways else []
+    return logic.all_of([*common, logic.any_of(logic.all_of(x for x in way if x not in common) for way in ways)])
+
+
+class _History:
+    """What a thread did in the turns before one, from what it does in a symbolic turn."""
+
+    def __init__(
+        self,
+        before: State,
+        heads: Sequence[Mark],
+        ending: Sequence[Phase],
+        goes_on: Term,
+        turn: Term,
+        identity: tuple[Term, ...],
+    ) -> None:
+        self._before, self._heads, self._ending, self._goes_on, self._turn = before, heads, ending, goes_on, turn
+        self._identity = identity
+        self._last_with_barrier = [Unknown("a loop's turn", "havoc", 0, turn.high) for _ in heads]
+        self._phases: dict[tuple[int, Term], Phase] = {}
+
+    def _completed(self, turn: Term) -> tuple[Substitution, Term]:
+        """Terms as they were in that turn, and the condition that there was one and another after it."""
+        then = Substitution({self._turn: turn})
+        return then, logic.all_of([logic.within(turn, constant(self._turn.high + 1)), then(self._goes_on)])
+
+    def got_to(self, turn: Term) -> Term:
+        return logic.any_of([logic.is_zero(turn), self._completed(turn - 1)[1]])
+
+    def resolved(self, state: State, turn: Term) -> State:
+        """The state, with the barriers that the start of its turn stands for."""
+        phases = []
+        for level, phase in enumerate(state.phases):
+            resolved: list[Since] = []
+            for since in phase:
+                earlier = self._phase_at(level, turn) if since.mark is self._heads[level] else None
+                resolved += [x._replace(when=logic.all_of([x.when, since.when])) for x in earlier or ()]
+                resolved += [since] * (earlier is None)
+            phases.append(tuple(since for since in resolved if since.when is not logic.FALSE))
+        return state._replace(phases=(phases[0], phases[1]))
+
+    def _phase_at(self, level: int, turn: Term) -> Phase:
+        if (level, turn) in self._phases:
+            return self._phases[level, turn]
+        head, ending = self._heads[level], self._ending[level]
+        passes_none = logic.any_of(since.when for since in ending if since.mark is head)
+        previous, chosen, is_chosen = turn - 1, turn - 1, logic.TRUE
+        passed_none = Substitution({self._turn: previous})(passes_none)
+        if passes_none is not logic.FALSE:
+            chosen = self._last_with_barrier[level](*self._identity, turn)
+            is_chosen = logic.all_of(
+                [logic.less(chosen, turn), logic.any_of([logic.equal(chosen, previous), passed_none])]
+            )
+        none_yet = logic.all_of([passed_none, Substitution({self._turn: ZERO})(passes_none)])
+        from_before = logic.any_of([logic.is_zero(turn), none_yet])
+        then, completed = self._completed(chosen)
+        phase = [since._replace(when=logic.all_of([since.when, from_before])) for since in self._before.phases[level]]
+        for since in (since.substituted(then) for since in ending if since.mark is not head):
+            phase.append(since._replace(when=logic.all_of([since.when, completed, is_chosen]), is_earlier_turn=True))
+        self._phases[level, turn] = tuple(phase)
+        return tuple(phase)

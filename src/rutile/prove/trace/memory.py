@@ -1,0 +1,156 @@
+"""What loads, atomics and collectives give.
+
+A load from mutable memory is a function of the block, the index and the *version* of the memory, which changes at each
+write that the walk passes. That is right only in a run with no race, and is sound all the same: up to a run's first
+race it is right, and whether two threads reach that race depends on nothing later.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rutile.ir import ops
+from rutile.ir.values import Allocation
+from rutile.prove.algebra import logic
+from rutile.prove.algebra.terms import ZERO, Term, Unknown, constant
+from rutile.prove.premises import Entry, Premises
+from rutile.prove.trace.arithmetic import range_of
+from rutile.prove.trace.records import State, clock
+from rutile.prove.trace.relevance import Cell, Relevance
+from rutile.prove.trace.threads import WARP_SIZE, Threads
+
+
+class Write(NamedTuple):
+    op: ops.Access
+    path: tuple[Term, ...]
+    indices: tuple[Term, ...]
+    values: tuple[Term, ...]  # empty if safety does not depend on them
+
+
+@dataclass(eq=False)
+class Version:
+    """A stretch of the kernel, in given turns of its loops, in which no op writes the cell."""
+
+    cell: Cell
+    turns: tuple[Term, ...]
+    cause: Write | None
+    last_store: Version | None  # the version that began with the last plain store, unless this one did
+    time: int = field(default_factory=lambda: next(clock))
+    contents: Unknown | None = None
+
+    @property
+    def epoch(self) -> Version:
+        """Throughout one epoch, only atomics write the cell."""
+        return self.last_store or self
+
+
+class Update(NamedTuple):
+    """The meaning of an atomic's result. Its arguments stand for `formals`: the block, the thread and the turns."""
+
+    write: Write
+    version: Version  # that it begins
+    formals: tuple[Term, ...]
+
+
+class Prefix(NamedTuple):
+    """The meaning of the sum of what a group's first threads offer. Its arguments: `formals`, a warp, and how many."""
+
+    group: ops.Group
+    offered: Term
+    formals: tuple[Term, ...]
+
+
+class Memory:
+    def __init__(self, relevance: Relevance, threads: Threads, premises: Premises, is_in_step: bool) -> None:
+        self._relevance, self._threads, self._premises = relevance, threads, premises
+        self._is_in_step = is_in_step  # false if some wait is only assumed not to diverge
+        self._functions: dict[Hashable, Unknown] = {}
+        self.versions = {cell: Version(cell, (), None, None) for cell in relevance.writers}
+        self.updates: list[Update] = []
+
+    def forget(self, writers: Iterable[ops.Access], turns: tuple[Term, ...]) -> None:
+        """At the start of a turn and at the end of a loop, any of its writes may have happened."""
+        for op in writers:
+            for cell in self._relevance.cells(op):
+                self._advance(cell, op, turns, None)
+
+    def _advance(self, cell: Cell, op: ops.Op, turns: tuple[Term, ...], cause: Write | None) -> Version:
+        last_store = self.versions[cell].epoch if isinstance(op, ops.Atomic) else None
+        version = self.versions[cell] = Version(cell, turns, cause, last_store)
+        return version
+
+    def write(self, write: Write, turns: tuple[Term, ...]) -> Term:
+        """Gives what an atomic finds."""
+        cells = self._relevance.cells(write.op)
+        versions = [self._advance(cell, write.op, turns, write if len(cells) == 1 else None) for cell in cells]
+        result = self.private(write.op, turns)
+        if isinstance(write.op, ops.Atomic) and len(cells) == 1 and write.values and self._is_in_step:
+            result.data.meaning = Update(write, versions[0], result.args)
+            self.updates.append(result.data.meaning)
+        return result
+
+    def private(self, op: ops.Op, turns: tuple[Term, ...]) -> Term:
+        """A value that may differ for each thread and turn."""
+        type = op.type if isinstance(op, ops.Access) else op.results[0].type
+        return Unknown("a value in memory", "input", *range_of(type))(
+            *self._threads.block, *self._threads.thread, *turns
+        )
+
+    def read_only(self, array: Allocation, op: ops.Access, index: Sequence[Term], entry: Entry | None) -> Term:
+        if (array, op.field) not in self._functions:
+            self._functions[array, op.field] = Unknown(array.name, "input", *range_of(op.type), meaning=entry)
+        return self._functions[array, op.field](*index)
+
+    def load(self, op: ops.Access, cell: Cell, index: Sequence[Term], state: State, turns: tuple[Term, ...]) -> Term:
+        version = self.versions.get(cell)
+        is_shared = cell.allocation.array_type.space != "local"
+        if not (version and is_shared and self._is_in_step and isinstance(op, ops.Load)) or op.waiver:
+            return self.private(op, turns)
+        if version.contents is None:
+            version.contents = Unknown(cell.allocation.name, "input", *range_of(op.type), meaning=version)
+        unknown = version.contents(*self._threads.block, *version.turns, *index)
+        return self._published(version, index, state, unknown)
+
+    def _published(self, version: Version, index: Sequence[Term], state: State, unknown: Term) -> Term:
+        """What one thread stored for the rest of its block to read after a barrier."""
+        store, threads = version.cause, self._threads
+        if not (store and store.values and isinstance(store.op, ops.Store)) or store.op.waiver:
+            return unknown
+        if any(since.mark.earliest < version.time for since in state.phases[0]):
+            return unknown  # without a barrier, the storing thread may have left the loop in an earlier turn
+        candidates = set(range(threads.count))
+        for flags in map(threads.in_each, store.path):
+            candidates.intersection_update(candidates.copy() if flags is None else flags.nonzero()[0].tolist())
+        if len(candidates) != 1:
+            return unknown
+        theirs = threads.seen_by("block", constant(candidates.pop()))
+        stored = [part for part in theirs.each(store.path) if part not in state.path]
+        return logic.choice(
+            logic.all_of([*stored, *map(logic.equal, theirs.each(store.indices), index)]),
+            theirs(store.values[0]),
+            unknown,
+        )
+
+    def exchange(self, op: ops.Op, lane: Term, turns: tuple[Term, ...]) -> Term:
+        if not self._is_in_step:
+            return self.private(op, turns)
+        return Unknown("a shuffle", "havoc", *range_of(op.results[0].type))(*self._threads.group("warp"), *turns, lane)
+
+    def gathered(self, op: ops.Gathered, offered: Term, position: Term, turns: tuple[Term, ...]) -> Term:
+        threads = self._threads
+        if not self._is_in_step:
+            return self.private(op, turns)
+        if op.kind == "taken":
+            return threads.seen_by(op.group, position)(offered)
+        formals = (*threads.block, *(turn for turn in turns if turn.varies & offered.varies))
+        if (op.group, offered) not in self._functions:
+            most = offered * (threads.count if op.group == "block" else WARP_SIZE)
+            meaning = Prefix(op.group, offered, formals)
+            unknown = Unknown("a sum", "havoc", min(most.low, 0), max(most.high, 0), (ZERO, most), meaning)
+            self._functions[op.group, offered] = unknown
+        own, warp = (threads.rank, ZERO) if op.group == "block" else (threads.lane, threads.warp)
+        is_inclusive = position is own + 1
+        total = self._functions[op.group, offered](*formals, warp, own if is_inclusive else position)
+        return self._premises.fit(total + offered if is_inclusive else total, op.results[0].scalar_type)

@@ -1,0 +1,113 @@
+"""Finds the ops that safety can depend on. Most of a kernel, its arithmetic on floats above all, is not among them."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from rutile.ir import analysis, ops
+from rutile.ir.values import Allocation, Const, Value
+
+_WIDE_SCOPES = ("device", "system")
+
+
+class Cell(NamedTuple):
+    """Memory whose writes are tracked as one: an array, or an element of one that only constants index."""
+
+    allocation: Allocation
+    field: int
+    element: tuple[int, ...] | None
+
+
+def is_write(op: ops.Op) -> bool:
+    return bool(op.effects & ops.Effect.WRITES)
+
+
+def is_atomic_across_blocks(op: ops.Op) -> bool:
+    return isinstance(op, ops.Atomic) and op.visibility in _WIDE_SCOPES
+
+
+def has_constant_index(op: ops.Access) -> bool:
+    return all(isinstance(index, Const) for index in op.indices)
+
+
+class Relevance:
+    def __init__(self, kernel: ops.Kernel) -> None:
+        self.origins = analysis.Origins(kernel)
+        self.needed: set[ops.Op | Value] = set()
+        self.writers: dict[Cell, list[ops.Access]] = defaultdict(list)
+        self._parents: dict[ops.Op, ops.Op] = {}
+        self.definitions: dict[Value, ops.Op] = {}
+        self._sources: dict[Value, list[Value]] = defaultdict(list)
+        self._jumps: dict[ops.Op, list[ops.Op]] = defaultdict(list)
+        self._accesses: dict[Allocation, list[ops.Access]] = defaultdict(list)
+        everything = list(kernel.body.walk())
+        for op in everything:
+            self._index(op)
+        self._by_element = {array for array, uses in self._accesses.items() if all(map(has_constant_index, uses))}
+        for op in everything:
+            for cell in self.cells(op) if isinstance(op, ops.Access) and is_write(op) else ():
+                self.writers[cell].append(op)  # type: ignore[arg-type]
+        self.mutable = {cell.allocation for cell in self.writers}
+        self.contested = {array for array in self.mutable if _can_race(array, self._accesses[array])}
+        self._close([item for op in everything for item in self._seeds(op)])
+
+    def cells(self, op: ops.Access) -> list[Cell]:
+        index = tuple(int(part.literal) for part in op.indices if isinstance(part, Const))
+        return [Cell(array, op.field, index if array in self._by_element else None) for array in self.origins[op.array]]
+
+    def _index(self, op: ops.Op) -> None:
+        self.definitions.update(dict.fromkeys(op.results, op))
+        for region in op.regions:
+            self._parents.update(dict.fromkeys(region.ops, op))
+            self.definitions.update(dict.fromkeys(region.parameters, op))
+        for source, destination in analysis.flows(op):
+            self._sources[destination].append(source)
+        if isinstance(op, ops.Jump):
+            self._jumps[op.target].append(op)
+        elif isinstance(op, ops.Access):
+            for array in self.origins[op.array]:
+                self._accesses[array].append(op)
+
+    def _seeds(self, op: ops.Op) -> list[ops.Op | Value]:
+        if isinstance(op, ops.Access) and not self.contested.isdisjoint(self.origins[op.array]):
+            return [op, op.guard]
+        is_assertion = isinstance(op, ops.Check) and isinstance(op.operands[0], Const)
+        return [op] if is_assertion or isinstance(op, ops.Exit) or op.effects & ops.Effect.CONVERGENT else []
+
+    def _close(self, pending: list[ops.Op | Value]) -> None:
+        while pending:
+            if (item := pending.pop()) not in self.needed:
+                self.needed.add(item)
+                pending += self._inputs(item) if isinstance(item, Value) else self._controls(item)
+
+    def _controls(self, op: ops.Op) -> list[ops.Op | Value]:
+        """What decides whether the op runs, and where in memory."""
+        needs: list[ops.Op | Value] = [*self._jumps.get(op, ()), *filter(None, [self._parents.get(op)])]
+        if isinstance(op, ops.Access):
+            needs += [op.array, *op.indices]
+        return needs + list(op.operands[: 3 if isinstance(op, ops.For) else isinstance(op, ops.If)])
+
+    def _inputs(self, value: Value) -> list[ops.Op | Value]:
+        if (op := self.definitions.get(value)) is None:
+            return []
+        if op.regions:
+            return [op, *self._sources[value]]
+        if isinstance(op, ops.Exchange):
+            return [op, op.operands[1]]
+        if isinstance(op, ops.Gathered):
+            return [op, *op.operands[1:]]
+        if not isinstance(op, ops.Access):
+            return [op, *op.operands]
+        needs: list[ops.Op | Value] = [op, *[op.guard] * any(array.promise for array in self.origins[op.array])]
+        # What a load or an atomic gives is known from what is written there.
+        for writer in (writer for cell in self.cells(op) for writer in self.writers.get(cell, ())):
+            needs.append(writer)
+            says_more = isinstance(writer, ops.Atomic) or has_constant_index(writer)
+            if says_more and not writer.type.is_float:
+                needs += writer.values
+        return needs
+
+
+def _can_race(array: Allocation, accesses: list[ops.Access]) -> bool:
+    if array.array_type.space == "global":
+        return not all(map(is_atomic_across_blocks, accesses))
+    return array.array_type.space == "shared" and not all(isinstance(op, ops.Atomic) for op in accesses)

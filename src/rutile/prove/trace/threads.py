@@ -1,0 +1,55 @@
+"""The symbols for which thread of which block this is."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rutile.ir.ops import Dim3, Group
+from rutile.prove.algebra import integers
+from rutile.prove.algebra.rewriting import Substitution, evaluate_all
+from rutile.prove.algebra.terms import ZERO, Term, Unknown, constant, mentioned
+from rutile.prove.premises import Premises
+
+WARP_SIZE = 32
+
+
+class Threads:
+    def __init__(self, shape: Dim3, premises: Premises) -> None:
+        self.shape, self.count = shape, math.prod(shape)
+        self.grid = tuple(premises.grid_extent(axis) for axis in range(3))
+        self.block = tuple(
+            Unknown(f"block.idx.{axis}", "varying", 0, extent.high - 1, (ZERO, extent - 1))()
+            for axis, extent in zip("xyz", self.grid, strict=True)
+        )
+        self.thread = tuple(
+            Unknown(f"thread.idx.{axis}", "varying", 0, extent - 1)() for axis, extent in zip("xyz", shape, strict=True)
+        )
+        x, y, z = self.thread
+        self.rank = (z * shape[1] + y) * shape[0] + x
+        self.warp = integers.floordiv(self.rank, constant(WARP_SIZE))
+        self.lane = integers.mod(self.rank, constant(WARP_SIZE))
+        self.thread_bits = mentioned(self.thread)
+        coordinates = np.indices(shape[::-1]).reshape(3, -1)[::-1]
+        self._values: dict[Term, Any] = {
+            symbol: values for symbol, values in zip(self.thread, coordinates, strict=True) if symbol.varies
+        }
+
+    def group(self, group: Group) -> tuple[Term, ...]:
+        """What two threads have in common if they are of one block, or one warp."""
+        return (*self.block, self.warp) if group == "warp" else self.block
+
+    def seen_by(self, group: Group, position: Term) -> Substitution:
+        """Turns this thread's terms into those of the thread at a position in its group."""
+        return Substitution(self.coordinates(position + self.warp * WARP_SIZE if group == "warp" else position))
+
+    def coordinates(self, rank: Term) -> dict[Term, Term]:
+        """What each of `thread` is in the thread of that rank."""
+        values = {}
+        for symbol, extent in zip(self.thread, map(constant, self.shape), strict=True):
+            values[symbol], rank = integers.mod(rank, extent), integers.floordiv(rank, extent)
+        return values
+
+    def in_each(self, term: Term) -> np.ndarray[Any, Any] | None:
+        """The term's value in each thread by rank, if it depends on nothing else."""
+        return None if term.mentions & ~self.thread_bits else evaluate_all(term, self._values, self.count)

@@ -1,0 +1,225 @@
+"""Runs a kernel once, for a symbolic thread."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+from rutile.diagnostics.span import Span
+from rutile.ir import ops
+from rutile.ir.types import LARGEST_EXTENT, Scalar
+from rutile.ir.values import Allocation, Const, Fixed, Parameter, Value
+from rutile.prove.algebra import logic
+from rutile.prove.algebra.terms import OPAQUE, ZERO, Term, Unknown, constant
+from rutile.prove.budget import Budget
+from rutile.prove.premises import Entry, Premises
+from rutile.prove.trace import loops
+from rutile.prove.trace.arithmetic import Arithmetic, compare, float_constant, range_of
+from rutile.prove.trace.memory import Memory, Write
+from rutile.prove.trace.records import Access, Edge, Mark, Since, State, Wait, merged
+from rutile.prove.trace.relevance import Relevance, is_write
+from rutile.prove.trace.threads import Threads
+
+
+class Walk:
+    """`assumed` are the waits inside `unsafe` that may diverge."""
+
+    def __init__(
+        self, kernel: ops.Kernel, relevance: Relevance, premises: Premises, assumed: Collection[ops.Op], budget: Budget
+    ) -> None:
+        self.kernel, self.relevance, self.premises, self.assumed, self.budget = (
+            kernel,
+            relevance,
+            premises,
+            assumed,
+            budget,
+        )
+        self.threads = Threads(kernel.block, premises)
+        self.memory = Memory(relevance, self.threads, premises, not assumed)
+        self.accesses: list[Access] = []
+        self.waits: list[Wait] = []
+        self.branches: dict[Term, Span] = {}  # where each condition was first tested
+        self.turns: tuple[Term, ...] = ()  # of the enclosing loops that are not unrolled
+        self._arithmetic = Arithmetic(premises)
+        self._values: dict[Value, Term] = {}
+        self._extents = {extent for array in kernel.arrays for extent in array.shape}
+        start = (Since(Mark(), (), logic.TRUE),)
+        self.region(kernel.body, State((), (), (start, start)))
+
+    def term(self, value: Value) -> Term:
+        if value not in self._values:
+            self._values[value] = self._fixed(value)
+        return self._values[value]
+
+    def _fixed(self, value: Value) -> Term:
+        if isinstance(value, Const):
+            is_float = isinstance(value.type, Scalar) and value.type.is_float
+            return float_constant(value.literal) if is_float else constant(int(value.literal))
+        if isinstance(value, Allocation):
+            return constant(len(self._values) + 1)  # a number that no other array has
+        assert isinstance(value, Parameter)
+        if value.scalar_type.is_float:
+            return Unknown(value.name, "input", *range_of(value.type))()
+        return self.premises.parameter(value, (0, LARGEST_EXTENT) if value in self._extents else range_of(value.type))
+
+    def passed(self, operands: Sequence[Value], destinations: Sequence[Value]) -> tuple[Term | None, ...]:
+        pairs = zip(operands, destinations, strict=True)
+        return tuple(self.term(operand) if target in self.relevance.needed else None for operand, target in pairs)
+
+    def bind(self, values: Sequence[Value], terms: Sequence[Term | None]) -> None:
+        self._values.update((value, term) for value, term in zip(values, terms, strict=True) if term)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Nothing that is walked inside is recorded."""
+        memory = self.memory
+        kept = self.accesses, self.waits, memory.versions, memory.updates
+        self.accesses, self.waits, memory.versions, memory.updates = [], [], dict(memory.versions), []
+        yield
+        self.accesses, self.waits, memory.versions, memory.updates = kept
+
+    def region(self, region: ops.Region, state: State) -> list[Edge]:
+        edges: list[Edge] = []
+        for op in region.ops:
+            if isinstance(op, ops.Check):
+                state = self._check(op, state)
+            if op not in self.relevance.needed:
+                continue
+            self.budget.spend(1)
+            if op.regions:
+                after, escapes = self._control(op, state)
+                edges += escapes
+                if after is None:
+                    break
+                state = after
+            elif isinstance(op, ops.Jump | ops.Exit):
+                values = self.passed(op.operands, ops.destinations(op)) if isinstance(op, ops.Jump) else ()
+                edges.append(Edge(op, state, values))
+            elif not isinstance(op, ops.Check):
+                state = self._simple(op, state)
+        return edges
+
+    def where(self, state: State, condition: Term, span: Span) -> State | None:
+        """None if no thread can get there."""
+        for part in logic.conjuncts(condition):
+            self.branches.setdefault(part, span)
+        return None if logic.all_of([*state.path, condition]) is logic.FALSE else state.where(condition)
+
+    def _control(self, op: ops.Op, before: State) -> tuple[State | None, list[Edge]]:
+        if isinstance(op, ops.Loop | ops.For):
+            edges = loops.walk_loop(self, op, before)
+        elif isinstance(op, ops.If):
+            condition = logic.truth(self.term(op.operands[0]))
+            arms = [self.where(before, test, op.span) for test in (condition, logic.negate(condition))]
+            edges = [
+                edge for arm, region in zip(arms, op.regions, strict=True) if arm for edge in self.region(region, arm)
+            ]
+        else:
+            if op.effects & ops.Effect.CONVERGENT:
+                self.waits.append(Wait(op, "warp", before.path))
+            edges = self.region(op.regions[0], before)
+        after, values, escapes = self.join(op, ops.Leave, before, edges)
+        if after:
+            self.bind(op.results, values)
+        return after, escapes
+
+    def join(
+        self, op: ops.Op, kind: type[ops.Jump], before: State, edges: Sequence[Edge]
+    ) -> tuple[State | None, tuple[Term | None, ...], list[Edge]]:
+        """The state and the values where the op's jumps of one kind meet, and the edges that go elsewhere."""
+        arriving = [edge for edge in edges if edge.goes_to(op, kind)]
+        escapes = [edge for edge in edges if not edge.goes_to(op, kind) and not edge.is_fault]
+        if not arriving:
+            return None, (), [edge for edge in edges if not edge.goes_to(op, kind)]
+        after, values = merged(before, arriving)
+        # Not "one of the edges arrives": no solver could see that every thread gets out of a loop.
+        for edge in escapes:
+            stays = logic.negate(edge.state.since(before))
+            self.where(after, stays, edge.jump.span)
+            after = after.where(stays)
+        learnt = [edge.state.facts[len(before.facts) :] for edge in arriving]
+        if any(learnt) or len(arriving) + len(escapes) < len(edges) or isinstance(op, ops.Loop | ops.For):
+            ways = (
+                logic.all_of([edge.state.since(before), *facts]) for edge, facts in zip(arriving, learnt, strict=True)
+            )
+            after = after.knowing(logic.any_of(ways))
+        return after, values, escapes
+
+    def _check(self, op: ops.Check, state: State) -> State:
+        """A launch in which a check fails has no results, so later ops may rely on it.
+
+        Bounds that are known without the data are left out: arrays too small for a kernel should not hide its races.
+        """
+        condition, test = op.operands[0], self.relevance.definitions.get(op.operands[0])
+        if isinstance(condition, Const):
+            return state.knowing(logic.truth(self.term(condition)))
+        if not isinstance(test, ops.Compare) or test.operands[0].scalar_type.is_float:
+            return state
+        subject, bound = test.operands
+        if subject not in self.relevance.needed or not (bound in self.relevance.needed or isinstance(bound, Fixed)):
+            return state
+        if op.failure.kind is IndexError and not self.term(subject).mentions & OPAQUE:
+            return state
+        return state.knowing(compare(test.kind, self.term(subject), self.term(bound)))
+
+    def _simple(self, op: ops.Op, state: State) -> State:
+        if isinstance(op, ops.Access):
+            return self._access(op, state)
+        if isinstance(op, ops.Barrier):
+            return self._barrier(op, state)
+        if isinstance(op, ops.Exchange):
+            self.waits.append(Wait(op, "warp", state.path))
+        if op.results[0] in self.relevance.needed:
+            self._values[op.results[0]] = self._result(op)
+        return state
+
+    def _result(self, op: ops.Op) -> Term:
+        if isinstance(op, ops.Coordinate):
+            term: Term = getattr(self.threads, op.register)[op.axis]
+            return term
+        if isinstance(op, ops.Exchange):
+            return self.memory.exchange(op, self.term(op.operands[1]), self.turns)
+        if isinstance(op, ops.Gathered):
+            return self.memory.gathered(op, self.term(op.operands[1]), self.term(op.operands[2]), self.turns)
+        return self._arithmetic.result(op, [self.term(operand) for operand in op.operands])
+
+    def _barrier(self, op: ops.Barrier, state: State) -> State:
+        self.waits.append(Wait(op, op.group, state.path))
+        if op in self.assumed:
+            return state._replace(assumed_barriers=state.assumed_barriers + int(op.group == "block"))
+        phase = (Since(Mark(), self.turns, logic.TRUE),)
+        if op.group == "warp":
+            return state._replace(phases=(state.phases[0], phase))
+        return state._replace(phases=(phase, phase), assumed_barriers=ZERO)
+
+    def _access(self, op: ops.Access, state: State) -> State:
+        relevance, index = self.relevance, tuple(map(self.term, op.indices))
+        cells = relevance.cells(op)
+        is_it = [logic.equal(self.term(op.array), self.term(cell.allocation)) for cell in cells]
+        for cell, chosen in zip(cells, is_it, strict=True):
+            if cell.allocation in relevance.contested:
+                guarded = self.where(state, logic.all_of([chosen, logic.truth(self.term(op.guard))]), op.span)
+                self.accesses += [Access(op, cell.allocation, index, guarded)] if guarded else []
+        if is_write(op):
+            is_known = not op.type.is_float and relevance.needed.issuperset(op.values)
+            values = tuple(map(self.term, op.values)) if is_known else ()
+            self.bind(
+                op.results, [self.memory.write(Write(op, state.path, index, values), self.turns)][: len(op.results)]
+            )
+        elif op.results[0] in relevance.needed:
+            result = ZERO
+            for position, (cell, chosen) in enumerate(zip(cells, is_it, strict=True)):
+                if cell.allocation in relevance.mutable or cell.allocation.array_type.space != "global":
+                    loaded = self.memory.load(op, cell, index, state, self.turns)
+                else:
+                    loaded = self.memory.read_only(cell.allocation, op, index, self._entry(cell.allocation))
+                result = logic.choice(chosen, loaded, result) if position else loaded
+            self._values[op.results[0]] = result
+            if any(cell.allocation.promise for cell in cells):
+                return state.knowing(logic.truth(self.term(op.guard)))
+        return state
+
+    def _entry(self, array: Allocation) -> Entry | None:
+        return (
+            Entry(array.promise, self.kernel.arrays.index(array), self.term(array.shape[0])) if array.promise else None
+        )
