@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
 from rutile.devices.base import HostArray
 from rutile.devices.sanitizer import places, reports
@@ -15,27 +14,30 @@ from rutile.devices.sanitizer.threads import Thread, current_worker
 from rutile.diagnostics.errors import OwnershipError
 from rutile.diagnostics.span import Label, Span
 from rutile.language import numbers
+from rutile.language.numbers import NumberType
 
 
 class Array:
     """Elements go by their position in row-major order. A local array has no history."""
 
-    __slots__ = ("allocated_at", "cells", "cls", "convert", "history", "host", "is_writable", "type", "values")
+    __slots__ = ("allocated_at", "cells", "cls", "convert", "history", "host", "is_writable", "shape", "type")
 
-    def __init__(
-        self,
-        values: npt.NDArray[Any],
-        history: History | None,
-        *,
-        host: HostArray | None = None,
-        allocated_at: Span | None = None,
-    ) -> None:
-        element = numbers.of_dtype(values.dtype)
-        assert element
-        self.values, self.history, self.host, self.allocated_at = values, history, host, allocated_at
-        self.type, self.cls, self.convert = element, element.python_class, converter(element)
-        self.cells: Any = values if values.ndim == 1 else values.flat
-        self.is_writable = host is None  # a host array becomes so at its first write
+    def __init__(self, shape: tuple[int, ...], type: NumberType, cells: Any) -> None:
+        self.shape, self.type, self.cells = shape, type, cells
+        self.cls, self.convert = type.python_class, converter(type)
+        self.history: History | None = None
+        self.host: HostArray | None = None
+        self.allocated_at: Span | None = None  # of a shared array
+        self.is_writable = True
+
+    @staticmethod
+    def of_host(host: HostArray, history: History) -> Array:
+        values, type = host.values, numbers.of_dtype(host.values.dtype)
+        assert type
+        array = Array(values.shape, type, values if values.ndim == 1 else values.flat)
+        array.host, array.history = host, history
+        array.is_writable = False  # until its first write has been allowed
+        return array
 
     def load(self, at: int, span: Span | None) -> Any:
         if history := self.history:
@@ -76,7 +78,7 @@ class Array:
             thread.block.unset_read = reports.unset_read(thread, self.element_name(at), self.allocated_at)
 
     def element_name(self, at: int) -> str:
-        indices = ", ".join(str(index) for index in np.unravel_index(at, self.values.shape)) or "()"
+        indices = ", ".join(str(index) for index in np.unravel_index(at, self.shape)) or "()"
         return f"{self.host.name if self.host else _variable_at(self.allocated_at)}[{indices}]"
 
 

@@ -18,6 +18,18 @@ LEAST, MOST = -(2**63), 2**63 - 1
 _EXACT_IN_F64 = 2**53
 
 
+class Parcel:
+    """A number of any type, in place of the words that `map_words` would split it into.
+
+    Threads may hold different types where compiled code has one, so bits alone would be misread. It passes for a u32.
+    """
+
+    __slots__ = ("number",)
+
+    def __init__(self, number: Any) -> None:
+        self.number = number
+
+
 def wrap(number: int) -> int:
     return (number - LEAST) % 2**64 + LEAST
 
@@ -48,7 +60,7 @@ def is_strong(cls: type, found: NumberType) -> bool:
 @functools.cache
 def converter(target: NumberType) -> Convert:
     """Takes a number of any type."""
-    ways: dict[type, Convert] = {}
+    ways: dict[type, Convert] = {Parcel: lambda parcel: parcel} if target is numbers.U32 else {}
 
     def convert(value: Any) -> Any:
         cls = type(value)

@@ -10,7 +10,7 @@ from rutile.devices.sanitizer import operators, scheduler, subscripts
 from rutile.devices.sanitizer.conversions import converter
 from rutile.devices.sanitizer.functions import STAND_INS, constructor
 from rutile.devices.sanitizer.places import Sites, sites_of
-from rutile.devices.sanitizer.primitives import PRIMITIVES
+from rutile.devices.sanitizer.primitives import PRIMITIVES, SHORTCUTS
 from rutile.devices.sanitizer.rewriting import Rewriter, at
 from rutile.devices.sanitizer.threads import current_worker
 from rutile.devices.sanitizer.views import FromEnd
@@ -22,7 +22,7 @@ from rutile.language.declare import INSTRUCTIONS, is_library, is_primitive
 
 _MOST_FUNCTIONS = 1024
 
-_FIXED: dict[object, Callable[..., Any]] = STAND_INS | PRIMITIVES
+_FIXED: dict[object, Callable[..., Any]] = STAND_INS | PRIMITIVES | SHORTCUTS
 
 _instrumented: dict[object, tuple[CodeType, Definition]] = {}
 
@@ -30,9 +30,26 @@ _instrumented: dict[object, tuple[CodeType, Definition]] = {}
 def resolve(callee: Any) -> Any:
     """What a call of `callee` runs in a kernel."""
     try:
-        return _FIXED.get(callee) or current_worker().thread.block.run.resolved.get(callee) or _resolve_anew(callee)
+        known = _FIXED.get(callee)
     except TypeError:  # it has no hash
         return callee
+    if known or (type(callee) is FunctionType and sites_of(callee.__code__)):
+        return known or callee
+    return current_worker().thread.block.run.resolved.get(callee) or _resolve_anew(callee)
+
+
+def resolve_with_index(callee: Any) -> Any:
+    """For a call with a negative literal where an atomic has its index. To any other function it is a plain `int`."""
+    target = resolve(callee)
+    if is_primitive(callee):
+        return target
+    return lambda *args, **kwargs: target(*map(_plain, args), **{name: _plain(item) for name, item in kwargs.items()})
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is tuple and any(type(item) is FromEnd for item in value):
+        return tuple(map(_plain, value))
+    return int(value) if type(value) is FromEnd else value
 
 
 def _resolve_anew(callee: Any) -> Any:
@@ -135,7 +152,7 @@ _HELPERS: dict[str, object] = {
         for helper in (
             *(subscripts.attribute, subscripts.fetch, subscripts.lift, subscripts.load, subscripts.store),
             *(subscripts.update, operators.Compared, operators.power_by_constant),
-            *(FromEnd, enumerate, resolve, scheduler.pause, slice),
+            *(FromEnd, enumerate, resolve, resolve_with_index, scheduler.pause, slice),
         )
     },
     "leave": _leave,

@@ -1,23 +1,22 @@
 """Runs the functions that `language` declares as primitives."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from rutile.devices.sanitizer import places, scheduler
 from rutile.devices.sanitizer.arrays import Array
 from rutile.devices.sanitizer.atomics import ATOMICS
-from rutile.devices.sanitizer.conversions import converter, type_of, wrap
+from rutile.devices.sanitizer.conversions import Parcel, converter, type_of
 from rutile.devices.sanitizer.functions import in_kernel
 from rutile.devices.sanitizer.history import History
 from rutile.devices.sanitizer.real import c_math
-from rutile.devices.sanitizer.threads import current_worker
+from rutile.devices.sanitizer.threads import WARP_SIZE, current_worker
 from rutile.devices.sanitizer.views import View
 from rutile.diagnostics.errors import CompileError
-from rutile.language import numbers, primitives
-from rutile.language.numbers import Kind
+from rutile.language import lanes, numbers, primitives
+from rutile.language import thread as thread_module
 
 _to_word = converter(numbers.U32)
 
@@ -33,6 +32,13 @@ def _coordinate(register: str, axis: int) -> int:
     return block.index[axis]
 
 
+def _grid_index(axis: int) -> int:
+    thread = current_worker().thread
+    run = thread.block.run
+    run.grid_axes.add(axis)
+    return thread.block.index[axis] * run.block[axis] + thread.index[axis]
+
+
 def _allocate(space: str, shape: Any, dtype: Any) -> View:
     element = numbers.of_dtype(dtype)
     if element is None:
@@ -46,8 +52,9 @@ def _allocate(space: str, shape: Any, dtype: Any) -> View:
     if key not in known:
         if not all(0 <= extent < 2**31 for extent in extents):
             raise CompileError(f"an array cannot have the shape {extents}")
-        values = np.zeros(extents, element.python_class)
-        array = Array(values, History(), allocated_at=places.innermost_span()) if is_shared else Array(values, None)
+        array = Array(extents, element, [element.python_class(0)] * math.prod(extents))
+        if is_shared:
+            array.history, array.allocated_at = History(), places.innermost_span()
         known[key] = View.of(array)
     return known[key]
 
@@ -56,13 +63,9 @@ def _map_words(function: Any, value: Any) -> Any:
     if isinstance(value, tuple | list):
         items = [_map_words(function, item) for item in value]
         return value._make(items) if hasattr(value, "_make") else type(value)(items)
-    number_type, apply = type_of(value), in_kernel(function)
-    if number_type.kind is Kind.BOOL:
-        return number_type.python_class(apply(np.uint32(value)) != 0)
-    held = np.array([wrap(value) if number_type is numbers.PY_INT else value], number_type.python_class)
-    words = held.view(f"u{min(number_type.part.size, 4)}")
-    words[:] = np.array([_to_word(apply(np.uint32(word))) for word in words]).astype(words.dtype)
-    return held.item() if number_type.weak else held[0]
+    type_of(value)
+    moved = in_kernel(function)(Parcel(value))
+    return moved.number if type(moved) is Parcel else value  # else the word was unset, which is reported
 
 
 def _check(condition: Any, kind: type[Exception], message: str, *values: Any) -> None:
@@ -88,4 +91,14 @@ PRIMITIVES: dict[object, Callable[..., Any]] = {
     primitives.require: _require,
     primitives.is_constant: lambda value: False,
     **ATOMICS,
+}
+
+# These few are most of what small kernels and collectives call, and would be ten times slower instrumented.
+SHORTCUTS: dict[object, Callable[..., Any]] = {
+    thread_module.index_1d: lambda: _grid_index(0),
+    thread_module.index_2d: lambda: (_grid_index(1), _grid_index(0)),
+    lanes.thread_count: lambda: current_worker().thread.block.size,
+    lanes.thread_rank: lambda: current_worker().thread.rank,
+    lanes.lane: lambda: current_worker().thread.rank % WARP_SIZE,
+    lanes.lane_count: lambda: current_worker().thread.warp.size,
 }

@@ -53,7 +53,7 @@ def c_math(name: str, *numbers: Any) -> Any:
     name = "gamma" if name == "tgamma" else name
     result, operands = _operands(numbers)
     if name == "nextafter" and result is F32:
-        return np.nextafter(*map(np.float32, operands))
+        return np.nextafter(np.float32(operands[0]), np.float32(operands[1]))
     try:
         found = (_ONLY_IN_C.get(name) or getattr(math, name))(*operands)
     except (ValueError, OverflowError, ZeroDivisionError):

@@ -46,6 +46,14 @@ def at(where: Any, node: Any) -> Any:
     return node
 
 
+def _literal_from_end(node: Any) -> int:
+    """The value of a negative literal; 0 for anything else."""
+    match node:
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(magnitude))):
+            return -magnitude
+    return 0
+
+
 class Rewriter:
     """The tree is the front end's too, so no node of it is changed.
 
@@ -87,7 +95,7 @@ class Rewriter:
         return self._embed(where, name, self._helpers[name])
 
     def _apply(self, where: Any, name: str, *arguments: Any) -> Any:
-        nodes = [item if isinstance(item, ast.AST) else at(where, ast.Constant(item)) for item in arguments]
+        nodes: list[Any] = [item if isinstance(item, ast.AST) else at(where, ast.Constant(item)) for item in arguments]
         return at(where, ast.Call(self._helper(where, name), nodes, []))
 
     def _functiondef(self, node: Any) -> Any:
@@ -131,7 +139,20 @@ class Rewriter:
             callee = self._copy(callee)
         elif not isinstance(callee, ast.Name):
             callee = self.visit(callee)
-        return self._copy(node, func=self._apply(node, "resolve", callee))
+        index = next((word.value for word in node.keywords if word.arg == "index"), None)
+        index = node.args[1] if len(node.args) > 1 else index
+        if not any(map(_literal_from_end, index.elts if isinstance(index, ast.Tuple) else [index])):
+            return self._copy(node, func=self._apply(node, "resolve", callee))
+
+        def argument(item: Any) -> Any:
+            return self._bracketed(item) if item is index else self.visit(item)
+
+        return self._copy(
+            node,
+            func=self._apply(node, "resolve_with_index", callee),
+            args=[argument(item) for item in node.args],
+            keywords=[self._copy(word, value=argument(word.value)) for word in node.keywords],
+        )
 
     def _binop(self, node: ast.BinOp) -> Any:
         return self._apply(node, self._operator(node), self.visit(node.left), self.visit(node.right))
@@ -162,9 +183,9 @@ class Rewriter:
         return [self.visit(node.value), self._bracketed(node.slice), self._embed(node, str(_position_of(node)), span)]
 
     def _bracketed(self, node: Any) -> Any:
+        if index := _literal_from_end(node):
+            return self._apply(node, "FromEnd", index)
         match node:
-            case ast.UnaryOp(ast.USub(), ast.Constant(int(magnitude))) if magnitude:
-                return self._apply(node, "FromEnd", -magnitude)
             case ast.Slice(start, stop, step):
                 return self._apply(node, "slice", *(part and self._bracketed(part) for part in (start, stop, step)))
             case ast.Tuple(items):
@@ -195,6 +216,16 @@ class Rewriter:
             fetched = self._apply(target, "fetch", *self._where(target))
             return at(node, ast.Expr(self._apply(target, "update", fetched, op, self.visit(node.value))))
         return None
+
+    def _if(self, node: ast.If) -> Any:
+        """Walks a chain of `elif`s without recursion, as it may be long."""
+        chain = [node]
+        while len(rest := chain[-1].orelse) == 1 and isinstance(rest[0], ast.If):
+            chain.append(rest[0])
+        rewritten = self.visit(rest)
+        for link in reversed(chain):
+            rewritten = [self._copy(link, orelse=rewritten)]
+        return rewritten[0]
 
     def _assert(self, node: ast.Assert) -> Any:
         if node.msg:

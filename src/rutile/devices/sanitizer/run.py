@@ -35,7 +35,9 @@ class Run:
         constants: Collection[int],
         lender: Lender,
     ) -> None:
-        self.grid, self.block, self.lender = grid, block, lender
+        self.grid: Dim3 = grid
+        self.block: Dim3 = block
+        self.lender = lender
         self.grid_axes: set[int] = set()  # those of `block.idx` that have been read
         self.arrays: list[View] = []
         self.resolved: dict[object, Any] = {}
@@ -64,7 +66,7 @@ class Run:
 
     def _view(self, host: HostArray) -> View:
         history = self._histories.setdefault(id(host.values), History())
-        self.arrays.append(View.of(Array(host.values, history, host=host)))
+        self.arrays.append(View.of(Array.of_host(host, history)))
         return self.arrays[-1]
 
     def lift(self, value: Any, name: str) -> Any:

@@ -146,7 +146,7 @@ def _take(scheduler: Scheduler, block: Block) -> None:
 
 
 def _to_hub() -> Any:
-    return current_worker().parent.switch()  # type: ignore[union-attr]
+    return current_worker().parent.switch()
 
 
 def _wait(thread: Thread, group: Group, *, orders: bool) -> None:

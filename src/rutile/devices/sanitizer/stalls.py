@@ -7,6 +7,8 @@ from types import FunctionType, ModuleType
 import numpy as np
 
 from rutile.devices.sanitizer import places, reports
+from rutile.devices.sanitizer.arrays import Array
+from rutile.devices.sanitizer.conversions import Parcel
 from rutile.devices.sanitizer.threads import Block
 from rutile.devices.sanitizer.views import View
 
@@ -49,10 +51,16 @@ def _state(blocks: Sequence[Block]) -> object:
         for frame, instruction in places.stack(thread.worker.gr_frame if thread.worker else None)
         if (sites := places.sites_of(frame.f_code))
     ]
-    return frames, [view.array.values.tobytes() for view in views if view.array.is_writable]
+    return frames, [_contents(view.array) for view in views if view.array.is_writable]
+
+
+def _contents(array: Array) -> object:
+    return array.host.values.tobytes() if array.host else _frozen(array.cells)
 
 
 def _frozen(value: object) -> object:
+    if isinstance(value, Parcel):
+        return _frozen(value.number)
     if isinstance(value, tuple | list):
         return [_frozen(item) for item in value]
     if isinstance(value, View):

@@ -63,7 +63,7 @@ class View:
 
     @staticmethod
     def of(array: Array) -> View:
-        return View(array, 0, array.values.shape, tuple(dense_strides(array.values.shape, 1)))
+        return View(array, 0, array.shape, tuple(dense_strides(array.shape, 1)))
 
     @property
     def ndim(self) -> int:
@@ -75,7 +75,7 @@ class View:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.array.values.dtype
+        return np.dtype(self.array.cls)
 
     @property
     def T(self) -> View:
@@ -180,8 +180,8 @@ class View:
         return repr(self._peek())
 
     def _peek(self) -> np.ndarray[Any, Any]:
-        steps = (indices * stride for indices, stride in zip(np.indices(self.shape), self.strides, strict=True))
-        return np.asarray(self.array.values.flat[self.offset + sum(steps)])
+        offsets = (self.offset + sum(map(operator.mul, index, self.strides)) for index in np.ndindex(self.shape))
+        return np.array([self.array.cells[at] for at in offsets], self.dtype).reshape(self.shape)
 
 
 def _depth(value: Any) -> int:
