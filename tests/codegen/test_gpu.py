@@ -87,6 +87,18 @@ def test_barriers_are_not_duplicated():
     assert (len(re.findall(r"\bbar(rier)?\.sync", ptx)), ptx.count("shfl.sync")) == (1, 1)
 
 
+def test_no_store_takes_half_of_a_float_register():
+    """CUDA 13.0's ptxas would store the float's value as an integer, in place of its low bits."""
+
+    def total(x):
+        x[thread.idx.x] = block.sum(x[thread.idx.x])
+
+    ptx = rt.kernel(total)[1].compile(vector(rt.f64)).ptx
+    sums = set(re.findall(r"add\.f64\s+(%\w+),", ptx))
+    assert sums
+    assert sums.isdisjoint(re.findall(r"st\.shared\.b32\s+\[.*\], (%\w+);", ptx))
+
+
 def test_a_strided_reduction_has_several_loads_in_flight():
     assert in_rutile.shuffle_sum[1].compile(vector(), vector()).ptx.count("ld.global.nc") >= 4
 
@@ -98,9 +110,9 @@ def test_fma_and_fast_math():
     def fused(x):
         x[0] = x[1] * x[2] + x[3]
 
-    assert "fma.rn.f32" in rt.kernel(fused)[1].compile(vector()).ptx
-    assert "mul.rn.f32" in rt.kernel(fused, fma=False)[1].compile(vector()).ptx
-    exact, fast = (rt.kernel(formula, fast_math=flag)[1].compile(vector()).ptx for flag in (False, True))
+    assert "fma.rn.f32" in rt.kernel(fused, block=1)[1].compile(vector()).ptx
+    assert "mul.rn.f32" in rt.kernel(fused, block=1, fma=False)[1].compile(vector()).ptx
+    exact, fast = (rt.kernel(formula, block=1, fast_math=flag)[1].compile(vector()).ptx for flag in (False, True))
     assert "div.rn.f32" in exact
     assert "approx" not in exact
     assert "sin.approx" in fast
@@ -119,7 +131,7 @@ def test_resources_and_min_blocks():
 @pytest.mark.parametrize("name", ["sin", "memcpy", "WARP_SZ", "_", "größe"])
 def test_any_kernel_name(name, import_source):
     function = getattr(import_source(f"def {name}(x):\n    x[0] = 1\n"), name)
-    assert rt.kernel(function)[1].compile(vector()).resources.registers
+    assert rt.kernel(function, block=1)[1].compile(vector()).resources.registers
 
 
 def test_compiling_needs_no_toolkit_on_the_path():

@@ -112,6 +112,12 @@ class _Gpu(Target):
     def pointer_type(self, space: Space) -> str:
         return _POINTERS[space]
 
+    def bitcast(self, value: Operand, scalar: Scalar) -> Operand:
+        if value.type not in ("float", "double"):
+            return super().bitcast(value, scalar)
+        # Where part of a float's own register is stored, CUDA 13.0's ptxas converts the float to an integer.
+        return inline_ptx(self.code, f"mov.b{scalar.bits} $0, $1;", self.type(scalar), [value], ops.Effect.NONE)
+
     def locate(self, span: Span) -> None:
         self.code.location = f", !dbg {self.metadata.location(span)}"
 

@@ -107,7 +107,7 @@ class Lowering:
             case ops.Convert():
                 return arithmetic.convert(target, operands[0], op.operands[0].scalar_type, op.results[0].scalar_type)
             case ops.Bitcast():
-                return code.cast("bitcast", operands[0], target.type(op.results[0].scalar_type))
+                return target.bitcast(operands[0], op.results[0].scalar_type)
             case ops.Math():
                 return arithmetic.math(target, op, operands)
             case ops.Coordinate():

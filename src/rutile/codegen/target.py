@@ -75,6 +75,9 @@ class Target(ABC):
     def pointer_type(self, space: Space) -> str:
         return "ptr"
 
+    def bitcast(self, value: Operand, scalar: Scalar) -> Operand:
+        return self.code.cast("bitcast", value, self.type(scalar))
+
     def locate(self, span: Span) -> None:  # noqa: B027
         """Attributes the instructions that follow to a place in the source."""
 
