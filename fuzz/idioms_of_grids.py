@@ -65,8 +65,8 @@ STRIDES = [
     """,
     """
     row, column = thread.index_2d()
-    if column < {w;n;W}:
-        a[(row * {w;n;W;W * grid.dim.x} + column) ?{+ 8 * G;% G}] = 1
+    if column ?{<;<=} @width:
+        a[(row * ?{@width;(@width - 1);W;m} + column) ?{+ 8 * G;% T}] = 1
     """,
     "g[?{thread.index_2d();thread.idx.y, thread.idx.x;B, thread.idx.x;i // 2, i % 2;i // 2, i % 1}] = 1",
     "g[B, t] = g[?{B, t;t, B;B, t + 1;B + 1, t;-1, t}]",
@@ -87,7 +87,7 @@ STRIDES = [
     "a[: 2 * G][::-1][i] = a[?{i;i + 1;i + G;2 * G - 1}]",
     "a[-G - 2 + len(a) + i] = a[?{-2;-3;-1 - T + len(a);-4}]",
     """
-    if i == 0:
+    if i == 1:
         a[-1] = 1
     a[len(a) - 1 - i - ?{1;0;n}] = 2
     """,
@@ -289,9 +289,9 @@ ATOMICS = [
     """
     v = {x[i] % 3;int($varying)}
     j, total = block.scan(v, inclusive=?{False;True}), block.sum(?{v;v // 2;1})
-    if t == {0;0;T - 1}:
+    if t == @leader:
         u = int(atomic.add(c, 0, total))
-    u = block.broadcast(u, {0;0;T - 1})
+    u = block.broadcast(u, ?{@leader;1})
     for k in range(?{v;1}):
         a[u + j + k] = 1
     """,
@@ -336,6 +336,8 @@ ATOMICS = [
 ]
 
 RULES = {
+    "width": "{w;n;W * grid.dim.x}",
+    "leader": "{0;0;T - 1}",
     "starts": "?{q;x;p}",
     "not_a_ticket": "{atomic.max(c, 0, t);atomic.exchange(c, 0, t // 2);atomic.load(c, 0);atomic.xor(c, 0, 1);"
     "atomic.add(c, 0, 1) // 2;atomic.add(c, 0, t % 2);atomic.add(s, 0, 1)}",
