@@ -87,7 +87,8 @@ def blame_launch(error: SafetyError, note: str, help: str) -> SafetyError:
     if isinstance(error, LaunchError):
         return error
     message = f"{error.args[0]}\nnote: {note}"
-    return _with_launch_error(type(error))(message, help=help, span=error._span, labels=error._labels)
+    kind: type = type(error)
+    return _with_launch_error(kind)(message, help=help, span=error._span, labels=error._labels)
 
 
 class KernelFault(Error):

@@ -9,8 +9,9 @@ from rutile.frontend import merge
 from rutile.frontend.casts import machine
 from rutile.frontend.context import Context, Frame
 from rutile.frontend.host import MISSING, or_missing
-from rutile.frontend.values import UNSET, Closure, Generator, IfSet, Unusable, Value
+from rutile.frontend.values import UNSET, Closure, Generator, IfSet, Unusable, Value, View
 from rutile.ir import ops
+from rutile.ir.values import Allocation
 from rutile.language.numbers import PY_BOOL
 
 _CUDA_NAMES = {
@@ -70,9 +71,18 @@ def _read_host(cx: Context, function: FunctionType, name: str) -> Value:
 
 def assign(cx: Context, name: str, value: Value) -> None:
     owner = _assignable_owner(cx, name)
+    if isinstance(value, View) and not cx.frame.is_library:
+        _name_allocation(value, name)
     if owner is not cx.frame:
         keep_captures_alive(cx, value)
     cx.variables[owner, name] = value
+
+
+def _name_allocation(view: View, name: str) -> None:
+    """Messages call a shared or local array by the first variable that holds the whole of it."""
+    array = view.base.machine
+    if isinstance(array, Allocation) and array.name == array.array_type.space and len(view.axes) == len(array.shape):
+        array.name = name
 
 
 def delete(cx: Context, name: str) -> None:

@@ -5,17 +5,17 @@ contradict each other. It then serves every later launch that meets them too.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rutile.ir import ops
 from rutile.ir.types import Scalar
 from rutile.ir.values import Parameter
 from rutile.prove.algebra import integers, intervals, logic
 from rutile.prove.algebra.intervals import Interval
-from rutile.prove.algebra.rewriting import show
-from rutile.prove.algebra.terms import Term, Unknown, subterms
+from rutile.prove.algebra.rewriting import evaluate, show
+from rutile.prove.algebra.terms import OPAQUE, Term, Unknown, combination, constant, monomial, subterms
 
-Numbers = Sequence[object]
+Numbers = Sequence[Any]
 """A launch's grid, then the extents of its arrays, then its scalars."""
 
 LEAST_ENTRY_LIMIT = 1024
@@ -63,7 +63,7 @@ class Bounds:
 
     def _unknown(self, unknown: Unknown, hull: Sequence[Interval]) -> Interval:
         if isinstance(unknown.meaning, Given):
-            number = int(self._numbers[unknown.meaning.position])  # type: ignore[call-overload]
+            number = int(self._numbers[unknown.meaning.position])
             return number, number
         if isinstance(unknown.meaning, Entry) and self._entry_limit:
             return -self._entry_limit, self._entry_limit
@@ -74,7 +74,7 @@ class Premises:
     def __init__(self, kernel: ops.Kernel, numbers: Numbers, pinned: frozenset[int], limits_entries: bool) -> None:
         extents = [extent for array in kernel.arrays for extent in array.shape]
         self._positions = {parameter: at for at, parameter in enumerate([*extents, *kernel.scalars], 3)}
-        self._first_scalar = 3 + len(extents)
+        self._extents = range(3, 3 + len(extents))  # their positions
         self._numbers, self._pinned, self.limits_entries = numbers, pinned, limits_entries
         self.bounds = Bounds(numbers, LEAST_ENTRY_LIMIT if limits_entries else None)
         self.names: dict[int, str] = {}  # of each number that the proof looks at
@@ -90,17 +90,15 @@ class Premises:
         """A scalar keeps its sign, which stands in for guessing at `step > 0`. A flag keeps its value."""
         position = self._positions[parameter]
         narrowed = None
-        if position >= self._first_scalar:
-            number = int(self._numbers[position])  # type: ignore[call-overload]
+        if position not in self._extents:
+            number = int(self._numbers[position])
             narrowed = (widest[0], -1) if number < 0 else (min(number, 1), widest[1])
             narrowed = (number, number) if parameter.type is Scalar.BOOL else narrowed
-        elif self._numbers[position]:
-            narrowed = 1, widest[1]
         return self._given(position, parameter.name, widest, narrowed)
 
     def _given(self, position: int, name: str, widest: Interval, narrowed: Interval | None) -> Term:
         if position in self._pinned:
-            narrowed = (int(self._numbers[position]),) * 2  # type: ignore[call-overload]
+            narrowed = (int(self._numbers[position]),) * 2
         self.names[position] = name
         if narrowed and narrowed != widest:
             self.ranges[position] = narrowed
@@ -115,16 +113,55 @@ class Premises:
         self.exact[term, type] = None
         return True
 
-    def fit(self, term: Term, type: Scalar) -> Term:
-        """The term as a value of the type."""
+    def fit(self, term: Term, type: Scalar, conditions: Sequence[Term] = ()) -> Term:
+        """The term as a value of the type, where the conditions hold."""
         if self.fits(term, type):
             return term
         plain = integers.unwrapped(term, type)
-        return plain if self.fits(plain, type) else integers.wrap(plain, type)
+        if self.fits(plain, type) or (plain.mentions & OPAQUE and self.fits(_capped(plain, conditions), type)):
+            return plain
+        return integers.wrap(plain, type)
 
     def assume(self, slack: Term) -> None:
-        assert self.bounds[slack][0] >= 0
+        assert self.value(slack) >= 0
         self.slacks[slack] = show(logic.nonnegative(slack))
+
+    def assume_positive(self, divisor: Term) -> None:
+        """Narrows the range of a term that is the same throughout a launch, and positive in this one."""
+        if divisor.low < 1 and is_of_the_launch(divisor) and self.value(divisor) > 0:
+            self.assume(divisor - 1)
+            divisor.low = 1
+
+    def value(self, term: Term) -> int:
+        return value_in(self._numbers, term)
+
+
+def is_of_the_launch(term: Term) -> bool:
+    return not term.varies and not term.mentions & OPAQUE
+
+
+def value_in(numbers: Numbers, term: Term) -> int:
+    """The value of a term that is of the launch."""
+    parameters = (part for part in subterms([term]) if part.op == "apply")
+    return int(evaluate(term, {part: int(numbers[part.data.meaning.position]) for part in parameters}))
+
+
+def _capped(term: Term, conditions: Sequence[Term]) -> Term:
+    """The term, with each loaded or unknown value in it replaced by one that has the bounds which hold for it here."""
+    slacks = [condition.args[0] for condition in conditions if condition.op == "nonnegative"]
+
+    def capped(atom: Term) -> Term:
+        if not atom.mentions & OPAQUE:
+            return atom
+        factors = [(slack, slack.linear()[1].get(atom)) for slack in slacks]
+        floors = [atom - slack for slack, factor in factors if factor == 1]
+        ceilings = [atom + slack for slack, factor in factors if factor == -1]
+        floor = max(floors, key=lambda bound: bound.low, default=constant(atom.low))
+        ceiling = min(ceilings, key=lambda bound: (bound.high, bound.mentions & OPAQUE), default=constant(atom.high))
+        return Unknown("a value", "input", atom.low, atom.high, (floor, ceiling))() if floors or ceilings else atom
+
+    offset, factors = term.linear()
+    return combination(((monomial(map(capped, part.atoms())), n) for part, n in factors.items()), offset)
 
 
 def positions_in(terms: Sequence[Term]) -> frozenset[int]:

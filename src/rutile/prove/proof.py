@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rutile.prove.algebra import intervals
-from rutile.prove.premises import LEAST_ENTRY_LIMIT, Bounds, Numbers, Premises
+from rutile.prove.premises import LEAST_ENTRY_LIMIT, Bounds, Numbers, Premises, value_in
 from rutile.prove.tickets import TicketCheck
 
 _REMEMBERED_LAUNCHES = 256
@@ -29,16 +29,17 @@ class Proof:
     def cover(self, numbers: Numbers) -> Coverage | None:
         return self._cover(tuple([numbers[position] for position in self._positions]))
 
-    def _coverage(self, values: tuple[object, ...]) -> Coverage | None:
+    def _coverage(self, values: tuple[Any, ...]) -> Coverage | None:
         premises, known = self._premises, dict(zip(self._positions, values, strict=True))
-        numbers = [known.get(position) for position in range(max(known) + 1)]
-        if not all(low <= known[position] <= high for position, (low, high) in premises.ranges.items()):  # type: ignore[operator]
+        numbers = [known.get(position, 0) for position in range(max(known) + 1)]
+        if not all(low <= known[position] <= high for position, (low, high) in premises.ranges.items()):
+            return None
+        if any(value_in(numbers, slack) < 0 for slack in premises.slacks):
             return None
 
         def fails(entry_limit: int | None) -> bool:
             bounds = Bounds(numbers, entry_limit)
-            overflows = not all(intervals.fits(bounds[term], type.limits) for term, type in premises.exact)
-            return overflows or any(bounds[slack][0] < 0 for slack in premises.slacks)
+            return not all(intervals.fits(bounds[term], type.limits) for term, type in premises.exact)
 
         if not fails(None):
             return Coverage(None)
@@ -53,8 +54,12 @@ class Proof:
     @property
     def preconditions(self) -> list[str]:
         """In words."""
-        premises, words = self._premises, []
+        premises = self._premises
+        flat_axes = ["xyz"[axis] for axis in range(3) if premises.ranges.get(axis) == (1, 1)]
+        words = [f"one block along {' and '.join(flat_axes)}"] * bool(flat_axes)
         for position, (low, high) in sorted(premises.ranges.items()):
             name = premises.names[position]
-            words.append(f"{name} == {low}" if low == high else f"{name} >= {low}" if low >= 0 else f"{name} < 0")
-        return words + list(premises.slacks.values()) + ["index arithmetic does not overflow"] * bool(premises.exact)
+            if position >= 3 or high > 1:
+                words.append(f"{name} == {low}" if low == high else f"{name} >= {low}" if low >= 0 else f"{name} < 0")
+        words += [*premises.slacks.values(), *["index arithmetic does not overflow"] * bool(premises.exact)]
+        return list(dict.fromkeys(words))

@@ -75,7 +75,7 @@ class _Prover:
             if not pinned:
                 self._cause = self._cause or self._blame(conflict, attempt)
                 latent = self._latent_race(conflict, attempt)
-            if pinned or not (pinned := positions_in(indices)):
+            if pinned or not (pinned := positions_in(indices).union(attempt.walk.unrollable_with)):
                 attempt = self._last_attempt(limits_entries)
                 break
         if latent:

@@ -13,6 +13,7 @@ from rutile.prove.divergence import Split
 from rutile.prove.premises import Entry
 from rutile.prove.races import Conflict
 from rutile.prove.trace.memory import Update
+from rutile.prove.trace.recurrences import MOST_TURNS
 from rutile.prove.trace.relevance import is_write
 from rutile.prove.trace.walk import Walk
 
@@ -49,19 +50,25 @@ def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
 def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
     first, second = conflict.first.access, conflict.second.access
     name, span, are_two = first.allocation.name, second.op.span, first.op.span != second.op.span
-    is_guess = mentioned([*first.index, *second.index]) & HAVOC
+    indices = [*first.index, *second.index]
+    may_need_endless_loop = mentioned(indices) & WRAPS and any(term.high == MOST_TURNS for term in subterms(indices))
+    is_guess = mentioned(indices) & HAVOC or may_need_endless_loop
     witness = None if is_guess else decider.witness(conflict.query, first.index, second.index)
-    if witness is None or not witness.inputs_agree:
+    # If only one index is loaded, a barrier is likelier to be missing than the data to be just right.
+    is_one_loaded = bool(mentioned(first.index) & OPAQUE) != bool(mentioned(second.index) & OPAQUE)
+    if witness is None or not (witness.inputs_agree or (is_one_loaded and not _has_ticket(conflict))):
+        may_lack_barrier = conflict.apart != "blocks" and not _is_one_line(span, first.op.span)
+        barrier = "if one should come after the other, put a barrier between them. Otherwise, " * may_lack_barrier
         return UnprovedError(
             f"cannot prove that this {_verb(second.op)} no element of `{name}` that another thread {_verb(first.op)}",
             span=span,
             labels=[Label(first.op.span, f"the other thread {_verb(first.op)} it here")] * are_two,
-            help=f'{_what_would_help(conflict)}; or, if you are sure, put both in `with rt.unsafe("why"):`',
+            help=f'{barrier}{_what_would_help(conflict)}; or, if you are sure, put both in `with rt.unsafe("why"):`',
         )
     one, other = (_thread(x, walk) + f" of {_block(x, walk)}" * (conflict.apart == "blocks") for x in witness[:2])
     element = f"`{name}[{', '.join(map(str, witness.values)) or '()'}]`"
     message = f"data race: {one} {_verb(first.op)} {element} and {other} {_verb(second.op)} it, in no fixed order"
-    if mentioned([*first.state.path, *second.state.path]) & OPAQUE:
+    if mentioned([*first.state.path, *second.state.path, *indices]) & OPAQUE:
         message += "\nnote: that is with data that takes both threads there"
     labels = [Label(first.op.span, f"{one} {_verb(first.op)} it here")] * are_two
     return RaceError(message, span=span, labels=labels, help=_likely_fix(conflict))
@@ -111,7 +118,7 @@ def _likely_fix(conflict: Conflict) -> str:
 def _what_would_help(conflict: Conflict) -> str:
     indices = [*conflict.first.access.index, *conflict.second.access.index]
     meanings = [term.data.meaning for term in subterms(indices) if term.op == "apply" and term.data.role == "input"]
-    if any(isinstance(meaning, Update) for meaning in meanings):
+    if _has_ticket(conflict):
         return (
             "`atomic.add(counter, i, c)` reserves `c` places from its result on, if all the threads add to that one "
             "element and nothing lowers it: keep the index among those"
@@ -126,6 +133,11 @@ def _what_would_help(conflict: Conflict) -> str:
             "decrease, pass them as `Distinct[...]` or `Ascending[...]`"
         )
     return "state what makes it safe with an `assert`, take the index from a `range`, or give each thread its own row"
+
+
+def _has_ticket(conflict: Conflict) -> bool:
+    terms = subterms([*conflict.first.access.index, *conflict.second.access.index])
+    return any(term.op == "apply" and isinstance(term.data.meaning, Update) for term in terms)
 
 
 def _has_compare_exchange(conflict: Conflict) -> bool:

@@ -22,7 +22,10 @@ def range_length(start: int, stop: int, step: int) -> int:
 def slice_indices(start: int | None, stop: int | None, step: int, length: int) -> tuple[int, int]:
     """The first index and the length of a slice whose bounds already count from the start."""
     low, high = (0, length) if step > 0 else (-1, length - 1)
-    first = (low if step > 0 else high) if start is None else min(max(start, low), high)
+    # A rising slice that starts past the end is empty wherever it starts, and an index is simpler without the clamp.
+    first = (
+        (low if step > 0 else high) if start is None else max(start, low) if step > 0 else min(max(start, low), high)
+    )
     last = (high if step > 0 else low) if stop is None else min(max(stop, low), high)
     return first, range_length(first, last, step)
 

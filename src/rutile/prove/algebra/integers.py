@@ -17,14 +17,17 @@ def divide(term: Term, divisor: Term) -> tuple[Term, Term]:
         multiples = {part: factor // offset for part, factor in term.linear()[1].items() if factor % offset == 0}
         quotient = polynomial(0, multiples)
         return quotient, term - quotient * offset
-    lead = max(parts, key=lambda part: (len(part.atoms()), part.serial))
-    pieces = []
-    for part, factor in term.linear()[1].items():
-        rest = _without(part.atoms(), lead.atoms())
-        if rest is not None and factor % parts[lead] == 0:
-            pieces.append((monomial(rest), factor // parts[lead]))
-    quotient = combination(pieces)
-    return quotient, term - quotient * divisor
+    lead, quotient = max(parts, key=_precedence), ZERO
+    while True:  # each round leaves only monomials of lower precedence in place of those that it takes out
+        rests = ((_without(part.atoms(), lead.atoms()), n) for part, n in term.linear()[1].items())
+        pieces = [(monomial(rest), n // parts[lead]) for rest, n in rests if rest is not None and n % parts[lead] == 0]
+        if not pieces:
+            return quotient, term
+        quotient, term = quotient + combination(pieces), term - combination(pieces) * divisor
+
+
+def _precedence(part: Term) -> tuple[int, list[int]]:
+    return len(part.atoms()), [atom.serial for atom in reversed(part.atoms())]
 
 
 def _without(atoms: tuple[Term, ...], unwanted: tuple[Term, ...]) -> list[Term] | None:

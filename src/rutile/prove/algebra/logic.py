@@ -7,6 +7,8 @@ from rutile.prove.algebra.terms import ONE, ZERO, Term, as_term, constant, in_or
 
 TRUE, FALSE = ONE, ZERO
 
+_MOST_EXTREMES = 2
+
 
 def at_least(a: Term, b: Term | int) -> Term:
     return nonnegative(a - b)
@@ -31,7 +33,22 @@ def nonnegative(term: Term) -> Term:
     divisor = math.gcd(*factors.values())
     if divisor > 1:
         term = polynomial(offset // divisor, {part: factor // divisor for part, factor in factors.items()})
-    return _by_cases(nonnegative, term) or node("nonnegative", (term,))
+    return _by_cases(nonnegative, term) or _by_extremes(term) or node("nonnegative", (term,))
+
+
+def _by_extremes(term: Term) -> Term | None:
+    """`i < min(a, b)` as `i < a and i < b`, where that leaves no `or`."""
+    extremes = [(part, n) for part, n in term.linear()[1].items() if part.op == "choice"]
+    for part, factor in extremes if len(extremes) <= _MOST_EXTREMES else ():
+        condition, a, b = part.args
+        slack = condition.args[0] if condition.op == "nonnegative" else None
+        if slack and (sign := next((n for n in (1, -1) if ((a - b) * n - slack).value in (0, 1)), None)):
+            tests = [nonnegative(term + (arm - part) * factor) for arm in (a, b)]
+            if sign * factor < 0:
+                return all_of(tests)
+            if any(test.value is not None for test in tests):
+                return any_of(tests)
+    return None
 
 
 def is_zero(term: Term) -> Term:

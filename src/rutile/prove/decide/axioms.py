@@ -80,6 +80,9 @@ class Axioms:
         axioms = [
             axiom for a, b in itertools.permutations(applications, 2) if a.data is b.data for axiom in self._order(a, b)
         ]
+        for total in applications:
+            if isinstance(meaning := total.data.meaning, Prefix) and meaning.offered.low >= 0:
+                axioms.append(logic.at_least(total.args[-1] * meaning.offered.high, total))
         for a, b, are_rivals in _rivals(self._instances(applications, ("compare_exchange", "exchange"))):
             if self.protocol(a.update.version.cell) == "exchange":
                 wins = [logic.negate(logic.equal(x.result, x.values[0])) for x in (a, b)]
@@ -102,7 +105,8 @@ class Axioms:
             thread = self._walk.threads.coordinates(warp * WARP_SIZE + position)
             offered = Substitution({**dict(zip(meaning.formals, actuals, strict=True)), **thread})(meaning.offered)
             is_earlier = logic.all_of([_all_equal(a.args[:-1], b.args[:-1]), logic.less(position, b.args[-1])])
-            yield logic.implies(is_earlier, logic.at_least(b, a + offered))
+            most = a + offered + (b.args[-1] - position - 1) * meaning.offered.high
+            yield logic.implies(is_earlier, logic.all_of([logic.at_least(b, a + offered), logic.at_least(most, b)]))
 
     def of_tickets(self, roots: Sequence[Term], *, from_zero: bool) -> tuple[list[Term], list[Cell]]:
         """Those that hold if these counters never wrap or turn back, nor with `from_zero` go below 0."""
@@ -115,10 +119,11 @@ class Axioms:
             axioms.append(logic.implies(are_rivals, are_apart))
         for ticket in tickets:
             start, end = self._reserved(ticket)
-            if from_zero:
-                axioms.append(
-                    logic.implies(ticket.happens, logic.all_of([logic.nonnegative(start), logic.at_least(end, start)]))
-                )
+            least = constant(0 if from_zero else ticket.result.low)
+            is_sound = [
+                logic.at_least(*pair) for pair in [(start, least), (end, start), (constant(ticket.result.high), end)]
+            ]
+            axioms.append(logic.implies(ticket.happens, logic.all_of(is_sound)))
             if self.protocol(ticket.update.version.cell) == "rising":
                 axioms += [
                     logic.implies(_reads_later(load, ticket), logic.at_least(load, end)) for load in applications

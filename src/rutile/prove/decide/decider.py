@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from rutile.prove.algebra import logic
 from rutile.prove.algebra.rewriting import Substitution
-from rutile.prove.algebra.terms import OPAQUE, Term, Unknown, subterms
+from rutile.prove.algebra.terms import OPAQUE, Term, Unknown, mentioned, subterms
 from rutile.prove.decide import enumeration
 from rutile.prove.decide.axioms import Axioms
 from rutile.prove.decide.digits import Digits
-from rutile.prove.decide.query import Query
+from rutile.prove.decide.enumeration import Point
+from rutile.prove.decide.query import Query, Side
 from rutile.prove.decide.solver import Solver
 from rutile.prove.trace.relevance import Cell
 from rutile.prove.trace.walk import Walk
 
-_STEPS_FOR_DIGITS, _STEPS_FOR_ENUMERATION = 20, 50
+_STEPS_FOR_DIGITS, _STEPS_FOR_ENUMERATION = 30, 30
 
 
 class Thread(NamedTuple):
@@ -33,7 +34,8 @@ class Witness(NamedTuple):
 
 class _Formula(NamedTuple):
     assertions: list[Term]
-    second: Substitution  # to the second thread's symbols
+    theirs: Substitution  # to the second thread's symbols
+    suspects: list[Term]  # fixes the two threads to those that enumeration suspects, if it does
 
 
 class Decider:
@@ -45,45 +47,48 @@ class Decider:
         self.counters: dict[Cell, bool] = {}  # that the kernel must check, and whether also for negative tickets
         self._refuted: set[Query] = set()
 
-    def refutes(self, query: Query, *, quickly: bool = False) -> bool:
-        self._walk.budget.spend(1)
-        if query not in self._refuted and self._refutes(query, quickly):
-            self._refuted.add(query)
-        return query in self._refuted
-
-    def _refutes(self, query: Query, quickly: bool) -> bool:
-        budget = self._walk.budget
+    def refutes(self, query: Query, *, with_solver: bool = True) -> bool:
+        budget, core = self._walk.budget, _core(query)
+        budget.spend(2)
+        if core in self._refuted or query in self._refuted:
+            return True
         budget.spend(_STEPS_FOR_DIGITS)
-        if (plain := Digits(query)).is_refuted:
-            return True
-        budget.spend(_STEPS_FOR_ENUMERATION)
-        if enumeration.refutes(query, plain):
-            return True
-        hopeful = Digits(query, self._propose)
-        is_refuted = bool(hopeful.assumed) and (hopeful.is_refuted or enumeration.refutes(query, hopeful))
-        if not is_refuted and not quickly and self._solver_refutes(query, plain):
-            return True
-        if is_refuted or (hopeful.assumed and not quickly and self._solver_refutes(query, hopeful)):
-            for slack in hopeful.assumed:
-                self._walk.premises.assume(slack)
-            return True
-        return False
+        digits = Digits(core)
+        is_refuted = digits.refutes() or self._enumerates(core, digits)
+        if not is_refuted:
+            is_refuted = digits.refutes(self._propose) or (bool(digits.assumed) and self._enumerates(core, digits))
+        if is_refuted:
+            self._refuted.add(core)
+        elif with_solver and self._solver_refutes(query, digits):
+            self._refuted.add(query)
+        else:
+            return False
+        for slack in digits.assumed:
+            self._walk.premises.assume(slack)
+        return True
+
+    def _enumerates(self, query: Query, digits: Digits) -> bool:
+        self._walk.budget.spend(_STEPS_FOR_ENUMERATION)
+        return enumeration.search(query, digits).is_refuted
 
     def _propose(self, slacks: list[Term]) -> Term | None:
         """The one that this launch meets most easily, and so the most others will."""
-        bounds = self._walk.premises.bounds
-        best = max(slacks, key=lambda slack: bounds[slack][0], default=None)
-        return best if best and bounds[best][0] >= 0 else None
+        best = max(slacks, key=self._walk.premises.value, default=None)
+        return best if best and self._walk.premises.value(best) >= 0 else None
 
     def missed_premises(self, query: Query) -> list[Term]:
         """Conditions on the launch that this one does not meet, and that would refute the query."""
-        bounds = self._walk.premises.bounds
-        digits = Digits(query, lambda slacks: max(slacks, key=lambda slack: bounds[slack][0], default=None))
-        missed = [logic.nonnegative(slack) for slack in dict.fromkeys(digits.assumed) if bounds[slack][0] < 0]
-        return missed if digits.is_refuted else []
+        digits, value = Digits(query), self._walk.premises.value
+        if not digits.refutes(lambda slacks: max(slacks, key=value, default=None)):
+            return []
+        return [logic.nonnegative(slack) for slack in dict.fromkeys(digits.assumed) if value(slack) < 0]
 
     def _solver_refutes(self, query: Query, digits: Digits) -> bool:
-        assertions = self._formula(query, digits).assertions
+        assertions, _, suspects = self._formula(query, digits)
+        if suspects and _has_bit_tricks(assertions):  # among which z3 can take seconds to find even an easy model
+            with_tickets = [*assertions, *self.axioms.of_tickets(assertions, from_zero=True)[0]]
+            if self._solver.solve([*with_tickets, *suspects], hard=self._is_last).model is not None:
+                return False
         for hard in (False, True)[: 1 + self._is_last]:
             answer = self._solver.solve(assertions, hard=hard)
             if answer.is_refuted:
@@ -93,28 +98,32 @@ class Decider:
                 if axioms and self._solver.solve([*assertions, *axioms], hard=hard).is_refuted:
                     self.counters.update({cell: from_zero or self.counters.get(cell, False) for cell in counters})
                     return True
-            if answer.model is not None:
+            if answer.is_exact:
                 break
         return False
 
     def _formula(self, query: Query, digits: Digits) -> _Formula:
         threads, equations = self._walk.threads, [*query.equations, *digits.equations]
         terms = [*query.first.conditions, *query.second.conditions, *(term for pair in equations for term in pair)]
-        first, second = ([*side.conditions, *_bearing_on(terms, side.facts)] for side in (query.first, query.second))
+        first, second = (
+            [*side.conditions, *_bearing(_data_in(terms), side.facts)] for side in (query.first, query.second)
+        )
         in_grid = [logic.less(*pair) for pair in zip(threads.block, threads.grid, strict=True)]
-        everything = [*terms, *second, *threads.block, *threads.thread]
-        own = subterms(everything, lambda term: term.varies & ~digits.common_bits)
-        twins = {x: _twin(x.data)() for x in own if x.op == "apply" and x.data.role == "varying"}
-        theirs = Substitution(twins)
+        own = subterms([*terms, *second, *threads.block, *threads.thread], lambda x: x.varies & ~digits.common_bits)
+        theirs = Substitution({x: _twin(x.data)() for x in own if x.op == "apply" and x.data.role == "varying"})
         assertions = [*first, *in_grid, *theirs.each([*second, *in_grid])]
         assertions += [logic.equal(a, theirs(b)) for a, b in equations]
         assertions.append(logic.any_of(logic.negate(logic.equal(term, theirs(term))) for term in query.identity))
-        return _Formula([*dict.fromkeys(assertions), *self.axioms.unconditional(assertions)], theirs)
+        points: tuple[Point, Point] = enumeration.search(query, digits).suspects or ({}, {})
+        suspects = [logic.equal(symbol, value) for symbol, value in points[0].items()]
+        suspects += [logic.equal(theirs(symbol), value) for symbol, value in points[1].items()]
+        return _Formula([*dict.fromkeys(assertions), *self.axioms.unconditional(assertions)], theirs, suspects)
 
     def witness(self, query: Query, shown: Sequence[Term], others: Sequence[Term]) -> Witness | None:
         """Two threads that satisfy the query, with numbers as small as may be. `others` are the second's `shown`."""
-        threads = self._walk.threads
-        assertions, theirs = self._formula(query, Digits(query))
+        threads, digits = self._walk.threads, Digits(query)
+        digits.refutes()
+        assertions, theirs, suspects = self._formula(query, digits)
         assertions += self.axioms.of_tickets(assertions, from_zero=True)[0]
         both = [*threads.thread, *threads.block, *theirs.each([*threads.thread, *threads.block])]
         inputs = [x for x in subterms([*shown, *others], lambda x: x.mentions & OPAQUE) if x.op == "apply"]
@@ -123,21 +132,37 @@ class Decider:
         ranks = [logic.less(rank, limit) for limit in (64, 16, 2, 1) for rank in (threads.rank, theirs(threads.rank))]
         small = [logic.less(term, limit) for limit in (1024, 16) for term in shown]
         preferences = [x for x in dict.fromkeys([inputs_agree, *blocks, *ranks, *small]) if x.value is None]
-        model = self._solver.solve(assertions, [*both, inputs_agree, *shown], preferences, hard=True).model
-        if model is None:
-            return None
-        first, second = (Thread(tuple(model[at : at + 3]), tuple(model[at + 3 : at + 6])) for at in (0, 6))
-        return Witness(first, second, model[13:], bool(model[12]) and (not inputs or tuple(shown) == tuple(others)))
+        for fixed in [suspects, []] if suspects and not inputs else [[]]:
+            answer = self._solver.solve([*assertions, *fixed], [*both, inputs_agree, *shown], preferences, hard=True)
+            if model := answer.model:
+                first, second = (Thread(tuple(model[at : at + 3]), tuple(model[at + 3 : at + 6])) for at in (0, 6))
+                return Witness(first, second, model[13:], bool(model[12]) and (not inputs or shown == others))
+        return None
+
+
+def _core(query: Query) -> Query:
+    """Without what only the solver could use, so that more queries are found to be the same."""
+    data = _data_in([term for pair in query.equations for term in pair])
+    first, second = (Side(tuple(_bearing(data, side.conditions))) for side in (query.first, query.second))
+    return Query(first, second, query.equations, query.identity)
 
 
 def _twin(symbol: Unknown) -> Unknown:
     return Unknown(symbol.name, symbol.role, symbol.low, symbol.high)
 
 
-def _bearing_on(terms: Sequence[Term], facts: Sequence[Term]) -> list[Term]:
-    """Facts about data that the query does not mention only slow the solver."""
-    data = 0
-    for term in subterms(terms, lambda term: term.mentions & OPAQUE):
-        if term.op == "apply":
-            data |= term.data.bit
-    return [fact for fact in facts if not fact.mentions & OPAQUE or fact.mentions & data]
+def _has_bit_tricks(terms: Sequence[Term]) -> bool:
+    return sum({"and": 8, "or": 8, "xor": 8, "div": 1, "mod": 1}.get(term.op, 0) for term in subterms(terms)) >= 8
+
+
+def _data_in(terms: Sequence[Term]) -> int:
+    """The bits of the unknowns that are data."""
+    if not mentioned(terms) & OPAQUE:
+        return 0
+    opaque = subterms(terms, lambda term: term.mentions & OPAQUE)
+    return sum({term.data.bit for term in opaque if term.op == "apply"})
+
+
+def _bearing(data: int, conditions: Sequence[Term]) -> list[Term]:
+    """Conditions on other data than these only slow a search."""
+    return [condition for condition in conditions if not condition.mentions & OPAQUE or condition.mentions & data]

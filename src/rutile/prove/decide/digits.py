@@ -6,136 +6,90 @@ equations like this, until they are contradictory or say that the two threads ar
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from rutile.prove.algebra import integers
-from rutile.prove.algebra.intervals import Interval
-from rutile.prove.algebra.terms import OPAQUE, ZERO, Term, combination, constant, monomial, polynomial
+from rutile.prove.algebra.terms import OPAQUE, ZERO, Term, combination, constant, in_order, monomial, polynomial
+from rutile.prove.decide.limits import Limits
 from rutile.prove.decide.query import Equation, Query
-from rutile.prove.premises import Entry
+from rutile.prove.premises import Entry, is_of_the_launch
 
 Propose = Callable[[list[Term]], Term | None]
 """Chooses which of some terms over the launch's numbers, if any, to assume is not negative."""
+
+_MOST_EQUATIONS = 100
 
 
 class _Contradiction(Exception):
     pass
 
 
-class _Limits:
-    """The bounds that one thread's conditions put on its terms."""
-
-    def __init__(self, conditions: Iterable[Term]) -> None:
-        self._slacks: list[Term] = []
-        self._ranges: dict[Term, Interval] = {}
-        for condition in conditions:
-            if condition.op in ("nonnegative", "zero"):
-                self._slacks += [condition.args[0], *[-condition.args[0]] * (condition.op == "zero")]
-        for slack in self._slacks:
-            if len(slack.args if slack.op == "sum" else [slack]) == 1:  # then its factor is 1 or -1
-                offset, factors = slack.linear()
-                ((part, factor),) = factors.items()
-                low, high = self._ranges.get(part, (part.low, part.high))
-                self._ranges[part] = (max(low, -offset), high) if factor > 0 else (low, min(high, offset))
-
-    def ceilings(self, term: Term, is_common: Callable[[Term], bool]) -> list[Term]:
-        """Terms that both threads agree on, and that this one is at most."""
-        own = {part: factor for part, factor in term.linear()[1].items() if not is_common(part)}
-        helpful = [
-            term + slack
-            for slack in self._slacks
-            if any(factor * own.get(part, 0) < 0 for part, factor in slack.linear()[1].items())
-        ]
-        return [self._ceiling(candidate, is_common) for candidate in [*helpful, term]]
-
-    def _ceiling(self, term: Term, is_common: Callable[[Term], bool]) -> Term:
-        offset, factors = term.linear()
-        pairs = []
-        for part, factor in factors.items():
-            atoms = [part] if is_common(part) else part.atoms()
-            if len(atoms) > 1 and any(atom.low < 0 for atom in atoms):
-                atoms = [part]
-            bound = constant(1)
-            for atom in atoms:
-                bound *= atom if is_common(atom) else self._extreme(atom, factor > 0, is_common)
-            pairs.append((bound, factor))
-        return combination(pairs, offset)
-
-    def _extreme(self, atom: Term, is_greatest: bool, is_common: Callable[[Term], bool]) -> Term:
-        low, high = self._ranges.get(atom, (atom.low, atom.high))
-        if is_greatest and high == atom.high:
-            if atom.op == "mod" and atom.args[1].value is None and atom.args[1].low > 0 and is_common(atom.args[1]):
-                return atom.args[1] - 1
-            hull: tuple[Term, ...] = atom.data.hull if atom.op == "apply" else ()
-            if len(hull) == 2 and hull[0] is ZERO and hull[1].low >= 0 and not hull[1].varies:
-                return hull[1] if hull[1].high <= high else constant(high)
-        return constant(high if is_greatest else low)
-
-
 class Digits:
-    def __init__(self, query: Query, propose: Propose | None = None) -> None:
-        self._limits = _Limits(query.first.conditions), _Limits(query.second.conditions)
-        self._propose = propose
+    def __init__(self, query: Query) -> None:
+        self._identity, self._pending = query.identity, list(query.equations)
+        self._limits = Limits(query.first.conditions), Limits(query.second.conditions)
         self._common: set[Term] = set()
         self._verdicts: dict[Term, bool] = {}
         self.common_bits = 0  # of the symbols that are the same for both threads
-        self.assumed: list[Term] = []
         self.equations: dict[Equation, None] = {}  # that follow from the query's
-        self.is_refuted = self._refutes(query)
+        self.assumed: list[Term] = []
 
     def is_common(self, term: Term) -> bool:
+        """Whether it is known to be the same for both threads."""
         if not term.varies & ~self.common_bits or term in self._common:
             return True
         if term not in self._verdicts:
             self._verdicts[term] = bool(self._common and term.args) and all(map(self.is_common, term.args))
         return self._verdicts[term]
 
-    def _refutes(self, query: Query) -> bool:
-        pending = list(query.equations)
+    def refutes(self, propose: Propose | None = None) -> bool:
+        """Goes as far as it can. It assumes something only when nothing else makes progress."""
         try:
-            for may_propose in (False, *[True] * bool(self._propose)):
-                while True:
-                    progress = len(self.equations), len(self._common), self.common_bits
-                    pending = [rest for equation in pending for rest in self._solve(*equation, may_propose)]
-                    if all(map(self.is_common, query.identity)):
-                        return True
-                    if progress == (len(self.equations), len(self._common), self.common_bits):
-                        break
+            while not all(map(self.is_common, self._identity)):
+                if len(self.equations) > _MOST_EQUATIONS or not (self._advance(None) or self._advance(propose)):
+                    return False
         except _Contradiction:
-            return True
-        return False
+            pass
+        return True
 
-    def _solve(self, a: Term, b: Term, may_propose: bool) -> list[Equation]:
+    def _advance(self, propose: Propose | None) -> bool:
+        before = self._pending, len(self._common), self.common_bits
+        rest = (left for equation in self._pending for left in self._solve(*equation, propose))
+        self._pending = list(dict.fromkeys(rest))
+        return before != (self._pending, len(self._common), self.common_bits)
+
+    def _solve(self, a: Term, b: Term, propose: Propose | None) -> list[Equation]:
         """Gives what is left to solve."""
-        left, right = a.linear()[1], b.linear()[1]
-        shared = {part: n for part, n in left.items() if right.get(part) == n and self.is_common(part)}
-        a, b = (side - polynomial(0, shared) for side in (a, b)) if shared else (a, b)
-        self.equations[a, b] = None
+        right = b.linear()[1]
+        if shared := {part: n for part, n in a.linear()[1].items() if right.get(part) == n and self.is_common(part)}:
+            a, b = (side - polynomial(0, shared) for side in (a, b))
         if a.high < b.low or b.high < a.low:
             raise _Contradiction
         if a.value is not None and b.value is not None:
             return []
-        consequences = self._learn(a) if a is b else []
-        if a.op == b.op == "apply" and a.data is b.data and _is_distinct(a.data.meaning):
-            consequences.append((a.args[0], b.args[0]))
-        if a is b and len(a.linear()[1]) == 1 and next(iter(a.linear()[1])).op != "product":
-            return consequences
-        return consequences + (self._split(a, b, may_propose) or [(a, b)])
+        is_new = (a, b) not in self.equations
+        self.equations[a, b] = None
+        consequences = self._by_promise(a, b) if is_new and a.mentions & OPAQUE else []
+        if a is b:
+            parts = list(a.linear()[1])
+            if len(parts) == 1 and parts[0].op != "product":
+                return consequences + self._learn(parts[0]) + (self._by_promise(parts[0], parts[0]) if is_new else [])
+            consequences += self._learn(a) if is_new else []
+        return consequences + (self._split(a, b, propose) or [(a, b)])
 
     def _learn(self, term: Term) -> list[Equation]:
         """The term is the same for both threads."""
-        parts = list(term.linear()[1])
-        term = parts[0] if len(parts) == 1 else term
         self._verdicts.clear()
         if term.op == "apply" and not term.args:
             self.common_bits |= term.varies
         else:
             self._common.add(term)
-        return [(source, source) for source in self._sources() if not self.is_common(source)]
+        sources = (source for source in self._sources() if not self.is_common(source))
+        return [(source, source) for source in sources if (source, source) not in self.equations]
 
     def _sources(self) -> Iterator[Term]:
         """Terms that can be told from those in common."""
-        for term in sorted(self._common, key=lambda term: term.serial):
+        for term in in_order(self._common):
             if term.op in ("div", "mod") and self.is_common(term.args[1]):
                 other = (integers.mod if term.op == "div" else integers.floordiv)(*term.args)
                 if term.args[1].low > 0 and self.is_common(other):
@@ -145,24 +99,36 @@ class Digits:
             elif term.op == "wrap" and term.args[0].high - term.args[0].low < 1 << term.data.bits:
                 yield term.args[0]
 
-    def _split(self, a: Term, b: Term, may_propose: bool) -> list[Equation] | None:
+    def _by_promise(self, a: Term, b: Term) -> list[Equation]:
+        """Equal entries of a `Distinct` array are one, and so are two spans of an `Ascending` one that overlap."""
+        if _promise(a) == "distinct" and a.data is b.data:
+            return [(a.args[0], b.args[0])]
+        starts = [list(self._spans_around(term, side)) for side, term in enumerate([a, b])]
+        return [(x.args[0], y.args[0]) for x in starts[0] for y in starts[1] if x.data is y.data]
+
+    def _spans_around(self, term: Term, side: int) -> Iterator[Term]:
+        """Each `starts[i]` such that the term is from that up to `starts[i + 1]`, both of which the thread loaded."""
+        for start in term.linear()[1]:
+            if _promise(start) == "ascending" and (term - start).low >= 0:
+                end = start.data(start.args[0] + 1)
+                if any(end in x.linear()[1] and (end - term - x).low > 0 for x in self._limits[side].slacks):
+                    yield start
+
+    def _split(self, a: Term, b: Term, propose: Propose | None) -> list[Equation] | None:
         for radix in self._radices(a, b):
             (high_a, low_a), (high_b, low_b) = integers.divide(a, radix), integers.divide(b, radix)
             if high_a is ZERO and high_b is ZERO:
                 continue
             above, below = self._gaps(low_a, low_b, 0), self._gaps(low_b, low_a, 1)
-            if radix.value is not None:
-                least, most = (
-                    -(min(gap.high for gap in below) // radix.value),
-                    min(x.high for x in above) // radix.value,
-                )
+            if size := radix.value:
+                least, most = -(min(gap.high for gap in below) // size), min(gap.high for gap in above) // size
                 if least > most:
                     raise _Contradiction
                 if least == most:  # the low parts are this many radices apart
-                    return [(low_a - radix * least, low_b), (high_a + least, high_b)]
-            elif self._are_below(above, below, radix, may_propose):
+                    return [(low_a - size * least, low_b), (high_a + least, high_b)]
+            if self._are_below(above, below, radix, propose):
                 return [(low_a, low_b), (high_a, high_b)]
-        if a is not b and any(min(gap.high for gap in self._gaps(*pair)) < 0 for pair in ((a, b, 0), (b, a, 1))):
+        if a is not b and any(gap.high < 0 for gap in [*self._gaps(a, b, 0), *self._gaps(b, a, 1)]):
             raise _Contradiction
         return None
 
@@ -171,14 +137,21 @@ class Digits:
         ceilings = self._limits[side].ceilings(a, self.is_common)
         return [x + y for y in self._limits[1 - side].ceilings(-b, self.is_common) for x in ceilings]
 
-    def _are_below(self, above: list[Term], below: list[Term], radix: Term, may_propose: bool) -> bool:
+    def _are_below(self, above: list[Term], below: list[Term], radix: Term, propose: Propose | None) -> bool:
+        """Whether some gap of each list is less than the radix."""
         assumed = []
         for gaps in above, below:
-            slacks = [radix - gap - 1 for gap in gaps]
+            excesses = [gap - radix + 1 for gap in gaps]
+            if any(excess.high <= 0 for excess in excesses):
+                continue
+            # What the threads have in common meets the conditions of both.
+            slacks = [-most for x in excesses for side in self._limits for most in side.ceilings(x, is_of_the_launch)]
             if any(slack.low >= 0 for slack in slacks):
                 continue
-            of_the_launch = [x for x in slacks if not x.varies and not x.mentions & OPAQUE and x.high >= 0]
-            if not (may_propose and self._propose and (chosen := self._propose(of_the_launch))):
+            if not (
+                chosen := propose
+                and propose([slack for slack in slacks if slack.high >= 0 and is_of_the_launch(slack)])
+            ):
                 return False
             assumed.append(chosen)
         self.assumed += assumed
@@ -186,24 +159,22 @@ class Digits:
 
     def _radices(self, a: Term, b: Term) -> list[Term]:
         """What multiplies each part that the threads may not agree on, the smallest first."""
-        radices: dict[Term, None] = {}
+        radices: list[Term] = []
         for side in dict.fromkeys([a, b]):
             multipliers: dict[Term, list[tuple[Term, int]]] = {}
             for part, factor in side.linear()[1].items():
-                own = monomial(atom for atom in part.atoms() if not self.is_common(atom))
-                common = monomial(atom for atom in part.atoms() if self.is_common(atom))
-                if own.value is None:
+                if not self.is_common(part):
+                    common = monomial(atom for atom in part.atoms() if self.is_common(atom))
+                    own = monomial(atom for atom in part.atoms() if not self.is_common(atom))
                     multipliers.setdefault(own, []).append((common, factor))
-                    radices[constant(abs(factor))] = radices[common] = None
-            radices.update(
-                (-radix if radix.high <= 0 else radix, None) for radix in map(combination, multipliers.values())
-            )
-        positive = [-radix if radix.high <= 0 else radix for radix in radices]
+                    radices += constant(factor), common
+            radices += map(combination, multipliers.values())
+        positive = dict.fromkeys(-radix if radix.high <= 0 else radix for radix in radices)
         return sorted((radix for radix in positive if radix.value not in (0, 1)), key=_size)
 
 
-def _is_distinct(meaning: object) -> bool:
-    return isinstance(meaning, Entry) and meaning.promise == "distinct"
+def _promise(term: Term) -> str | None:
+    return term.data.meaning.promise if term.op == "apply" and isinstance(term.data.meaning, Entry) else None
 
 
 def _size(radix: Term) -> tuple[int, int]:

@@ -18,6 +18,7 @@ _BACKSTOP_MILLISECONDS = 20_000  # for a query that stops counting its work, whi
 
 class Answer(NamedTuple):
     is_refuted: bool
+    is_exact: bool  # whether z3 was given the terms as they are
     model: list[int] | None = None  # values for the terms that were wanted, if they truly satisfy the assertions
 
 
@@ -52,7 +53,7 @@ class Solver:
         solver.from_string(text)
         outcome = self._check(solver, [])
         if outcome != z3.sat or not encoding.is_exact:
-            return Answer(outcome == z3.unsat)
+            return Answer(outcome == z3.unsat, encoding.is_exact)
         constants = [z3.Int(f"wanted{at}", self._context) for at in range(len(wanted) + len(preferences))]
         model, met = solver.model(), []
         for flag in constants[len(wanted) :]:
@@ -63,7 +64,7 @@ class Solver:
                 model = solver.model()
             else:
                 met.pop()
-        return Answer(False, [model.eval(constant, True).as_long() for constant in constants[: len(wanted)]])
+        return Answer(False, True, [model.eval(constant, True).as_long() for constant in constants[: len(wanted)]])
 
     def _check(self, solver: Any, assumptions: Sequence[Any]) -> Any:
         outcome = solver.check(*assumptions)

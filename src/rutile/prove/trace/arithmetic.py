@@ -28,7 +28,8 @@ class Arithmetic:
         self._premises = premises
         self._functions: dict[Hashable, Unknown] = {}
 
-    def result(self, op: ops.Op, operands: Sequence[Term]) -> Term:
+    def result(self, op: ops.Op, operands: Sequence[Term], conditions: Sequence[Term]) -> Term:
+        """The result where the conditions hold, which is wherever it is used."""
         if isinstance(op, ops.Select):
             return logic.choice(logic.truth(operands[0]), *operands[1:])
         source, type = op.operands[0].scalar_type, op.results[0].scalar_type
@@ -37,7 +38,7 @@ class Arithmetic:
         if isinstance(op, ops.Compare):
             return compare(op.kind, *operands)
         if isinstance(op, ops.Convert | ops.Bitcast):
-            return self._premises.fit(operands[0], type)
+            return self._premises.fit(operands[0], type, conditions)
         if not isinstance(op, ops.Binary):
             raise NotImplementedError(op.__class__.__name__)
         if type is Scalar.BOOL:
@@ -45,9 +46,11 @@ class Arithmetic:
             if op.kind == "xor":
                 return logic.choice(a, logic.negate(b), b)
             return (logic.all_of if op.kind == "and" else logic.any_of)([a, b])
-        return self._on_integers(op, type, *operands)
+        return self._on_integers(op, type, operands[0], operands[1], conditions)
 
-    def _on_integers(self, op: ops.Binary, type: Scalar, a: Term, b: Term) -> Term:
+    def _on_integers(self, op: ops.Binary, type: Scalar, a: Term, b: Term, conditions: Sequence[Term]) -> Term:
+        if op.kind in ("floordiv", "mod"):
+            self._premises.assume_positive(b)
         match op.kind:
             case "add":
                 exact = a + b
@@ -66,7 +69,7 @@ class Arithmetic:
                 return integers.shift_right(a, b)
             case _:
                 return integers.bitwise(op.kind, a, b)
-        return self._premises.fit(exact, type)
+        return self._premises.fit(exact, type, conditions)
 
     def _opaque(self, op: ops.Op, operands: Sequence[Term]) -> Term:
         """Some function of the operands. Two ops share one only if rounding cannot differ, as it can by fusing."""

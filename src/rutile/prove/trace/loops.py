@@ -11,6 +11,7 @@ from rutile.ir.values import Value
 from rutile.prove.algebra import integers, logic
 from rutile.prove.algebra.rewriting import Substitution
 from rutile.prove.algebra.terms import ZERO, Term, Unknown, constant
+from rutile.prove.premises import positions_in
 from rutile.prove.trace.arithmetic import range_of
 from rutile.prove.trace.records import Edge, Mark, Phase, Since, State, Wait, merged
 from rutile.prove.trace.recurrences import AtTurn, Carried, Recurrences, turn_unknown
@@ -47,8 +48,11 @@ class _Loop:
         recurrences, carried, goes_on = self._probe(before, first)
         turns = recurrences.turns_by_constants(_MOST_UNROLLED) if self._walk.budget.is_ample else None
         is_short = turns is not None and turns <= _MOST_UNROLLED_FOR_BARRIERS and self._has_barrier[1]
-        if turns is not None and (is_short or recurrences.gains_from_unrolling() or self._shifts_by_counter()):
+        gains = recurrences.gains_from_unrolling() or self._shifts_by_counter()
+        if turns is not None and (is_short or gains):
             return self._unroll(before, first, turns)
+        if gains:
+            self._walk.unrollable_with |= positions_in([goes_on, *filter(None, first)])
         last = self._last_in_range() if self._range else recurrences.last_turn()
         most_turns = turn_unknown(last and last + 1)()
         solved = [value and recurrences.solve(value, most_turns) for value in carried]

@@ -26,7 +26,7 @@ from rutile.prove.premises import Premises
 from rutile.prove.trace.arithmetic import range_of
 
 _LONGEST_CYCLE = 8
-_MOST_TURNS = 2**64
+MOST_TURNS = 2**64
 
 AtTurn = Callable[[Term], tuple[Term, Term]]
 """A carried value at the start of a turn, and a fact about it."""
@@ -41,7 +41,7 @@ class Carried(NamedTuple):
 
 def turn_unknown(last: Term | None, role: str = "varying") -> Unknown:
     """A count of turns, from 0 up to at most `last`."""
-    high, hull = (_MOST_TURNS, ()) if last is None else (max(last.high, 1), (ZERO, last))
+    high, hull = (MOST_TURNS, ()) if last is None else (max(last.high, 1), (ZERO, last))
     return Unknown("a loop's turn", "varying" if role == "varying" else "havoc", 0, high, hull)
 
 
@@ -50,11 +50,32 @@ class Recurrences:
         self._carried, self._turn, self._goes_on, self._premises = carried, turn, goes_on, premises
         self._changing = turn.varies | mentioned(value.placeholder for value in carried)
         self._steps = {value: _step(value) for value in carried}
+        self._solved: dict[Carried, AtTurn] = {}
 
     def _stride(self, value: Carried) -> Term | None:
         """What every turn adds to it."""
         step = self._steps[value]
         return step if step and not step.varies & self._changing else None
+
+    def _partner(self, value: Carried) -> tuple[Carried, int, Term] | None:
+        """An earlier value, a sign, and what every turn adds to this one plus the sign times that: two pointers."""
+        for other in self._carried[: self._carried.index(value)]:
+            mine, theirs = self._steps[value], self._steps[other]
+            for sign in (1, -1) if mine and theirs and other.type is value.type else ():
+                if mine and theirs and not (stride := mine + theirs * sign).varies & self._changing:
+                    return other, sign, stride
+        return None
+
+    def _unwrapped_at(self, value: Carried, turn: Term, others: Callable[[Carried], Term]) -> Term | None:
+        if stride := self._stride(value):
+            return value.first + turn * stride
+        if partner := self._partner(value):
+            other, sign, stride = partner
+            assert isinstance(value.type, Scalar)
+            return (
+                integers.unwrapped(value.first + other.first * sign, value.type) + turn * stride - others(other) * sign
+            )
+        return None
 
     def _closure(self, roots: Iterable[Term]) -> list[Carried]:
         """The carried values that the terms depend on, in this turn or an earlier one."""
@@ -108,32 +129,57 @@ class Recurrences:
     def last_turn(self) -> Term | None:
         """A bound on the turns, from a test of values that move by strides and cannot overflow until it fails."""
         for test in logic.conjuncts(self._goes_on):
-            values = self._closure([test])
-            if test.op != "nonnegative" or not all(map(self._stride, values)):
+            if test.op != "nonnegative":
                 continue
             offset, factors = test.args[0].linear()
             wraps = [part for part in factors if part.op == "wrap" and part.varies & self._changing]
             slack = combination([(x.args[0] if x in wraps else x, n) for x, n in factors.items()], offset)
-            fall, start = integers.divide(self._linear_at(values, self._turn)(slack), self._turn)
+            fall, start = integers.divide(self._linear_at(self._turn)(slack), self._turn)
             if (start.varies | fall.varies) & self._changing or fall.high >= 0:
                 continue
             last = integers.floordiv(start, -fall) + 1
-            at_any_turn = self._linear_at(values, turn_unknown(last)())
-            moving = [(value.placeholder, value.type) for value in values] + [(x.args[0], x.data) for x in wraps]
-            if all(isinstance(type, Scalar) and self._premises.fits(at_any_turn(x), type) for x, type in moving):
+            at_any_turn = self._linear_at(turn_unknown(last)())
+            moving = [(x.args[0], x.data) for x in wraps]
+            if (
+                all(self._is_exact(*pair, at_any_turn) for pair in moving)
+                and all(
+                    self._is_exact(x.placeholder, x.type, at_any_turn)
+                    for x in self._carried
+                    if x.placeholder in factors
+                )
+                and all(part in wraps or part.op == "apply" or not part.varies & self._changing for part in factors)
+            ):
                 return last
         return None
 
-    def _linear_at(self, values: Sequence[Carried], turn: Term) -> Substitution:
-        moved = {value.placeholder: value.first + turn * (self._stride(value) or ZERO) for value in values}
+    def _is_exact(self, term: Term, type: Type, at_any_turn: Substitution) -> bool:
+        """Whether the term, wrapped to the type, is what `_linear_at` makes of it, which leaves out all wrapping."""
+        parts = [part for part in term.linear()[1] if part.varies & self._changing]
+        types = {value.placeholder: value.type for value in self._carried}
+        is_congruent = isinstance(type, Scalar) and all(part is self._turn or types.get(part) is type for part in parts)
+        return is_congruent and isinstance(type, Scalar) and self._premises.fits(at_any_turn(term), type)
+
+    def _linear_at(self, turn: Term) -> Substitution:
+        closed = ((value, self._unwrapped_at(value, turn, lambda other: other.placeholder)) for value in self._carried)
+        moved = {value.placeholder: term for value, term in closed if term}
         return Substitution({**moved, self._turn: turn})
 
     def solve(self, value: Carried, most_turns: Term) -> AtTurn:
+        """Call it for each value in order."""
+        self._solved[value] = self._solution(value, most_turns)
+        return self._solved[value]
+
+    def _solution(self, value: Carried, most_turns: Term) -> AtTurn:
         premises, type, step = self._premises, value.type, self._steps[value]
         if value.next is value.placeholder:
             return lambda turn: (value.first, logic.TRUE)
-        if (stride := self._stride(value)) and isinstance(type, Scalar):
-            return lambda turn: (premises.fit(value.first + turn * stride, type), logic.TRUE)
+        if (self._stride(value) or self._partner(value)) and isinstance(type, Scalar):
+
+            def in_closed_form(turn: Term) -> tuple[Term, Term]:
+                exact = self._unwrapped_at(value, turn, lambda other: self._solved[other](turn)[0])
+                return premises.fit(exact or ZERO, type), logic.TRUE
+
+            return in_closed_form
         if cycle := self._cycle(value):
             return lambda turn: (_in_cycle(*cycle, turn), logic.TRUE)
         support = self.support(value.placeholder)

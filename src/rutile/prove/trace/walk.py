@@ -40,6 +40,7 @@ class Walk:
         self.waits: list[Wait] = []
         self.branches: dict[Term, Span] = {}  # where each condition was first tested
         self.turns: tuple[Term, ...] = ()  # of the enclosing loops that are not unrolled
+        self.unrollable_with: set[int] = set()  # the launch's numbers that, as constants, may let a loop be unrolled
         self._arithmetic = Arithmetic(premises)
         self._values: dict[Value, Term] = {}
         self._extents = {extent for array in kernel.arrays for extent in array.shape}
@@ -170,10 +171,10 @@ class Walk:
         if isinstance(op, ops.Exchange):
             self.waits.append(Wait(op, "warp", state.path))
         if op.results[0] in self.relevance.needed:
-            self._values[op.results[0]] = self._result(op)
+            self._values[op.results[0]] = self._result(op, state)
         return state
 
-    def _result(self, op: ops.Op) -> Term:
+    def _result(self, op: ops.Op, state: State) -> Term:
         if isinstance(op, ops.Coordinate):
             term: Term = getattr(self.threads, op.register)[op.axis]
             return term
@@ -181,7 +182,7 @@ class Walk:
             return self.memory.exchange(op, self.term(op.operands[1]), self.turns)
         if isinstance(op, ops.Gathered):
             return self.memory.gathered(op, self.term(op.operands[1]), self.term(op.operands[2]), self.turns)
-        return self._arithmetic.result(op, [self.term(operand) for operand in op.operands])
+        return self._arithmetic.result(op, [self.term(operand) for operand in op.operands], state.path + state.facts)
 
     def _barrier(self, op: ops.Barrier, state: State) -> State:
         self.waits.append(Wait(op, op.group, state.path))
