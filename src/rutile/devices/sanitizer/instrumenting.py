@@ -23,6 +23,9 @@ from rutile.language.declare import INSTRUCTIONS, is_library, is_primitive
 _MOST_FUNCTIONS = 1024
 
 _FIXED: dict[object, Callable[..., Any]] = STAND_INS | PRIMITIVES | SHORTCUTS
+for _original, _stand_in in _FIXED.items():
+    if isinstance(_stand_in, FunctionType):
+        _stand_in.__qualname__ = getattr(_original, "__name__", "")  # which Python's messages about arguments show
 
 _instrumented: dict[object, tuple[CodeType, Definition]] = {}
 

@@ -42,7 +42,7 @@ class Run:
         self.arrays: list[View] = []
         self.resolved: dict[object, Any] = {}
         self._histories: dict[int, History] = {}
-        self._lifted: dict[int, tuple[object, Any]] = {}  # keeping the original keeps its `id` its own
+        self._lifted: dict[object, tuple[object, Any]] = {}  # keeping the original keeps its `id` its own
         code = function.__code__
         names = code.co_varnames[: code.co_argcount]
         twin, self._definition = instrumenting.instrument(
@@ -84,6 +84,15 @@ class Run:
         else:
             return value
         self._lifted[id(value)] = value, lifted
+        return lifted
+
+    def lift_attribute(self, owner: object, name: str, value: Any) -> Any:
+        """A property may make a new array each time, and the first stands for them all."""
+        if known := self._lifted.get((id(owner), name)):
+            return known[1]
+        lifted = self.lift(value, name)
+        if lifted is not value:
+            self._lifted[id(owner), name] = owner, lifted
         return lifted
 
     def parameter_span(self, name: str) -> Span:

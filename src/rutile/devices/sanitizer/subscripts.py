@@ -21,7 +21,9 @@ def lift(value: Any, name: str) -> Any:
 
 def attribute(owner: Any, name: str) -> Any:
     value = getattr(owner, name)
-    return value if type(value) in NEVER_ARRAYS or type(owner) is View else lift(value, name)
+    if type(value) in NEVER_ARRAYS or type(owner) is View:
+        return value
+    return current_worker().thread.block.run.lift_attribute(owner, name, value)
 
 
 def load(container: Any, index: Any, span: Span | None) -> Any:
@@ -37,12 +39,14 @@ def load(container: Any, index: Any, span: Span | None) -> Any:
         return container[
             position(index, len(container), f"a {'range' if type(container) is range else 'tuple'} of length")
         ]
+    if type(lifted := lift(container, "array")) is View:  # one that a function which is not instrumented has given
+        return lifted.get(index, span)
     return lift(container[index], f"[{index!r}]")
 
 
 def store(value: Any, container: Any, index: Any, span: Span | None) -> None:
     if type(container) is not View:
-        container[index] = value
+        lift(container, "array")[index] = value
     elif type(index) is int and 0 <= index < container.length:
         container.array.store(container.offset + index * container.strides[0], value, span)
     else:

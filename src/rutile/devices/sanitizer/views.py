@@ -83,16 +83,23 @@ class View:
 
     def element(self, index: Any) -> int | None:
         """The element's position in the array. None if the index gives a view."""
-        items, at = index if type(index) is tuple else (index,), self.offset
-        if len(items) != len(self.shape):
+        if type(index) is not tuple:
+            if isinstance(index, np.integer) and 0 <= (whole := int(index)) < self.length:
+                return self.offset + whole * self.strides[0]
+            if len(self.shape) != 1:
+                return None
+        elif len(index) != len(self.shape):
             return None
-        for item, extent, stride in zip(items, self.shape, self.strides):  # noqa: B905, as it is slower
-            if type(item) is not int and isinstance(item, np.integer):
-                item = int(item)
-            if type(item) is not int or not 0 <= item < extent:
+        elif len(index) == 2:
+            (row, column), (rows, columns) = index, self.shape
+            if type(row) is int and type(column) is int and 0 <= row < rows and 0 <= column < columns:
+                return self.offset + row * self.strides[0] + column * self.strides[1]
+        items, at = index if type(index) is tuple else (index,), self.offset
+        for item, extent, stride in zip(items, self.shape, self.strides, strict=True):
+            if not ((type(item) is int or isinstance(item, np.integer)) and 0 <= int(item) < extent):
                 view = self.subview(index)
                 return None if view.shape or any(item is ... for item in items) else view.offset
-            at += item * stride
+            at += int(item) * stride
         return at
 
     def subview(self, index: Any) -> View:
@@ -180,8 +187,9 @@ class View:
         return repr(self._peek())
 
     def _peek(self) -> np.ndarray[Any, Any]:
-        offsets = (self.offset + sum(map(operator.mul, index, self.strides)) for index in np.ndindex(self.shape))
-        return np.array([self.array.cells[at] for at in offsets], self.dtype).reshape(self.shape)
+        steps = zip(np.indices(self.shape), self.strides, strict=True)
+        cells = self.array.cells if self.array.host else np.array(self.array.cells, self.dtype)
+        return np.asarray(cells[self.offset + sum(indices * stride for indices, stride in steps)])
 
 
 def _depth(value: Any) -> int:
