@@ -100,3 +100,20 @@ def test_only_compile_runs_the_compiler(compilations):
     launch(*arguments)
     assert (arguments[1][0], len(compilations)) == (3, 0)
     assert "copy" in launch.compile(*arguments).ir
+
+
+@pytest.mark.gpu
+def test_gpu_arrays_run_where_they_live():
+    def count(x):
+        x[0] += 1
+
+    def count_both(x):
+        x[0] += 1
+        resident[0] += 1
+
+    with rt.device("cuda"):
+        resident, host = rt.zeros(1, i32), np.zeros(1, i32)
+    with rt.device("sanitizer"):
+        run_once(count, resident)
+        run_once(count_both, host)
+    assert (host[0], resident.numpy()[0]) == (1, 2)
