@@ -32,7 +32,7 @@ def test_the_example_intrinsic(import_source):
     values = rt.u32([0, 3, 2**30])
     assert_like_python(high_half, values, values)
 
-    @rt.kernel
+    @rt.kernel(block=1)
     def use(x):
         x[0] = high_half(x[1], x[2])
 

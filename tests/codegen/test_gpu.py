@@ -30,11 +30,13 @@ def everything(arrays):
         tile = block.shared(64, x.dtype)
         tile[t] = warp.shuffle_down(x[t], 1)
         block.sync()
-        if isinstance(x[0], (np.bool_, np.complexfloating)):
+        if isinstance(x[t], (np.bool_, np.complexfloating)):
             x[t] = tile[63 - t] * x[t]
         else:
-            atomic.add(x, t, math.exp(tile[63 - t] * x[t] - x[0] / x[1]))
-            atomic.add(tile, 0, rt.f64(x[t] // x[2]))
+            other, own = tile[63 - t], x[t]
+            block.sync()
+            atomic.add(x, t, math.exp(other * own - other / own))
+            atomic.add(tile, 0, rt.f64(own // other))
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)

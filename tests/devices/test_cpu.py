@@ -37,10 +37,11 @@ def test_blocks_run_at_the_same_time():
 def test_a_deadlock_is_a_fault():
     @rt.kernel(block=32)
     def torn():
-        if thread.idx.x < 16:
-            warp.sync()
-        else:
-            block.sync()
+        with rt.unsafe("it is not: the device must report it"):
+            if thread.idx.x < 16:
+                warp.sync()
+            else:
+                block.sync()
 
     with pytest.raises(rt.KernelFault, match="deadlock"):
         torn[1]()

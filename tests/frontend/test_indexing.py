@@ -142,7 +142,8 @@ def test_nothing_outside_is_touched(waits):
         row = m[rows[t]]
         if waits:
             block.sync()
-        row[columns[t]] = 1
+        with rt.unsafe("no two threads have the same row and column"):
+            row[columns[t]] = 1
 
     whole = rt.zeros((6, 6), f32)
     rows, columns = i32([*itertools.product(range(-1, 4), repeat=2), *[(9, 0)] * 7]).T

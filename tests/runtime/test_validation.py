@@ -22,11 +22,11 @@ def resident(monkeypatch):
 
 @pytest.fixture
 def limit(monkeypatch):
-    """Sets the limit on the first array, as a proof would."""
+    """Sets the limit on entries, as a proof would."""
     claims = validation.claims
 
-    def claims_with(limit, arrays, limits=None):
-        return claims(arrays, {0: limit} if arrays[0].name == "to" else limits)
+    def claims_with(limit, arrays, proofs_limit=None):
+        return claims(arrays, limit if arrays[0].name == "to" else proofs_limit)
 
     return lambda limit: monkeypatch.setattr(validation, "claims", functools.partial(claims_with, limit))
 

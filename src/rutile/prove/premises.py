@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from rutile.ir import ops
 from rutile.ir.types import Scalar
 from rutile.ir.values import Parameter
-from rutile.prove.algebra import integers, intervals, logic
+from rutile.prove.algebra import integers, intervals
 from rutile.prove.algebra.intervals import Interval
-from rutile.prove.algebra.rewriting import evaluate, show
+from rutile.prove.algebra.rewriting import evaluate
 from rutile.prove.algebra.terms import OPAQUE, Term, Unknown, combination, constant, monomial, subterms
 
 Numbers = Sequence[Any]
@@ -79,7 +79,7 @@ class Premises:
         self.bounds = Bounds(numbers, LEAST_ENTRY_LIMIT if limits_entries else None)
         self.names: dict[int, str] = {}  # of each number that the proof looks at
         self.ranges: dict[int, Interval] = {}  # those that are narrower than any launch must meet
-        self.slacks: dict[Term, str] = {}  # terms that must not be negative, each with how to say so
+        self.slacks: dict[Term, None] = {}  # terms that must not be negative
         self.exact: dict[tuple[Term, Scalar], None] = {}  # terms that must fit types
 
     def grid_extent(self, axis: int) -> Term:
@@ -124,7 +124,11 @@ class Premises:
 
     def assume(self, slack: Term) -> None:
         assert self.value(slack) >= 0
-        self.slacks[slack] = show(logic.nonnegative(slack))
+        rest = slack - slack.linear()[0]
+        for other in [other for other in self.slacks if other - other.linear()[0] is rest]:  # one implies the other
+            slack = min(slack, other, key=self.value)
+            del self.slacks[other]
+        self.slacks[slack] = None
 
     def assume_positive(self, divisor: Term) -> None:
         """Narrows the range of a term that is the same throughout a launch, and positive in this one."""

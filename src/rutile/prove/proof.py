@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rutile.prove.algebra import intervals
+from rutile.prove.algebra.rewriting import show
+from rutile.prove.algebra.terms import node
 from rutile.prove.premises import LEAST_ENTRY_LIMIT, Bounds, Numbers, Premises, value_in
 from rutile.prove.tickets import TicketCheck
 
@@ -23,6 +25,7 @@ class Proof:
     def __init__(self, premises: Premises, tickets: Sequence[TicketCheck]) -> None:
         self.tickets = tuple(tickets)
         self._premises = premises
+        self._conditions = [show(node("nonnegative", (slack,))) for slack in premises.slacks]
         self._positions = list(premises.names)
         self._cover = functools.lru_cache(_REMEMBERED_LAUNCHES)(self._coverage)
 
@@ -61,5 +64,5 @@ class Proof:
             name = premises.names[position]
             if position >= 3 or high > 1:
                 words.append(f"{name} == {low}" if low == high else f"{name} >= {low}" if low >= 0 else f"{name} < 0")
-        words += [*premises.slacks.values(), *["index arithmetic does not overflow"] * bool(premises.exact)]
+        words += [*self._conditions, *["index arithmetic does not overflow"] * bool(premises.exact)]
         return list(dict.fromkeys(words))

@@ -111,7 +111,7 @@ def _likely_fix(conflict: Conflict) -> str:
     if conflict.apart == "warps" and first.state.phases[1] != second.state.phases[1]:
         return "`warp.sync()` orders only the lanes of one warp: put a `block.sync()` between them"
     if is_one_statement:
-        return f"threads do not run in lockstep: read into a variable, {sync}, and write; in a loop, end each turn with one"
+        return f"threads do not run in lockstep: read into a variable, {sync}, write, and in a loop {sync} again"
     return f"put a {sync} between them"
 
 

@@ -105,7 +105,9 @@ def show(term: Term) -> str:
         offset, factors = term.args[0].linear()
         right = combination([(part, -n) for part, n in factors.items() if n < 0], -offset)
         sign = {"nonnegative": ">=", "zero": "==", "nonzero": "!="}[term.op]
-        return f"{show(term.args[0] + right)} {sign} {show(right)}"
+        if (left := term.args[0] + right).value == 0:
+            return f"{show(right + offset)} {sign.replace('>', '<')} {offset}"
+        return f"{show(left)} {sign} {show(right)}"
     if term.op == "choice":
         return "{1} if {0} else {2}".format(*map(_nested, term.args))
     if term.op in ("wrap", "power"):

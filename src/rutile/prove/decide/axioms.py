@@ -128,6 +128,7 @@ class Axioms:
                 axioms += [
                     logic.implies(_reads_later(load, ticket), logic.at_least(load, end)) for load in applications
                 ]
+        axioms += self.unconditional([*roots, *axioms]) if axioms else []  # the amounts may be sums
         return axioms, list(dict.fromkeys(ticket.update.version.cell for ticket in tickets))
 
     def _reserved(self, ticket: _Instance) -> tuple[Term, Term]:

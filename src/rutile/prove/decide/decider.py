@@ -14,6 +14,7 @@ from rutile.prove.decide.digits import Digits
 from rutile.prove.decide.enumeration import Point
 from rutile.prove.decide.query import Query, Side
 from rutile.prove.decide.solver import Solver
+from rutile.prove.premises import positions_in
 from rutile.prove.trace.relevance import Cell
 from rutile.prove.trace.walk import Walk
 
@@ -72,14 +73,17 @@ class Decider:
         return enumeration.search(query, digits).is_refuted
 
     def _propose(self, slacks: list[Term]) -> Term | None:
-        """The one that this launch meets most easily, and so the most others will."""
-        best = max(slacks, key=self._walk.premises.value, default=None)
-        return best if best and self._walk.premises.value(best) >= 0 else None
+        return max((x for x in slacks if self._walk.premises.value(x) >= 0), key=self._merit, default=None)
+
+    def _merit(self, slack: Term) -> tuple[bool, bool, int, int]:
+        """`ld >= n` reads better than `ld >= 16` or `ld >= 16 * grid.dim.x`, and more launches will meet it."""
+        premises, positions = self._walk.premises, positions_in([slack])
+        return slack in premises.slacks, min(positions, default=0) >= 3, min(len(positions), 2), premises.value(slack)
 
     def missed_premises(self, query: Query) -> list[Term]:
         """Conditions on the launch that this one does not meet, and that would refute the query."""
         digits, value = Digits(query), self._walk.premises.value
-        if not digits.refutes(lambda slacks: max(slacks, key=value, default=None)):
+        if not digits.refutes(lambda slacks: self._propose(slacks) or max(slacks, key=self._merit, default=None)):
             return []
         return [logic.nonnegative(slack) for slack in dict.fromkeys(digits.assumed) if value(slack) < 0]
 

@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from rutile.prove.algebra.intervals import Interval
-from rutile.prove.algebra.terms import ONE, ZERO, Term, combination, constant
+from rutile.prove.algebra.terms import ONE, ZERO, Term, combination, constant, monomial
 
 IsKept = Callable[[Term], bool]
+
+_MOST_CONDITIONS_ADDED = 3
+_MOST_CANDIDATES = 4
+_MOST_NEW_PARTS = 2
 
 
 class Limits:
@@ -27,20 +31,29 @@ class Limits:
     def ceilings(self, term: Term, is_kept: IsKept) -> list[Term]:
         """Terms made only of what is kept, that this one is at most."""
         own = {part for part in term.linear()[1] if not is_kept(part)}
-        candidates = [term]
-        for once in self._relieved(term, is_kept):
-            # A condition that brings in something new, as `j <= i` does, helps only if another takes that out.
-            for candidate in [once] if _has_only(once, own, is_kept) else self._relieved(once, is_kept):
-                candidates += [candidate] * _has_only(candidate, own, is_kept)
-        return [self.ceiling(candidate, is_kept) for candidate in dict.fromkeys(candidates)]
+        candidates, latest = {term: None}, [term]
+        for _ in range(_MOST_CONDITIONS_ADDED):
+            relieved = (result for earlier in latest for result in self._relieved(earlier, is_kept))
+            latest = [result for result in dict.fromkeys(relieved) if result not in candidates][:_MOST_CANDIDATES]
+            candidates.update(dict.fromkeys(latest))
+        # A condition that brings in something new, as `j <= i` does, helps only if another has taken that out.
+        useful = (x for x in candidates if all(part in own or is_kept(part) for part in x.linear()[1]))
+        return list(dict.fromkeys(self.ceiling(candidate, is_kept) for candidate in useful))
 
     def _relieved(self, term: Term, is_kept: IsKept) -> Iterator[Term]:
-        """The term plus each multiple of a slack that cancels some part of it."""
-        own = term.linear()[1]
+        """The term plus each multiple of a slack that cancels some part of it, and adds few."""
+        own = {part: factor for part, factor in term.linear()[1].items() if not is_kept(part)}
+        sizes: dict[Term, tuple[Term, int]] = {part: (ONE, factor) for part, factor in own.items()}
+        for part, factor in own.items():
+            size = monomial(atom for atom in part.atoms() if is_kept(atom))
+            if size is not ONE and size.low >= 0:
+                sizes.setdefault(monomial(atom for atom in part.atoms() if not is_kept(atom)), (size, factor))
         for slack, (_, factors) in zip(self.slacks, self._factors, strict=True):
             for part, factor in factors.items():
-                if factor * own.get(part, 0) < 0 and own[part] % factor == 0 and not is_kept(part):
-                    yield term - slack * (own[part] // factor)
+                size, mine = sizes.get(part, (ONE, 0))
+                if factor * mine < 0 and mine % factor == 0:
+                    if sum(x not in sizes and not is_kept(x) for x in factors) <= _MOST_NEW_PARTS:
+                        yield term - slack * size * (mine // factor)
                     break
 
     def ceiling(self, term: Term, is_kept: IsKept) -> Term:
@@ -65,7 +78,3 @@ class Limits:
             if len(hull) == 2 and hull[0] is ZERO and hull[1].low >= 0 and hull[1].high <= high and not hull[1].varies:
                 return hull[1]
         return constant(high if is_greatest else low)
-
-
-def _has_only(term: Term, parts: set[Term], is_kept: IsKept) -> bool:
-    return all(part in parts or is_kept(part) for part in term.linear()[1])

@@ -79,7 +79,8 @@ class Arithmetic:
             if key not in self._functions:
                 role: Role = "havoc" if type.is_integer else "input"
                 self._functions[key] = Unknown("a float's value", role, *range_of(type))
-            return self._functions[key](*operands)
+            result = self._functions[key](*operands)
+            return logic.truth(result) if type is Scalar.BOOL else result
         parts = (part for term in operands for part in (term.args if _is_computed(term) else [term]))
         is_data = type.is_float and not any(term.mentions & HAVOC for term in operands)
         unknown = Unknown("a computed value", "input" if is_data else "havoc", *range_of(type), meaning=_COMPUTED)

@@ -91,6 +91,7 @@ class Access:
     allocation: Allocation
     index: tuple[Term, ...]
     state: State  # its path includes the access's guard
+    time: int = field(default_factory=lambda: next(clock))
 
 
 class Wait(NamedTuple):
