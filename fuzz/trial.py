@@ -1,5 +1,6 @@
 """Holds the prover against the sanitizer, one kernel at a time."""
 
+import copy
 import dataclasses
 import inspect
 import itertools
@@ -74,19 +75,30 @@ def examine(case, counts):
 
 
 def _outcome(launch, arguments):
-    is_accepted = True
     try:
-        launch.check(*arguments)
+        is_accepted, has_tickets = True, "ticket" in launch.check(*arguments)["races"].detail
     except (rt.SafetyError, rt.LaunchError):
-        is_accepted = False
+        is_accepted = has_tickets = False
+    untouched = copy.deepcopy(arguments) if has_tickets else None
     try:
         with _time_limit(), rt.device("sanitizer"):
             launch(*arguments)
     except (rt.RaceError, rt.DivergenceError) as error:
-        return (FINDINGS if is_accepted else UNSAFE), error
+        is_stopped = not is_accepted or (has_tickets and _counter_faults(launch, untouched))
+        return (UNSAFE if is_stopped else FINDINGS), error
     except (rt.KernelFault, rt.LaunchError, _TooLong) as error:
         return NO_VERDICT, error
     return (SAFE if is_accepted else CAUTIOUS), None
+
+
+def _counter_faults(launch, arguments):
+    """A proof may count on compiled code to fault where a counter wraps around. Only this needs machine code."""
+    try:
+        with _time_limit(), rt.device("cpu"):
+            launch(*arguments)
+    except (rt.KernelFault, _TooLong) as error:
+        return isinstance(error, rt.KernelFault) and "counter" in str(error).partition("\n")[0]
+    return False
 
 
 def _describe(case, number, names):
