@@ -1,9 +1,9 @@
-"""Bounds the work of one proof by counting it, never by the clock, so that a verdict is the same on every run."""
+"""Bounds the work of one proof by counting it, so that a verdict is the same on every run."""
 
 from rutile.prove.algebra import terms
 
-_MOST_STEPS = 400_000
-"""A step is about 10 microseconds: an op walked, a term made, or its share of a query."""
+_MOST_STEPS = 1_000_000
+"""A step takes a few microseconds: a term made or visited, or a share of an op walked or of a query."""
 
 
 class Exhausted(Exception):
@@ -16,9 +16,9 @@ class Budget:
 
     @property
     def is_ample(self) -> bool:
-        return self._spent + terms.count() < _MOST_STEPS // 8
+        return self._spent + terms.work_done() < _MOST_STEPS // 4
 
     def spend(self, steps: int) -> None:
         self._spent += steps
-        if self._spent + terms.count() > _MOST_STEPS:
+        if self._spent + terms.work_done() > _MOST_STEPS:
             raise Exhausted

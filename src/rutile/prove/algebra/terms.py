@@ -30,6 +30,8 @@ _serial = operator.attrgetter("serial")
 class _Universe:
     def __init__(self) -> None:
         self.terms: dict[tuple[str, Any, tuple[Term, ...]], Term] = {}
+        self.results: dict[tuple[str, Term, Term | int], Term] = {}  # of the operators, which are asked again and again
+        self.work = 0
         self.bits = itertools.count(FLAGS.bit_length())
 
 
@@ -43,8 +45,14 @@ def start_afresh() -> None:
     _universe.terms.update({(term.op, term.data, ()): term for term in (ZERO, ONE)})
 
 
-def count() -> int:
-    return len(_universe.terms)
+def work_done() -> int:
+    return _universe.work
+
+
+def _new_bit() -> int:
+    position = next(_universe.bits)
+    _universe.work += position // 32  # masks this wide slow everything that follows
+    return 1 << position
 
 
 @dataclass(eq=False)
@@ -57,19 +65,21 @@ class Unknown:
     high: int
     hull: tuple[Term, ...] = ()  # in any one launch, it lies among the values that these can take
     meaning: object = None  # what else is known of it
-    bit: int = field(default_factory=lambda: 1 << next(_universe.bits))
+    bit: int = field(default_factory=_new_bit)
 
     def __call__(self, *arguments: Term) -> Term:
         return node("apply", arguments, self)
 
 
 class Term:
-    __slots__ = ("args", "data", "high", "low", "mentions", "negation", "op", "serial", "varies")
+    __slots__ = ("_linear", "args", "data", "high", "low", "mentions", "negation", "op", "serial", "value", "varies")
 
     def __init__(self, op: str, args: tuple[Term, ...], data: Any) -> None:
         self.op, self.args, self.data = op, args, data
         self.serial = len(_universe.terms)  # above those of its operands
         self.negation: Term | None = None
+        self.value: int | None = data[0] if op == "sum" and not args else None  # what a constant is
+        self._linear = (data[0], dict(zip(args, data[1], strict=True))) if op == "sum" else None
         mentions = varies = 0
         for operand in args:
             mentions |= operand.mentions
@@ -84,43 +94,50 @@ class Term:
         self.varies: int = varies  # the bits of those that are varying
 
     @property
-    def value(self) -> int | None:
-        """What a constant is."""
-        return self.low if self.op == "sum" and not self.args else None
-
-    @property
     def is_condition(self) -> bool:
         return self.op in intervals.CONDITIONS or self is ZERO or self is ONE
 
-    def linear(self) -> tuple[int, dict[Term, int]]:
+    def linear(self) -> tuple[int, Mapping[Term, int]]:
         """The constant, and the factor of each monomial."""
-        if self.op == "sum":
-            return self.data[0], dict(zip(self.args, self.data[1], strict=True))
-        return 0, {self: 1}
+        return self._linear or (0, {self: 1})
 
     def atoms(self) -> tuple[Term, ...]:
         """What a monomial is the product of."""
         return self.args if self.op == "product" else (self,)
 
     def __add__(self, other: Term | int) -> Term:
-        return combination([(self, 1), (as_term(other), 1)])
+        return _universe.results.get(("+", self, other)) or _remember("+", self, other, _sum(self, other, 1))
 
     def __sub__(self, other: Term | int) -> Term:
-        return combination([(self, 1), (as_term(other), -1)])
+        return _universe.results.get(("-", self, other)) or _remember("-", self, other, _sum(self, other, -1))
 
     def __neg__(self) -> Term:
-        return combination([(self, -1)])
+        return self * -1
 
     def __mul__(self, other: Term | int) -> Term:
-        if isinstance(other, int):
-            return combination([(self, other)])
-        (a, left), (b, right) = self.linear(), other.linear()
-        mixed = ((monomial(x.atoms() + y.atoms()), m * n) for x, m in left.items() for y, n in right.items())
-        return combination([(self, b), (other, a), *mixed], -a * b)
+        return _universe.results.get(("*", self, other)) or _remember("*", self, other, _product(self, other))
+
+
+def _remember(symbol: str, a: Term, b: Term | int, result: Term) -> Term:
+    _universe.results[symbol, a, b] = result
+    return result
+
+
+def _sum(a: Term, b: Term | int, sign: int) -> Term:
+    return combination([(a, 1)], sign * b) if isinstance(b, int) else combination([(a, 1), (b, sign)])
+
+
+def _product(a: Term, b: Term | int) -> Term:
+    if isinstance(b, int):
+        return combination([(a, b)])
+    (first, left), (second, right) = a.linear(), b.linear()
+    mixed = ((monomial(x.atoms() + y.atoms()), m * n) for x, m in left.items() for y, n in right.items())
+    return combination([(a, second), (b, first), *mixed], -first * second)
 
 
 def node(op: str, args: tuple[Term, ...], data: Any = None) -> Term:
     key = op, data, args
+    _universe.work += 1 + len(args) // 4
     if (term := _universe.terms.get(key)) is None:
         term = _universe.terms[key] = Term(op, args, data)
     return term if term.low < term.high or not (args or op == "apply") else constant(term.low)
@@ -138,7 +155,7 @@ def as_term(number: Term | int) -> Term:
 
 
 def polynomial(offset: int, factors: Mapping[Term, int]) -> Term:
-    monomials = in_order(term for term, factor in factors.items() if factor)
+    monomials = in_order([term for term, factor in factors.items() if factor])
     if len(monomials) == 1 and not offset and factors[monomials[0]] == 1:
         return monomials[0]
     return node("sum", monomials, (offset, tuple([factors[term] for term in monomials])))
@@ -174,6 +191,7 @@ def subterms(roots: Iterable[Term], wanted: Callable[[Term], object] = lambda te
         if (term := pending.pop()) not in seen and wanted(term):
             seen.add(term)
             pending += term.args
+    _universe.work += len(seen) // 4
     return in_order(seen)
 
 

@@ -18,7 +18,7 @@ from rutile.prove.premises import positions_in
 from rutile.prove.trace.relevance import Cell
 from rutile.prove.trace.walk import Walk
 
-_STEPS_FOR_DIGITS, _STEPS_FOR_ENUMERATION = 30, 30
+_STEPS_FOR_DIGITS, _STEPS_FOR_ENUMERATION = 50, 100
 
 
 class Thread(NamedTuple):
@@ -50,7 +50,7 @@ class Decider:
 
     def refutes(self, query: Query, *, with_solver: bool = True) -> bool:
         budget, core = self._walk.budget, _core(query)
-        budget.spend(2)
+        budget.spend(5)
         if core in self._refuted or query in self._refuted:
             return True
         budget.spend(_STEPS_FOR_DIGITS)
@@ -102,7 +102,7 @@ class Decider:
                 if axioms and self._solver.solve([*assertions, *axioms], hard=hard).is_refuted:
                     self.counters.update({cell: from_zero or self.counters.get(cell, False) for cell in counters})
                     return True
-            if answer.is_exact:
+            if answer.is_final:
                 break
         return False
 

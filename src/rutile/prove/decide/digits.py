@@ -27,7 +27,9 @@ class _Contradiction(Exception):
 class Digits:
     def __init__(self, query: Query) -> None:
         self._identity, self._pending = query.identity, list(query.equations)
-        self._limits = Limits(query.first.conditions), Limits(query.second.conditions)
+        first = Limits(query.first.conditions)
+        self._limits = first, first if query.second == query.first else Limits(query.second.conditions)
+        self._ceilings: dict[tuple[Limits, Term], list[Term]] = {}
         self._common: set[Term] = set()
         self._verdicts: dict[Term, bool] = {}
         self.common_bits = 0  # of the symbols that are the same for both threads
@@ -80,6 +82,7 @@ class Digits:
     def _learn(self, term: Term) -> list[Equation]:
         """The term is the same for both threads."""
         self._verdicts.clear()
+        self._ceilings.clear()
         if term.op == "apply" and not term.args:
             self.common_bits |= term.varies
         else:
@@ -134,8 +137,11 @@ class Digits:
 
     def _gaps(self, a: Term, b: Term, side: int) -> list[Term]:
         """Upper bounds on `a - b`, where `a` is that side's and `b` the other's."""
-        ceilings = self._limits[side].ceilings(a, self.is_common)
-        return [x + y for y in self._limits[1 - side].ceilings(-b, self.is_common) for x in ceilings]
+        asked = (self._limits[side], a), (self._limits[1 - side], -b)
+        for limits, term in asked:
+            if (limits, term) not in self._ceilings:
+                self._ceilings[limits, term] = limits.ceilings(term, self.is_common)
+        return [x + y for x in self._ceilings[asked[0]] for y in self._ceilings[asked[1]]]
 
     def _are_below(self, above: list[Term], below: list[Term], radix: Term, propose: Propose | None) -> bool:
         """Whether some gap of each list is less than the radix."""
@@ -145,7 +151,8 @@ class Digits:
             if any(excess.high <= 0 for excess in excesses):
                 continue
             # What the threads have in common meets the conditions of both.
-            slacks = [-most for x in excesses for side in self._limits for most in side.ceilings(x, is_of_the_launch)]
+            sides = dict.fromkeys(self._limits)
+            slacks = [-most for x in excesses for side in sides for most in side.ceilings(x, is_of_the_launch)]
             if any(slack.low >= 0 for slack in slacks):
                 continue
             if not (

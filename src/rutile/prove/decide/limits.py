@@ -31,6 +31,8 @@ class Limits:
     def ceilings(self, term: Term, is_kept: IsKept) -> list[Term]:
         """Terms made only of what is kept, that this one is at most."""
         own = {part for part in term.linear()[1] if not is_kept(part)}
+        if not own:
+            return [term]
         candidates, latest = {term: None}, [term]
         for _ in range(_MOST_CONDITIONS_ADDED):
             relieved = (result for earlier in latest for result in self._relieved(earlier, is_kept))

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import functools
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rutile.prove.algebra.terms import Term
-from rutile.prove.budget import Budget
+from rutile.prove.algebra.terms import Term, subterms
+from rutile.prove.budget import Budget, Exhausted
 from rutile.prove.decide.encoding import Encoding
 
-_MOST_WORK = 600_000  # in z3's own units, for one query
-_WORK_IN_A_STEP = 20
-_CHARACTERS_IN_A_STEP = 40
-_BACKSTOP_MILLISECONDS = 20_000  # for a query that stops counting its work, which no test has shown
+_MOST_WORK = 500_000  # in z3's own units, for one query
+_WORK_IN_A_STEP = 4
+_CHARACTERS_IN_A_STEP = 10
+# z3 does not count arithmetic on its huge numbers, which a long chain of divisions and wraps makes take minutes.
+_MOST_DIVISIONS = 100
+_BACKSTOP_SECONDS = 8  # of a whole proof, should some other work go uncounted
 
 
 class Answer(NamedTuple):
     is_refuted: bool
-    is_exact: bool  # whether z3 was given the terms as they are
+    is_final: bool  # false if z3 was given a looser form of the terms, so that `hard` may do better
     model: list[int] | None = None  # values for the terms that were wanted, if they truly satisfy the assertions
 
 
 class Solver:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._work = 0
+        self._work, self._seconds = 0, 0.0
 
     @functools.cached_property
     def _context(self) -> Any:
@@ -45,11 +48,13 @@ class Solver:
         """The model meets as many `preferences` as it can, in order. `hard` has z3 take on products of unknowns."""
         import z3
 
+        if sum(term.op in ("div", "mod", "wrap") for term in subterms(assertions)) > _MOST_DIVISIONS:
+            return Answer(False, True)
         encoding = Encoding(hard)
         text = encoding.text(assertions, [*wanted, *preferences])
         self._budget.spend(len(text) // _CHARACTERS_IN_A_STEP)
         solver = z3.SimpleSolver(ctx=self._context)
-        solver.set(rlimit=_MOST_WORK, timeout=_BACKSTOP_MILLISECONDS)
+        solver.set(rlimit=_MOST_WORK, timeout=1000 * _BACKSTOP_SECONDS)
         solver.from_string(text)
         outcome = self._check(solver, [])
         if outcome != z3.sat or not encoding.is_exact:
@@ -67,7 +72,11 @@ class Solver:
         return Answer(False, True, [model.eval(constant, True).as_long() for constant in constants[: len(wanted)]])
 
     def _check(self, solver: Any, assumptions: Sequence[Any]) -> Any:
+        start = time.thread_time()
         outcome = solver.check(*assumptions)
+        self._seconds += time.thread_time() - start
+        if self._seconds > _BACKSTOP_SECONDS / 2:
+            raise Exhausted
         before, self._work = self._work, solver.statistics().get_key_value("rlimit count")
         self._budget.spend((self._work - before) // _WORK_IN_A_STEP)
         return outcome

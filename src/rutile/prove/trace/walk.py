@@ -86,7 +86,7 @@ class Walk:
                 state = self._check(op, state)
             if op not in self.relevance.needed:
                 continue
-            self.budget.spend(1)
+            self.budget.spend(3)
             if op.regions:
                 after, escapes = self._control(op, state)
                 edges += escapes
