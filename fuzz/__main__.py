@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 
 import fuzz
 from fuzz.kernels import generate
+from fuzz.plants import PLANTS
 
 _BATCH = 25
 
@@ -30,6 +31,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first kernel's; the others count up from it")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many processes to use")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no kernel after this long")
+    parser.add_argument("--plant", choices=PLANTS, help="put this bug in the prover first, to see it caught")
     parser.add_argument("--no-shrink", action="store_true", help="print findings as they were generated")
     parser.add_argument("--show", action="store_true", help="only print the kernels")
     options = parser.parse_args()
@@ -40,6 +42,8 @@ def main():
         print(*(f"# seed {seed}\n{generate(seed).source()}" for seed in seeds), sep="\n")
         return 0
 
+    if options.plant:
+        PLANTS[options.plant](setattr)
     counts, times, start = Counter(), [], time.time()
     run = functools.partial(run_batch, deadline=start + options.seconds, shrink=not options.no_shrink)
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:

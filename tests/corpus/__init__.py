@@ -11,7 +11,7 @@ import importlib
 from tests.corpus.cases import Case, Example, examples_in
 from tests.corpus.mutation import twins
 
-__all__ = ["EXAMPLES", "Case", "Example", "twins"]
+__all__ = ["EXAMPLES", "UNPROVED", "Case", "Example", "twins"]
 
 _FAMILIES = [
     "elementwise",
@@ -38,3 +38,10 @@ EXAMPLES: dict[str, Example] = {
     for family in _FAMILIES
     for name, example in examples_in(vars(importlib.import_module(f"tests.corpus.{family}"))).items()
 }
+
+UNPROVED = {
+    "rank_sort": "its index is a count of the smaller elements",
+    "merge_by_rank": "its index comes from a binary search",
+    "compact_per_warp": "its index comes from a loop that counts a ballot's bits",
+}
+"""The false alarms."""

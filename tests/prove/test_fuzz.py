@@ -1,7 +1,10 @@
 from collections import Counter
 
+import pytest
+
 import fuzz
 import rutile as rt
+from fuzz.plants import PLANTS
 
 
 def test_no_kernel_is_accepted_and_unsafe():
@@ -18,3 +21,27 @@ def test_a_prover_that_accepts_everything_is_caught(monkeypatch):
     shrunk = list(fuzz.findings(finding.seed for finding in whole))
     assert {finding.kind for finding in shrunk} == {"accepted, but unsafe"}
     assert sum(len(finding.source) for finding in shrunk) < sum(len(finding.source) for finding in whole)
+
+
+FIRST_CAUGHT_AT = {
+    "nothing_wraps": 272,
+    "division_truncates": 114,
+    "back_edges_are_barriers": 99,
+    "continue_is_ignored": 1249,
+    "leaving_early_is_ignored": 10,
+    "warp_barriers_order_blocks": 552,
+    "atomics_are_loads": 16,
+    "every_scope_is_enough": 869,
+    "every_counter_rises": 80,
+    "proofs_cover_every_launch": 6,
+}
+"""Where a search from 0 finds each. Starting there only saves time: the search goes on if the generator changes."""
+
+
+@pytest.mark.parametrize("name", PLANTS)
+def test_a_planted_bug_is_caught(name, monkeypatch):
+    with monkeypatch.context() as patch:
+        PLANTS[name](patch.setattr)
+        found = fuzz.findings(range(FIRST_CAUGHT_AT[name], 3000), shrink=False)
+        seed = next(finding.seed for finding in found if finding.kind == "accepted, but unsafe")
+    assert not list(fuzz.findings([seed]))

@@ -15,7 +15,7 @@ from rutile.prove.algebra.terms import Term, polynomial, subterms
 from rutile.prove.decide.decider import Decider
 from rutile.prove.decide.query import Query, Side
 from rutile.prove.trace.records import Wait
-from rutile.prove.trace.threads import WARP_SIZE, Threads
+from rutile.prove.trace.threads import Threads
 from rutile.prove.trace.walk import Walk
 
 
@@ -60,13 +60,8 @@ def _is_plainly_uniform(condition: Term, group: Group, threads: Threads) -> bool
             )
         else:
             parts += term.args
-    size = WARP_SIZE if group == "warp" else threads.count
-    for part in parts:
-        if part.varies & threads.thread_bits and not mixes(part):
-            values = threads.in_each(part)
-            if values is None or (values != values[::size].repeat(size)[: threads.count]).any():
-                return False
-    return True
+    own = (part for part in parts if part.varies & threads.thread_bits and not mixes(part))
+    return all(threads.is_uniform(part, group) for part in own)
 
 
 def _query(wait: Wait, position: int, threads: Threads) -> Query:

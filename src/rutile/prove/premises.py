@@ -132,7 +132,7 @@ class Premises:
 
     def assume_positive(self, divisor: Term) -> None:
         """Narrows the range of a term that is the same throughout a launch, and positive in this one."""
-        if divisor.low < 1 and is_of_the_launch(divisor) and self.value(divisor) > 0:
+        if divisor.low < 1 < divisor.high and is_of_the_launch(divisor) and self.value(divisor) > 0:
             self.assume(divisor - 1)
             divisor.low = 1
 

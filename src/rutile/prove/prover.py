@@ -33,7 +33,7 @@ class _Cause(NamedTuple):
     """What about a launch makes the kernel race."""
 
     note: str
-    help: str
+    help: str | None = None
 
 
 def prove(kernel: ops.Kernel, numbers: Numbers) -> Proof:
@@ -100,7 +100,7 @@ class _Prover:
         attempt = self._attempt(frozenset(range(len(self._numbers))), limits_entries, is_last=True)
         for self.conflict in itertools.islice(Races(*attempt).find(), _MOST_CONFLICTS_EXAMINED):
             error = reports.race_error(self.conflict, *attempt)
-            if cause := self._unread_axis(self.conflict) or self._cause:
+            if cause := (isinstance(error, RaceError) and self._unread_axis(self.conflict)) or self._cause:
                 error = blame_launch(error, *cause)
             if isinstance(error, RaceError):
                 raise error
@@ -114,7 +114,10 @@ class _Prover:
         premises = attempt.walk.premises
         missed = attempt.decider.missed_premises(conflict.query)
         if not missed:
-            return None
+            indices = terms.subterms([*conflict.first.access.index, *conflict.second.access.index])
+            wide = (term for term in indices if term.op == "wrap" and term.data.bits >= 32)
+            wrap = next((term for term in wide if not term.mentions & terms.OPAQUE), None)
+            return _Cause(f"with this grid and these arguments, the index overflows {wrap.data}") if wrap else None
         values = ", ".join(f"`{premises.names[at]}` is {self._numbers[at]}" for at in sorted(positions_in(missed)))
         wanted = " and ".join(f"`{show(condition)}`" for condition in missed)
         return _Cause(f"in this launch {values}", f"these accesses are safe in a launch with {wanted}")
@@ -124,7 +127,8 @@ class _Prover:
         if conflict.apart != "blocks" or blocks == 1 or 0 in analysis.grid_axes_read(self._kernel):
             return None
         note = f"the grid has {blocks} blocks along x, but `{self._kernel.name}` never reads `block.idx.x`"
-        return _Cause(note, "launch one block, or index by `thread.index_1d()`")
+        is_atomic = isinstance(conflict.first.access.op, ops.Atomic)
+        return _Cause(note, None if is_atomic else "launch one block, or index by `thread.index_1d()`")
 
     def _latent_race(self, conflict: Conflict, attempt: _Attempt) -> SafetyError | None:
         """A barrier that is missing between two turns is a bug even in a launch whose loop has only one."""

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from rutile.diagnostics.errors import DivergenceError, RaceError, SafetyError, UnprovedError
 from rutile.diagnostics.span import Label, Span
 from rutile.ir import ops
-from rutile.prove.algebra.terms import HAVOC, OPAQUE, WRAPS, mentioned, subterms
+from rutile.prove.algebra.terms import HAVOC, OPAQUE, WRAPS, Unknown, mentioned, subterms
 from rutile.prove.decide.decider import Decider, Thread
 from rutile.prove.divergence import Split
 from rutile.prove.premises import Entry
 from rutile.prove.races import Conflict
-from rutile.prove.trace.memory import Update
+from rutile.prove.trace.memory import Update, Version
 from rutile.prove.trace.recurrences import MOST_TURNS
 from rutile.prove.trace.relevance import is_write
 from rutile.prove.trace.walk import Walk
@@ -56,7 +56,7 @@ def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
     witness = None if is_guess else decider.witness(conflict.query, first.index, second.index)
     # If only one index is loaded, a barrier is likelier to be missing than the data to be just right.
     is_one_loaded = bool(mentioned(first.index) & OPAQUE) != bool(mentioned(second.index) & OPAQUE)
-    if witness is None or not (witness.inputs_agree or (is_one_loaded and not _has_ticket(conflict))):
+    if witness is None or not (witness.inputs_agree or is_one_loaded):
         may_lack_barrier = conflict.apart != "blocks" and not _is_one_line(span, first.op.span)
         barrier = "if one should come after the other, put a barrier between them. Otherwise, " * may_lack_barrier
         return UnprovedError(
@@ -117,7 +117,7 @@ def _likely_fix(conflict: Conflict) -> str:
 
 def _what_would_help(conflict: Conflict) -> str:
     indices = [*conflict.first.access.index, *conflict.second.access.index]
-    meanings = [term.data.meaning for term in subterms(indices) if term.op == "apply" and term.data.role == "input"]
+    meanings = [term.data.meaning for term in subterms(indices) if term.op == "apply" and term.mentions & OPAQUE]
     if _has_ticket(conflict):
         return (
             "`atomic.add(counter, i, c)` reserves `c` places from its result on, if all the threads add to that one "
@@ -127,12 +127,16 @@ def _what_would_help(conflict: Conflict) -> str:
         return _ONE_WINNER
     if mentioned(indices) & WRAPS and any(isinstance(meaning, Entry) for meaning in meanings):
         return "arithmetic on a loaded index may wrap: convert it with `int(...)` first, or index one axis with it"
-    if meanings:
+    if any(term.op == "apply" and _is_loaded(term.data) for term in subterms(indices)):
         return (
             "the index depends on data. To combine values, use an atomic. If the indices all differ, or never "
             "decrease, pass them as `Distinct[...]` or `Ascending[...]`"
         )
     return "state what makes it safe with an `assert`, take the index from a `range`, or give each thread its own row"
+
+
+def _is_loaded(unknown: Unknown) -> bool:
+    return unknown.role == "input" or isinstance(unknown.meaning, Version)
 
 
 def _has_ticket(conflict: Conflict) -> bool:

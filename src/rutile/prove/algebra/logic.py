@@ -131,7 +131,7 @@ def choice(condition: Term, if_true: Term, if_false: Term) -> Term:
         arms = (if_true, condition.args[0]), (if_false, -condition.args[0] - 1)
         term.low = min(max(arm.low, (arm - slack).low) for arm, slack in arms)
         term.high = max(min(arm.high, (arm + slack).high) for arm, slack in arms)
-    return common + term
+    return common + (term if term.low < term.high else term.low)  # only constants have one value
 
 
 def _choose_condition(condition: Term, if_true: Term, if_false: Term) -> Term:

@@ -89,16 +89,24 @@ def evaluate_all(root: Term, values: MutableMapping[Term, Any], size: int) -> np
     return np.broadcast_to(evaluate(root, values), size)
 
 
+_DEEPEST_SHOWN = 4
 _SYMBOLS = {"div": "//", "mod": "%", "and": "&", "or": "|", "xor": "^", "product": "*", "all": "and", "any": "or"}
 
 
-def show(term: Term) -> str:
-    """As Python would write it."""
+def show(term: Term, depth: int = _DEEPEST_SHOWN) -> str:
+    """As Python would write it. A term that shares its parts could be written out for ever, so deep ones are cut."""
     if term.op == "apply":
         return str(term.data.name)
+    if not depth and term.value is None:
+        return "..."
+
+    def nested(part: Term) -> str:
+        text = show(part, depth - 1)
+        return text if part.op in ("apply", "wrap", "product") or part.value is not None else f"({text})"
+
     if term.op == "sum":
         offset, factors = term.linear()
-        words = [("-" if n < 0 else "+", f"{abs(n)} * " * (abs(n) != 1) + _nested(x)) for x, n in factors.items()]
+        words = [("-" if n < 0 else "+", f"{abs(n)} * " * (abs(n) != 1) + nested(x)) for x, n in factors.items()]
         words += [("-" if offset < 0 else "+", str(abs(offset)))] * bool(offset or not factors)
         return " ".join(word for pair in sorted(words, key=lambda pair: pair[0]) for word in pair).removeprefix("+ ")
     if term.op in ("nonnegative", "zero", "nonzero"):
@@ -106,14 +114,10 @@ def show(term: Term) -> str:
         right = combination([(part, -n) for part, n in factors.items() if n < 0], -offset)
         sign = {"nonnegative": ">=", "zero": "==", "nonzero": "!="}[term.op]
         if (left := term.args[0] + right).value == 0:
-            return f"{show(right + offset)} {sign.replace('>', '<')} {offset}"
-        return f"{show(left)} {sign} {show(right)}"
+            return f"{show(right + offset, depth)} {sign.replace('>', '<')} {offset}"
+        return f"{show(left, depth)} {sign} {show(right, depth)}"
     if term.op == "choice":
-        return "{1} if {0} else {2}".format(*map(_nested, term.args))
+        return "{1} if {0} else {2}".format(*map(nested, term.args))
     if term.op in ("wrap", "power"):
-        return f"{term.data}({show(term.args[0])})" if term.op == "wrap" else f"2**{_nested(term.args[0])}"
-    return f" {_SYMBOLS[term.op]} ".join(map(_nested, term.args))
-
-
-def _nested(term: Term) -> str:
-    return show(term) if term.op in ("apply", "wrap", "product") or term.value is not None else f"({show(term)})"
+        return f"{term.data}({show(term.args[0], depth - 1)})" if term.op == "wrap" else f"2**{nested(term.args[0])}"
+    return f" {_SYMBOLS[term.op]} ".join(map(nested, term.args))

@@ -14,15 +14,22 @@ from typing import Any, Literal
 
 from rutile.prove.algebra import intervals
 
-Role = Literal["parameter", "varying", "input", "havoc"]
+Role = Literal["parameter", "varying", "placeholder", "input", "havoc"]
 """`parameter`: a number that the launch gives. `varying`: a coordinate or a loop's turn. `input`: data, which may be
 anything. `havoc`: something that the kernel computes, which may have fewer values than the prover allows it.
+`placeholder`: what a loop carries, while that is being solved. It alone hides which thread and turn it depends on.
 """
 
 # Flags among the bits of `Term.mentions`.
-OPAQUE, HAVOC, WRAPS = 1, 2, 4
-FLAGS = OPAQUE | HAVOC | WRAPS
-_FLAGS_OF: dict[Role, int] = {"parameter": 0, "varying": 0, "input": OPAQUE, "havoc": OPAQUE | HAVOC}
+OPAQUE, HAVOC, WRAPS, PROVISIONAL = 1, 2, 4, 8
+FLAGS = OPAQUE | HAVOC | WRAPS | PROVISIONAL
+_FLAGS_OF: dict[Role, int] = {
+    "parameter": 0,
+    "varying": 0,
+    "placeholder": PROVISIONAL,
+    "input": OPAQUE,
+    "havoc": OPAQUE | HAVOC,
+}
 
 _serial = operator.attrgetter("serial")
 
@@ -87,7 +94,7 @@ class Term:
         if op == "apply":
             self.low, self.high = data.low, data.high
             mentions |= data.bit | _FLAGS_OF[data.role]
-            varies |= data.bit if data.role == "varying" else 0
+            varies |= data.bit if data.role in ("varying", "placeholder") else 0
         else:
             self.low, self.high = intervals.of(op, data, [(operand.low, operand.high) for operand in args])
         self.mentions: int = mentions | WRAPS if op == "wrap" else mentions  # the bit of each unknown in it, and flags

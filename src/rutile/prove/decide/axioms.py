@@ -40,7 +40,13 @@ def _all_equal(first: Sequence[Term], second: Sequence[Term]) -> Term:
 
 def _signed(amount: Term, type: Scalar) -> Term:
     """What is subtracted from an unsigned counter arrives as a huge amount."""
-    if amount.op == "wrap" and amount.args[0].high <= 0:
+    if type.is_signed:
+        return amount
+    if (
+        amount.op == "wrap"
+        and amount.data is type
+        and -(1 << type.bits) < amount.args[0].low <= amount.args[0].high <= 0
+    ):
         return amount.args[0]
     is_huge = amount.value is not None and amount.value >= 1 << type.bits - 1
     return amount - constant(1 << type.bits) if is_huge else amount
@@ -110,8 +116,8 @@ class Axioms:
 
     def of_tickets(self, roots: Sequence[Term], *, from_zero: bool) -> tuple[list[Term], list[Cell]]:
         """Those that hold if these counters never wrap or turn back, nor with `from_zero` go below 0."""
-        applications = _applications(roots)
-        tickets = self._instances(applications, ("rising", "falling"))
+        tickets = self._instances(_applications(roots), ("rising", "falling"))
+        applications = _applications([*roots, *(ticket.values[0] for ticket in tickets)])  # an amount may be a count
         axioms = []
         for a, b, are_rivals in _rivals(tickets):
             (start, end), (other_start, other_end) = self._reserved(a), self._reserved(b)

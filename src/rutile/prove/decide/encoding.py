@@ -104,8 +104,9 @@ class Encoding:
         size = min(uses, key=lambda atom: (not atom.is_condition, bool(atom.varies), -uses[atom], atom.serial))
         multiples = {part: n for part, n in factors.items() if size in part.atoms() and part is not size}
         count = combination((monomial(_without_one(part.args, size)), n) for part, n in multiples.items())
-        scale = math.gcd(*multiples.values()) * (1 if next(iter(count.linear()[1].values())) > 0 else -1)
-        product = self._product(polynomial(0, {x: n // scale for x, n in count.linear()[1].items()}), size)
+        scale = math.gcd(*multiples.values()) * (1 if next(iter(multiples.values())) > 0 else -1)
+        offset, factors = count.linear()
+        product = self._product(polynomial(offset // scale, {x: n // scale for x, n in factors.items()}), size)
         return f"(+ (* {_number(scale)} {product}) {self.integer(term - polynomial(0, multiples))})"
 
     def _product(self, count: Term, size: Term) -> str:

@@ -101,7 +101,7 @@ class _Loop:
             for inner in self._inside
         )
         placeholders = [
-            term and Unknown("a carried value", "varying", *range_of(type))()
+            term and Unknown("a carried value", "placeholder", *range_of(type))()
             for term, type in zip(first, self._types, strict=True)
         ]
         following, goes_on = placeholders, self._in_range(turn)

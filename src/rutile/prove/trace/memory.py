@@ -14,7 +14,7 @@ from typing import NamedTuple
 from rutile.ir import ops
 from rutile.ir.values import Allocation
 from rutile.prove.algebra import logic
-from rutile.prove.algebra.terms import ZERO, Term, Unknown, constant
+from rutile.prove.algebra.terms import PROVISIONAL, ZERO, Term, Unknown, constant, mentioned
 from rutile.prove.premises import Entry, Premises
 from rutile.prove.trace.arithmetic import range_of
 from rutile.prove.trace.records import State, clock
@@ -94,7 +94,7 @@ class Memory:
     def private(self, op: ops.Op, turns: tuple[Term, ...]) -> Term:
         """A value that may differ for each thread and turn."""
         type = op.type if isinstance(op, ops.Access) else op.results[0].type
-        return Unknown("a value in memory", "input", *range_of(type))(
+        return Unknown("a value in memory", "havoc", *range_of(type))(
             *self._threads.block, *self._threads.thread, *turns
         )
 
@@ -109,7 +109,7 @@ class Memory:
         if not (version and is_shared and self._is_in_step and isinstance(op, ops.Load)) or op.waiver:
             return self.private(op, turns)
         if version.contents is None:
-            version.contents = Unknown(cell.allocation.name, "input", *range_of(op.type), meaning=version)
+            version.contents = Unknown(cell.allocation.name, "havoc", *range_of(op.type), meaning=version)
         unknown = version.contents(*self._threads.block, *version.turns, *index)
         return self._published(version, index, state, unknown)
 
@@ -120,6 +120,8 @@ class Memory:
             return unknown
         if any(since.mark.earliest < version.time for since in state.phases[0]):
             return unknown  # without a barrier, the storing thread may have left the loop in an earlier turn
+        if mentioned([*store.path, *store.indices, *store.values]) & PROVISIONAL:
+            return unknown
         candidates = set(range(threads.count))
         for flags in map(threads.in_each, store.path):
             candidates.intersection_update(candidates.copy() if flags is None else flags.nonzero()[0].tolist())
@@ -134,7 +136,8 @@ class Memory:
         )
 
     def exchange(self, op: ops.Op, lane: Term, turns: tuple[Term, ...]) -> Term:
-        if not self._is_in_step:
+        """Lanes that read one lane get one value. Arithmetic that is sure to pick several would only slow z3."""
+        if not self._is_in_step or self._threads.is_uniform(lane, "warp") is False:
             return self.private(op, turns)
         return Unknown("a shuffle", "havoc", *range_of(op.results[0].type))(*self._threads.group("warp"), *turns, lane)
 
@@ -142,6 +145,9 @@ class Memory:
         threads = self._threads
         if not self._is_in_step:
             return self.private(op, turns)
+        if offered.mentions & PROVISIONAL:
+            unknown = Unknown("a collective's result", "havoc", *range_of(op.results[0].type))
+            return unknown(*threads.group(op.group), *turns, position)
         if op.kind == "taken":
             return threads.seen_by(op.group, position)(offered)
         formals = (*threads.block, *(turn for turn in turns if turn.varies & offered.varies))

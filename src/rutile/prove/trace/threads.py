@@ -53,3 +53,8 @@ class Threads:
     def in_each(self, term: Term) -> np.ndarray[Any, Any] | None:
         """The term's value in each thread by rank, if it depends on nothing else."""
         return None if term.mentions & ~self.thread_bits else evaluate_all(term, self._values, self.count)
+
+    def is_uniform(self, term: Term, group: Group) -> bool | None:
+        """Whether it is the same throughout each group, if it depends on the thread alone."""
+        values, size = self.in_each(term), WARP_SIZE if group == "warp" else self.count
+        return None if values is None else bool((values == values[::size].repeat(size)[: self.count]).all())

@@ -38,7 +38,7 @@ class Walk:
         self.memory = Memory(relevance, self.threads, premises, not assumed)
         self.accesses: list[Access] = []
         self.waits: list[Wait] = []
-        self.branches: dict[Term, Span] = {}  # where each condition was first tested
+        self.branches: dict[Term, Span] = {}  # where threads that differ on each condition part
         self.turns: tuple[Term, ...] = ()  # of the enclosing loops that are not unrolled
         self.unrollable_with: set[int] = set()  # the launch's numbers that, as constants, may let a loop be unrolled
         self._arithmetic = Arithmetic(premises)
@@ -136,7 +136,7 @@ class Walk:
         # Not "one of the edges arrives": no solver could see that every thread gets out of a loop.
         for edge in escapes:
             stays = logic.negate(edge.state.since(before))
-            self.where(after, stays, edge.jump.span)
+            self.branches.update(dict.fromkeys(logic.conjuncts(stays), edge.jump.span))
             after = after.where(stays)
         learnt = [edge.state.facts[len(before.facts) :] for edge in arriving]
         if any(learnt) or len(arriving) + len(escapes) < len(edges) or isinstance(op, ops.Loop | ops.For):

@@ -1,0 +1,85 @@
+"""Bugs to plant in the prover, to show that the fuzzer would catch their like. Each takes a `setattr`."""
+
+from rutile.ir import ops
+from rutile.prove import races
+from rutile.prove.algebra import integers, logic
+from rutile.prove.decide.axioms import Axioms
+from rutile.prove.premises import Premises
+from rutile.prove.proof import Coverage, Proof
+from rutile.prove.trace import loops, records
+from rutile.prove.trace.memory import Memory
+from rutile.prove.trace.walk import Walk
+
+
+def nothing_wraps(patch):
+    patch(Premises, "fit", lambda self, term, *_: term)
+
+
+def division_truncates(patch):
+    floor = integers.floordiv
+    patch(integers, "floordiv", lambda a, b: logic.choice(logic.less(a, 0), floor(a, b) + 1, floor(a, b)))
+
+
+def back_edges_are_barriers(patch):
+    patch(loops._History, "_phase_at", lambda self, level, turn: self._before.phases[level])
+
+
+def continue_is_ignored(patch):
+    patch(loops, "merged", lambda before, edges: records.merged(before, edges[-1:]))
+
+
+def leaving_early_is_ignored(patch):
+    join = Walk.join
+
+    def forgetful(self, op, kind, before, edges):
+        after, values, escapes = join(self, op, kind, before, edges)
+        return after and after._replace(path=before.path), values, escapes
+
+    patch(Walk, "join", forgetful)
+
+
+def warp_barriers_order_blocks(patch):
+    barrier = Walk._barrier
+
+    def wide(self, op, state):
+        after = barrier(self, op, state)
+        return after._replace(phases=(after.phases[1], after.phases[1]))
+
+    patch(Walk, "_barrier", wide)
+
+
+def atomics_are_loads(patch):
+    def shared(self, op, turns):
+        return self.read_only(op.array, op, (), None) if isinstance(op, ops.Access) else private(self, op, turns)
+
+    private = Memory.private
+    patch(Memory, "private", shared)
+
+
+def every_scope_is_enough(patch):
+    patch(races, "is_atomic_across_blocks", lambda op: True)
+
+
+def every_counter_rises(patch):
+    patch(Axioms, "_protocol", lambda self, cell: "rising")
+
+
+def proofs_cover_every_launch(patch):
+    patch(Proof, "cover", lambda self, numbers: Coverage(None))
+
+
+PLANTS = {
+    plant.__name__: plant
+    for plant in (
+        nothing_wraps,
+        division_truncates,
+        back_edges_are_barriers,
+        continue_is_ignored,
+        leaving_early_is_ignored,
+        warp_barriers_order_blocks,
+        atomics_are_loads,
+        every_scope_is_enough,
+        every_counter_rises,
+        proofs_cover_every_launch,
+    )
+}
