@@ -19,13 +19,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzz import edits, idioms_of_blocks, idioms_of_grids, templates
+from fuzz import edits, idioms_of_blocks, idioms_of_carrying, idioms_of_grids, templates
 from fuzz.freeform import Freeform
 
 _FAMILIES = [
     *[idioms_of_blocks.BARRIERS] * 2,
     idioms_of_blocks.BUFFERING,
     idioms_of_blocks.FLAGS,
+    idioms_of_carrying.CARRYING,
     idioms_of_grids.ARITHMETIC,
     idioms_of_grids.STRIDES,
     idioms_of_grids.LOOPS,

@@ -6,7 +6,7 @@ from rutile.prove.algebra import integers, logic
 from rutile.prove.decide.axioms import Axioms
 from rutile.prove.premises import Premises
 from rutile.prove.proof import Coverage, Proof
-from rutile.prove.trace import loops, records
+from rutile.prove.trace import loops, memory, records
 from rutile.prove.trace.memory import Memory
 from rutile.prove.trace.walk import Walk
 
@@ -56,6 +56,10 @@ def atomics_are_loads(patch):
     patch(Memory, "private", shared)
 
 
+def carried_values_are_uniform(patch):
+    patch(memory, "PROVISIONAL", 0)
+
+
 def every_scope_is_enough(patch):
     patch(races, "is_atomic_across_blocks", lambda op: True)
 
@@ -78,6 +82,7 @@ PLANTS = {
         leaving_early_is_ignored,
         warp_barriers_order_blocks,
         atomics_are_loads,
+        carried_values_are_uniform,
         every_scope_is_enough,
         every_counter_rises,
         proofs_cover_every_launch,

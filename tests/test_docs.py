@@ -23,8 +23,20 @@ def test_the_readmes_fault(import_source):
     module = import_source(*blocks(ROOT / "README.md"), "main.py")
     with pytest.raises(IndexError) as caught:
         module.reverse_blocks.over(1025)(module.x, module.out)
-    (shown,) = blocks(ROOT / "README.md", "text")
+    shown = blocks(ROOT / "README.md", "text")[1]
     assert str(caught.value).replace(module.__file__, "main.py").splitlines()[2:] == shown.splitlines()[2:]
+
+
+def test_the_readmes_race(import_source):
+    (source,) = blocks(ROOT / "README.md")
+    with pytest.raises(rt.RaceError) as caught:
+        import_source(source.replace("    block.sync()\n", ""), "main.py")
+    assert re.sub(r"--> .*main.py", "--> main.py", str(caught.value)) == blocks(ROOT / "README.md", "text")[0].rstrip()
+
+
+def test_the_ledger_in_the_manual(import_source):
+    page = ROOT / "docs" / "safety.md"
+    assert str(import_source(blocks(page)[0]).ledger) == blocks(page, "text")[0].rstrip()
 
 
 def test_the_example_intrinsic(import_source):

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from types import FunctionType
 from typing import Any, NamedTuple, Protocol
 
@@ -77,6 +78,10 @@ class Device(ABC):
 
     @abstractmethod
     def allocate(self, size: int) -> Memory: ...
+
+    @abstractmethod
+    def scratch(self, size: int, stream: int) -> AbstractContextManager[int]:
+        """The address of zeroed bytes, for the work that is queued on `stream` inside the `with`. Nothing waits."""
 
     @abstractmethod
     def copy(self, destination: int, source: int, size: int) -> None:

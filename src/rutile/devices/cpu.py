@@ -17,7 +17,6 @@ from rutile.compiler import pipeline
 from rutile.compiler.program import Program, Specialisation
 from rutile.devices.base import Device, Executable, Memory
 from rutile.devices.faults import decode_fault
-from rutile.devices.scratch import HasScratch
 from rutile.diagnostics.errors import DeviceError
 from rutile.ir.ops import Dim3
 
@@ -42,7 +41,7 @@ def _aligned_memory(size: int) -> Memory:
     return Memory(address + -address % host.SCRATCH_ALIGNMENT, owner)
 
 
-class CpuDevice(Device, HasScratch):
+class CpuDevice(Device):
     name = "cpu"
     description = f"the CPU ({_CORES} core{'s' * (_CORES > 1)})"
 

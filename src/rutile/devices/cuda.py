@@ -12,14 +12,13 @@ from rutile.compiler.program import Program, Specialisation
 from rutile.devices.base import Device, Executable, Memory
 from rutile.devices.cuda_faults import FaultInbox
 from rutile.devices.driver import bindings, checked, reported_as
-from rutile.devices.scratch import HasScratch
 from rutile.diagnostics.errors import DeviceError, LaunchError
 from rutile.ir.ops import Dim3
 
 _PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE, _END = 1, 2, 0  # keys of cuLaunchKernel's `extra`
 
 
-class CudaDevice(Device, HasScratch):
+class CudaDevice(Device):
     architecture: Architecture
 
     def __init__(self, ordinal: int) -> None:

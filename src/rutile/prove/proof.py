@@ -58,8 +58,8 @@ class Proof:
     def preconditions(self) -> list[str]:
         """In words."""
         premises = self._premises
-        flat_axes = ["xyz"[axis] for axis in range(3) if premises.ranges.get(axis) == (1, 1)]
-        words = [f"one block along {' and '.join(flat_axes)}"] * bool(flat_axes)
+        flat_axes = [premises.names[axis] for axis in range(3) if premises.ranges.get(axis) == (1, 1)]
+        words = [" == ".join([*flat_axes, "1"])] * bool(flat_axes)
         for position, (low, high) in sorted(premises.ranges.items()):
             name = premises.names[position]
             if position >= 3 or high > 1:

@@ -15,7 +15,6 @@ import numpy as np
 
 from rutile.compiler import gate
 from rutile.devices.base import Device
-from rutile.devices.scratch import HasScratch
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.types import Promise
 from rutile.language import atomic, grid
@@ -102,7 +101,6 @@ def check_on_device(claims: Sequence[Claim], device: Device, stream: int) -> Ite
 
 @contextmanager
 def _zeros(device: Device, stream: int, count: int, type: type) -> Iterator[ArrayInfo]:
-    assert isinstance(device, HasScratch)
     dtype, where = np.dtype(type), device if device.is_gpu else None
     with device.scratch(count * dtype.itemsize, stream) as address:
         yield ArrayInfo(None, address, (count,), (dtype.itemsize,), dtype, where, stream=stream, has_own_stream=True)
