@@ -55,6 +55,28 @@ CARRYING = [
     ?{pass;a[i * n + u + 8] += 1}
     """,
     """
+    u = int(atomic.add(c, 0, 1))
+    while u < 3 * T:
+        a[u] = 1
+        u = ?{int(atomic.add(c, 0, 1));int(atomic.add(c, 0, 1)) - 1;int(atomic.add(c, 1, 1));u + T}
+    """,
+    """
+    for k in range({3;n;12}):
+        v = {block.scan(k + 1, inclusive=False);block.scan(max(x[i] - k, 0));int(atomic.sub(c, 0, k)) % 8}
+        if x[k] > {3;8}:
+            u = v
+            break
+    a[?{i;u;u + t // 2}] = 1
+    """,
+    """
+    u = ?{{min(max(int(x[i]) - 3, 0), 4);int(x[i]) % 3};min(int(x[i]) - 3, 4)}
+    v = block.scan(u, inclusive=?{False;True})
+    j = block.sum(u)
+    j = block.broadcast(int(atomic.add(c, 0, j)) if t == 0 else 0)
+    for k in range(u):
+        a[3 * T + j + v + k] = 1
+    """,
+    """
     u = {n - m;w // 2;n % 2;m + 3}
     if u > 0:
         a[i // u * ?{u;(u - 1);n} + i % u] = 1

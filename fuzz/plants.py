@@ -6,7 +6,7 @@ from rutile.prove.algebra import integers, logic
 from rutile.prove.decide.axioms import Axioms
 from rutile.prove.premises import Premises
 from rutile.prove.proof import Coverage, Proof
-from rutile.prove.trace import loops, memory, records
+from rutile.prove.trace import history, loops, memory, records
 from rutile.prove.trace.memory import Memory
 from rutile.prove.trace.walk import Walk
 
@@ -21,7 +21,7 @@ def division_truncates(patch):
 
 
 def back_edges_are_barriers(patch):
-    patch(loops._History, "_phase_at", lambda self, level, turn: self._before.phases[level])
+    patch(history.History, "_phase_at", lambda self, level, turn: self._before.phases[level])
 
 
 def continue_is_ignored(patch):

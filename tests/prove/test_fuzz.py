@@ -24,15 +24,16 @@ def test_a_prover_that_accepts_everything_is_caught(monkeypatch):
 
 
 FIRST_CAUGHT_AT = {
-    "nothing_wraps": 272,
+    "nothing_wraps": 476,
     "division_truncates": 114,
-    "back_edges_are_barriers": 99,
-    "continue_is_ignored": 1249,
-    "leaving_early_is_ignored": 10,
+    "back_edges_are_barriers": 71,
+    "continue_is_ignored": 1826,
+    "leaving_early_is_ignored": 46,
     "warp_barriers_order_blocks": 552,
     "atomics_are_loads": 16,
-    "every_scope_is_enough": 869,
-    "every_counter_rises": 80,
+    "carried_values_are_uniform": 118,
+    "every_scope_is_enough": 39,
+    "every_counter_rises": 356,
     "proofs_cover_every_launch": 6,
 }
 """Where a search from 0 finds each. Starting there only saves time: the search goes on if the generator changes."""

@@ -95,6 +95,24 @@ def test_the_likely_fix(function, help):
     assert help in str(refusal(function, zeros(), block=64)).partition("= help:")[2]
 
 
+def test_divergence_is_shown_for_the_launch_in_hand():
+    def early(n: int):
+        if thread.index_1d() < n:
+            block.sum(1)
+
+    assert "threads of a block may miss this collective: thread 0 of block 1 reaches" in str(refusal(early, 11))
+    assert "other sizes" not in str(refusal(early, 11))
+    assert "other sizes" in str(refusal(early, 16))
+
+
+def test_no_barrier_is_offered_for_a_race_that_spans_blocks():
+    def shift(out):
+        out[thread.index_1d()] = out[thread.index_1d() + 1]
+
+    assert "nothing between blocks" in str(refusal(shift, zeros()))
+    assert "block.sync()" in str(refusal(shift, zeros(), grid=1))
+
+
 def test_unproved_says_what_would_help():
     def count(x: Array[i32], bins):
         bins[x[thread.index_1d()]] += 1

@@ -83,6 +83,39 @@ def counted_in_shared_memory(count, out, racy: Racy):
     out[base[0] + place] = 1
 
 
+def taken_before_the_loop(count, out, racy: Racy):
+    job = atomic.add(count, 0, 1)
+    while job % 3 != 2:
+        out[job // (4 if racy else 1)] = 1
+        job = atomic.add(count, 0, 1)
+
+
+def probing(count, out, racy: Racy):
+    keys, slot = block.shared(16, i32, fill=0), 0
+    old = atomic.compare_exchange(keys, slot, 0, 1)
+    while old != 0:
+        slot = (slot + 1) % 16
+        old = atomic.compare_exchange(keys, slot, 0, 1)
+    out[16 * block.idx.x + slot // (1 + racy)] = 1
+
+
+def counted_and_then_written(count, out, racy: Racy):
+    i = thread.index_1d()
+    place = atomic.add(count, 0, sum(int((i + k) % 3 > racy) for k in range(4)))
+    for k in range(4):
+        if (i + k) % 3 > 0:
+            out[place] = 1
+            place += 1
+
+
+def several_for_each_thread(count, out, racy: Racy):
+    wanted = min(max(int(count[1]) + thread.idx.x - 2, -2 if racy else 0), 8)
+    place, total = block.scan(wanted, inclusive=False), block.sum(wanted)
+    base = block.broadcast(atomic.add(count, 0, total) if thread.idx.x == 0 else 0)
+    for k in range(wanted):
+        out[10 + base + place + k] = 1
+
+
 def slot_won(count, out, racy: Racy):
     slot = thread.idx.x % 2
     if atomic.compare_exchange(count, slot, 0, thread.index_1d() + (not racy)) == 0:
@@ -107,6 +140,7 @@ def flag_taken(count, out, racy: Racy):
         *(within_the_reservation, one_counter, never_lowered, never_replaced, nothing_reserved, falling),
         *(shared_counter_serves_one_block, reset_in_between, one_for_each_block, one_for_each_warp),
         *(counted_in_shared_memory, slot_won, slot_given_back, flag_taken),
+        *(taken_before_the_loop, probing, counted_and_then_written, several_for_each_thread),
     ],
 )
 def test_twins(function):
@@ -178,3 +212,29 @@ def test_a_counter_that_no_index_uses_may_wrap():
     count = u8([250])
     launch_of(tally)(count, zeros())
     assert count[0] == 10
+
+
+def test_an_amount_keeps_its_sign_in_another_turn():
+    def lower(count, out):
+        for k in range(100):
+            old = atomic.sub(count, 0, k)
+            if k == 5:
+                out[old // 1000000] = 1
+            if old < 1000:
+                break
+
+    assert_unsafe(lower, u32([900000]), zeros())
+
+
+def test_a_sum_in_a_turn_that_never_runs_says_nothing():
+    def search(flags, out):
+        found = 0
+        for k in range(100):
+            before = block.scan(k + 1, inclusive=False)
+            if flags[k]:
+                found = before
+                break
+        if thread.idx.x < 2:
+            out[found] = 1
+
+    assert_unsafe(search, zeros(), zeros(), grid=1)

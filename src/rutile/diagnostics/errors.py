@@ -84,10 +84,8 @@ def _blamed(kind: type, message: str) -> SafetyError:
 
 def blame_launch(error: SafetyError, note: str, help: str | None = None) -> SafetyError:
     """The error, for a kernel that other arguments or another grid would make safe. It is then a `LaunchError` too."""
-    if isinstance(error, LaunchError):
-        return error
     message = f"{error.args[0]}\nnote: {note}"
-    kind: type = type(error)
+    kind: type = type(error).__bases__[0] if isinstance(error, LaunchError) else type(error)
     return _with_launch_error(kind)(message, help=help or error._help, span=error._span, labels=error._labels)
 
 

@@ -28,7 +28,7 @@ class Split(NamedTuple):
 def find_splits(walk: Walk, decider: Decider) -> Iterator[Split]:
     threads = walk.threads
     splits: dict[tuple[Group, tuple[Term, ...]], tuple[Term, Query] | None] = {}
-    for wait in walk.waits:
+    for wait in sorted(walk.waits, key=lambda wait: wait.group == "warp"):  # a block's collective has both kinds
         if wait.op in walk.assumed:
             continue
         if (key := (wait.group, wait.path)) not in splits:

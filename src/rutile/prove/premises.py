@@ -82,6 +82,9 @@ class Premises:
         self.slacks: dict[Term, None] = {}  # terms that must not be negative
         self.exact: dict[tuple[Term, Scalar], None] = {}  # terms that must fit types
 
+    def is_scalar(self, position: int) -> bool:
+        return position >= self._extents.stop
+
     def grid_extent(self, axis: int) -> Term:
         is_one = self._numbers[axis] == 1
         return self._given(axis, f"grid.dim.{'xyz'[axis]}", (1, _MOST_BLOCKS), (1, 1) if is_one else None)
@@ -90,7 +93,7 @@ class Premises:
         """A scalar keeps its sign, which stands in for guessing at `step > 0`. A flag keeps its value."""
         position = self._positions[parameter]
         narrowed = None
-        if position not in self._extents:
+        if self.is_scalar(position):
             number = int(self._numbers[position])
             narrowed = (widest[0], -1) if number < 0 else (min(number, 1), widest[1])
             narrowed = (number, number) if parameter.type is Scalar.BOOL else narrowed

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from rutile.diagnostics.errors import RaceError, SafetyError, blame_launch
@@ -110,17 +111,32 @@ class _Prover:
         return attempt
 
     def _blame(self, conflict: Conflict, attempt: _Attempt) -> _Cause | None:
-        """The precondition that this launch misses, where one would settle the conflict."""
+        """What in this launch may be the cause: best, a precondition that it misses."""
         premises = attempt.walk.premises
         missed = attempt.decider.missed_premises(conflict.query)
-        if not missed:
-            indices = terms.subterms([*conflict.first.access.index, *conflict.second.access.index])
-            wide = (term for term in indices if term.op == "wrap" and term.data.bits >= 32)
-            wrap = next((term for term in wide if not term.mentions & terms.OPAQUE), None)
-            return _Cause(f"with this grid and these arguments, the index overflows {wrap.data}") if wrap else None
-        values = ", ".join(f"`{premises.names[at]}` is {self._numbers[at]}" for at in sorted(positions_in(missed)))
-        wanted = " and ".join(f"`{show(condition)}`" for condition in missed)
-        return _Cause(f"in this launch {values}", f"these accesses are safe in a launch with {wanted}")
+        first, second = conflict.first.access, conflict.second.access
+        indices = [*first.index, *second.index]
+
+        def values(positions: Iterable[int]) -> str:
+            return "in this launch " + ", ".join(
+                f"`{premises.names[at]}` is {self._numbers[at]}" for at in sorted(positions)
+            )
+
+        if missed:
+            wanted = " and ".join(f"`{show(condition)}`" for condition in missed)
+            return _Cause(values(positions_in(missed)), f"these accesses are safe in a launch with {wanted}")
+        arithmetic = terms.subterms(indices, lambda term: term.op != "apply")
+        for term in arithmetic:
+            if term.op == "wrap" and term.data.bits >= 32 and not term.mentions & terms.OPAQUE:
+                return _Cause(f"with this grid and these arguments, the index overflows {term.data}")
+        is_one_statement = first.op.span.line == second.op.span.line
+        scalars = [at for at in positions_in(indices) if premises.is_scalar(at)]
+        is_plain = not terms.mentioned(indices) & terms.OPAQUE
+        return (
+            _Cause(values(scalars))
+            if scalars and is_plain and (is_one_statement or conflict.apart == "blocks")
+            else None
+        )
 
     def _unread_axis(self, conflict: Conflict) -> _Cause | None:
         blocks = self._numbers[0]

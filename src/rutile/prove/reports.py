@@ -17,6 +17,7 @@ from rutile.prove.trace.recurrences import MOST_TURNS
 from rutile.prove.trace.relevance import is_write
 from rutile.prove.trace.walk import Walk
 
+_OTHER_LAUNCH = "\nnote: that takes other sizes or arguments than this launch has"
 _ONE_WINNER = "a slot has one winner only if no thread can put the expected value back: `assert new != expected`"
 
 
@@ -42,8 +43,10 @@ def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
         message = f"cannot prove that all the {members} reach {what}"
         return UnprovedError(message, span=wait.op.span, labels=labels, help=f"{help}; or use `rt.unsafe`")
     one, other = (_thread(thread, walk) for thread in (witness.first, witness.second))
+    one += f" of {_block(witness.first, walk)}" * any(witness.first.block)
     deed = "goes on to another turn of the loop" if wait.loop else "reaches it"
     message = f"some {members} may miss {what}: {one} {deed}, and {other} does not"
+    message += _OTHER_LAUNCH * (not witness.is_of_this_launch)
     return DivergenceError(message, span=wait.op.span, labels=labels, help=help)
 
 
@@ -70,8 +73,11 @@ def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
     message = f"data race: {one} {_verb(first.op)} {element} and {other} {_verb(second.op)} it, in no fixed order"
     if mentioned([*first.state.path, *second.state.path, *indices]) & OPAQUE:
         message += "\nnote: that is with data that takes both threads there"
+    message += _OTHER_LAUNCH * (not witness.is_of_this_launch)
     labels = [Label(first.op.span, f"{one} {_verb(first.op)} it here")] * are_two
-    return RaceError(message, span=span, labels=labels, help=_likely_fix(conflict))
+    return RaceError(
+        message, span=span, labels=labels, help=_likely_fix(conflict, _spans_blocks(conflict, walk, decider))
+    )
 
 
 def exhaustion_error(kernel: ops.Kernel, conflict: Conflict | None) -> SafetyError:
@@ -85,14 +91,23 @@ def exhaustion_error(kernel: ops.Kernel, conflict: Conflict | None) -> SafetyErr
     )
 
 
-def _likely_fix(conflict: Conflict) -> str:
+def _spans_blocks(conflict: Conflict, walk: Walk, decider: Decider) -> bool:
+    """Whether the two accesses may race between blocks too, which no barrier would mend."""
+    first, second, blocks = conflict.first.access, conflict.second.access, walk.threads.block
+    if conflict.apart == "blocks" or first.allocation.array_type.space != "global":
+        return conflict.apart == "blocks"
+    equations = tuple(zip(first.index, second.index, strict=True))
+    return not decider.refutes(conflict.query._replace(equations=equations, identity=blocks))
+
+
+def _likely_fix(conflict: Conflict, spans_blocks: bool) -> str:
     first, second = conflict.first.access, conflict.second.access
     atomics = sum(isinstance(access.op, ops.Atomic) for access in (first, second))
     is_one_statement = _is_one_line(first.op.span, second.op.span)
     sync = "`warp.sync()`" if conflict.apart == "lanes" else "`block.sync()`"
     if atomics == 2:
         return 'an atomic with `scope="block"` is atomic only within its block: use the default scope'
-    if conflict.crosses_turns:
+    if conflict.crosses_turns and not spans_blocks:
         return f"they are in different turns of the loop: put a {sync} at the end of its body"
     if is_one_statement and first.index == second.index:
         if narrow := next((term.data for term in subterms(first.index) if term.op == "wrap"), None):
@@ -105,7 +120,7 @@ def _likely_fix(conflict: Conflict) -> str:
                 "to combine values, use `atomic.add` or `block.sum`"
             )
         )
-    if conflict.apart == "blocks":
+    if spans_blocks:
         fixes = "make both accesses atomic, " * atomics + "write to a separate array, or use two launches"
         return f"barriers order nothing between blocks: {fixes}"
     if conflict.apart == "warps" and first.state.phases[1] != second.state.phases[1]:
@@ -121,7 +136,7 @@ def _what_would_help(conflict: Conflict) -> str:
     if _has_ticket(conflict):
         return (
             "`atomic.add(counter, i, c)` reserves `c` places from its result on, if all the threads add to that one "
-            "element and nothing lowers it: keep the index among those"
+            "element and nothing lowers it: keep the index among those, and `assert` bounds on a count that is loaded"
         )
     if _has_compare_exchange(conflict):
         return _ONE_WINNER
@@ -141,13 +156,18 @@ def _is_loaded(unknown: Unknown) -> bool:
 
 def _has_ticket(conflict: Conflict) -> bool:
     terms = subterms([*conflict.first.access.index, *conflict.second.access.index])
-    return any(term.op == "apply" and isinstance(term.data.meaning, Update) for term in terms)
+    return any(term.op == "apply" and _kind(term.data.meaning) == "add" for term in terms)
 
 
 def _has_compare_exchange(conflict: Conflict) -> bool:
     conditions = [*conflict.query.first.conditions, *conflict.query.first.facts]
     meanings = (term.data.meaning for term in subterms(conditions) if term.op == "apply")
-    return any(isinstance(x, Update) and getattr(x.write.op, "kind", None) == "compare_exchange" for x in meanings)
+    return any(_kind(meaning) == "compare_exchange" for meaning in meanings)
+
+
+def _kind(meaning: object) -> str | None:
+    """Of the atomic that gave a value, if one did."""
+    return meaning.write.op.kind if isinstance(meaning, Update) and isinstance(meaning.write.op, ops.Atomic) else None
 
 
 def _is_one_line(a: Span, b: Span) -> bool:

@@ -7,11 +7,11 @@ from random import Random
 import pytest
 
 from rutile.prove.algebra import logic, terms
+from rutile.prove.algebra.limits import Limits
 from rutile.prove.algebra.rewriting import evaluate
 from rutile.prove.algebra.terms import ZERO, Unknown
 from rutile.prove.decide import enumeration
 from rutile.prove.decide.digits import Digits
-from rutile.prove.decide.limits import Limits
 from rutile.prove.decide.query import Query, Side
 from rutile.prove.premises import is_of_the_launch
 from tests.prove.expressions import COMMON, SMALL_NUMBERS, random_tree, term_of, value_of

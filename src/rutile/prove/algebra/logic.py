@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 
+from rutile.prove.algebra import intervals
 from rutile.prove.algebra.terms import ONE, ZERO, Term, as_term, constant, in_order, node, polynomial
 
 TRUE, FALSE = ONE, ZERO
@@ -129,9 +130,17 @@ def choice(condition: Term, if_true: Term, if_false: Term) -> Term:
     term = node("choice", (condition, if_true, if_false))
     if term.op == "choice" and condition.op == "nonnegative":  # which gives `min` and `max` their ranges
         arms = (if_true, condition.args[0]), (if_false, -condition.args[0] - 1)
-        term.low = min(max(arm.low, (arm - slack).low) for arm, slack in arms)
-        term.high = max(min(arm.high, (arm + slack).high) for arm, slack in arms)
+        term.low, term.high = intervals.hull([_range_given(*pair) for pair in arms])
     return common + (term if term.low < term.high else term.low)  # only constants have one value
+
+
+def _range_given(term: Term, slack: Term, depth: int = _MOST_EXTREMES) -> intervals.Interval:
+    """The term's range wherever the slack is not negative."""
+    low, high = (term - slack).low, (term + slack).high
+    if term.op == "choice" and depth:
+        least, most = intervals.hull([_range_given(arm, slack, depth - 1) for arm in term.args[1:]])
+        low, high = max(low, least), min(high, most)
+    return max(low, term.low), min(high, term.high)
 
 
 def _choose_condition(condition: Term, if_true: Term, if_false: Term) -> Term:

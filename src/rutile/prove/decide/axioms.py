@@ -1,4 +1,8 @@
-"""What is known of loaded and exchanged values, stated for each pair of them in a query."""
+"""What is known of loaded and exchanged values, stated for each pair of them in a query.
+
+A query also mentions executions that never happen, such as the turn before the first. An axiom must leave some value
+possible for those, or it would refute the query by being false.
+"""
 
 from __future__ import annotations
 
@@ -87,8 +91,8 @@ class Axioms:
             axiom for a, b in itertools.permutations(applications, 2) if a.data is b.data for axiom in self._order(a, b)
         ]
         for total in applications:
-            if isinstance(meaning := total.data.meaning, Prefix) and meaning.offered.low >= 0:
-                axioms.append(logic.at_least(total.args[-1] * meaning.offered.high, total))
+            if isinstance(meaning := total.data.meaning, Prefix) and meaning.least >= 0:
+                axioms.append(logic.at_least(total.args[-1] * max(meaning.most, 0), total))
         for a, b, are_rivals in _rivals(self._instances(applications, ("compare_exchange", "exchange"))):
             if self.protocol(a.update.version.cell) == "exchange":
                 wins = [logic.negate(logic.equal(x.result, x.values[0])) for x in (a, b)]
@@ -106,13 +110,18 @@ class Axioms:
             are_ordered = logic.all_of([logic.within(a.args[0], b.args[0]), logic.less(b.args[0], meaning.length)])
             is_distinct = meaning.promise == "distinct"
             yield logic.implies(are_ordered, logic.negate(logic.equal(a, b)) if is_distinct else logic.at_least(b, a))
-        elif isinstance(meaning, Prefix) and meaning.offered.low >= 0:
+        elif isinstance(meaning, Prefix) and meaning.least >= 0:
             *actuals, warp, position = a.args
             thread = self._walk.threads.coordinates(warp * WARP_SIZE + position)
             offered = Substitution({**dict(zip(meaning.formals, actuals, strict=True)), **thread})(meaning.offered)
             is_earlier = logic.all_of([_all_equal(a.args[:-1], b.args[:-1]), logic.less(position, b.args[-1])])
-            most = a + offered + (b.args[-1] - position - 1) * meaning.offered.high
-            yield logic.implies(is_earlier, logic.all_of([logic.at_least(b, a + offered), logic.at_least(most, b)]))
+            most = a + offered + (b.args[-1] - position - 1) * meaning.most
+            # In a turn or a branch that never runs, the offer may be anything, and must not make the axiom false.
+            is_taken = logic.within(offered - meaning.least, constant(meaning.most - meaning.least + 1))
+            yield logic.implies(
+                logic.all_of([is_earlier, is_taken]),
+                logic.all_of([logic.at_least(b, a + offered), logic.at_least(most, b)]),
+            )
 
     def of_tickets(self, roots: Sequence[Term], *, from_zero: bool) -> tuple[list[Term], list[Cell]]:
         """Those that hold if these counters never wrap or turn back, nor with `from_zero` go below 0."""
@@ -138,7 +147,7 @@ class Axioms:
         return axioms, list(dict.fromkeys(ticket.update.version.cell for ticket in tickets))
 
     def _reserved(self, ticket: _Instance) -> tuple[Term, Term]:
-        moved = ticket.result + _signed(ticket.values[0], ticket.update.write.op.type)
+        moved = ticket.result + ticket.values[0]
         return (
             (ticket.result, moved) if self.protocol(ticket.update.version.cell) == "rising" else (moved, ticket.result)
         )
@@ -154,7 +163,9 @@ class Axioms:
                 block = result.args[:3] if version.cell.allocation.array_type.space == "shared" else ()
                 place = *block, *then.each(version.epoch.turns), *then.each(write.indices)
                 happens = logic.all_of([*are_turns, *then.each(write.path)])
-                instances.append(_Instance(result, update, happens, place, then.each(write.values)))
+                # The sign is read before substituting, which can change the form and the range that it is read from.
+                values = [_signed(write.values[0], write.op.type)] if "rising" in protocols else write.values
+                instances.append(_Instance(result, update, happens, place, then.each(values)))
         return instances
 
 

@@ -31,6 +31,7 @@ class Witness(NamedTuple):
     second: Thread
     values: list[int]  # of the terms that were asked for, in the first thread
     inputs_agree: bool  # whether those terms are the same data to both threads, so that no other data would part them
+    is_of_this_launch: bool
 
 
 class _Formula(NamedTuple):
@@ -132,16 +133,26 @@ class Decider:
         both = [*threads.thread, *threads.block, *theirs.each([*threads.thread, *threads.block])]
         inputs = [x for x in subterms([*shown, *others], lambda x: x.mentions & OPAQUE) if x.op == "apply"]
         inputs_agree = logic.all_of(logic.equal(part, theirs(part)) for term in inputs for part in term.args)
+        given = (x for x in subterms(assertions) if x.op == "apply" and x.data.role == "parameter")
+        as_launched = logic.all_of(logic.equal(x, self._walk.premises.value(x)) for x in given)
         blocks = [logic.less(sum(both[at : at + 3], logic.FALSE), limit) for at, limit in ((3, 1), (9, 1), (9, 2))]
         ranks = [logic.less(rank, limit) for limit in (64, 16, 2, 1) for rank in (threads.rank, theirs(threads.rank))]
         small = [logic.less(term, limit) for limit in (1024, 16) for term in shown]
-        preferences = [x for x in dict.fromkeys([inputs_agree, *blocks, *ranks, *small]) if x.value is None]
+        preferences = [
+            x for x in dict.fromkeys([inputs_agree, as_launched, *blocks, *ranks, *small]) if x.value is None
+        ]
+        best = None
         for fixed in [suspects, []] if suspects and not inputs else [[]]:
-            answer = self._solver.solve([*assertions, *fixed], [*both, inputs_agree, *shown], preferences, hard=True)
+            answer = self._solver.solve(
+                [*assertions, *fixed], [*both, inputs_agree, as_launched, *shown], preferences, hard=True
+            )
             if model := answer.model:
                 first, second = (Thread(tuple(model[at : at + 3]), tuple(model[at + 3 : at + 6])) for at in (0, 6))
-                return Witness(first, second, model[13:], bool(model[12]) and (not inputs or shown == others))
-        return None
+                agree = bool(model[12]) and (not inputs or shown == others)
+                best = best or Witness(first, second, model[14:], agree, bool(model[13]))
+                if model[13]:
+                    return Witness(first, second, model[14:], agree, True)
+        return best
 
 
 def _core(query: Query) -> Query:

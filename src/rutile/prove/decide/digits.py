@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from rutile.prove.algebra import integers
+from rutile.prove.algebra.limits import Limits
 from rutile.prove.algebra.terms import OPAQUE, ZERO, Term, combination, constant, in_order, monomial, polynomial
-from rutile.prove.decide.limits import Limits
 from rutile.prove.decide.query import Equation, Query
 from rutile.prove.premises import Entry, is_of_the_launch
 

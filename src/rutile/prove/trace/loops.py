@@ -10,10 +10,11 @@ from rutile.ir.types import Scalar
 from rutile.ir.values import Value
 from rutile.prove.algebra import integers, logic
 from rutile.prove.algebra.rewriting import Substitution
-from rutile.prove.algebra.terms import ZERO, Term, Unknown, constant
+from rutile.prove.algebra.terms import HAVOC, ZERO, Term, Unknown, constant
 from rutile.prove.premises import positions_in
 from rutile.prove.trace.arithmetic import range_of
-from rutile.prove.trace.records import Edge, Mark, Phase, Since, State, Wait, merged
+from rutile.prove.trace.history import History
+from rutile.prove.trace.records import Edge, Mark, Since, State, Wait, merged
 from rutile.prove.trace.recurrences import AtTurn, Carried, Recurrences, turn_unknown
 from rutile.prove.trace.relevance import is_write
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from rutile.prove.trace.walk import Walk
 
 _MOST_UNROLLED = 64
-_MOST_UNROLLED_FOR_BARRIERS = 8
+_FEW_TURNS = 8
 
 Values = Sequence[Term | None]
 
@@ -47,7 +48,7 @@ class _Loop:
     def run(self, before: State, first: Values) -> list[Edge]:
         recurrences, carried, goes_on = self._probe(before, first)
         turns = recurrences.turns_by_constants(_MOST_UNROLLED) if self._walk.budget.is_ample else None
-        is_short = turns is not None and turns <= _MOST_UNROLLED_FOR_BARRIERS and self._has_barrier[1]
+        is_short = turns is not None and turns <= _FEW_TURNS and (self._has_barrier[1] or recurrences.has_count())
         gains = recurrences.gains_from_unrolling() or self._shifts_by_counter()
         if turns is not None and (is_short or gains):
             return self._unroll(before, first, turns)
@@ -127,6 +128,8 @@ class _Loop:
                 return True
             if isinstance(inner, ops.Binary | ops.Convert) and not derived.isdisjoint(inner.operands):
                 derived.update(inner.results)
+            elif isinstance(inner, ops.Loop | ops.For) and not derived.isdisjoint(inner.operands):
+                derived.update(inner.regions[0].parameters)
         return False
 
     def _unroll(self, state: State, values: Values, turns: int) -> list[Edge]:
@@ -152,20 +155,25 @@ class _Loop:
             (Since(head, (), logic.TRUE),) if has_barrier else phase
             for head, has_barrier, phase in zip(heads, self._has_barrier, before.phases, strict=True)
         )
-        edges = self._symbolic_turn(turn, *_at(turn, before._replace(phases=(block, warp)), solved))
+        start = before._replace(phases=(block, warp))
+        edges = self._symbolic_turn(turn, *_at(turn, start, solved))
         again = [edge for edge in edges if edge.goes_to(op, ops.Continue)]
         exits = [edge for edge in edges if not edge.goes_to(op, ops.Continue)]
         goes_on = _any_of([edge.state for edge in again], before)
-        ending = merged(before, again)[0].phases if again else ((), ())
-        history = _History(
-            before, heads, ending, goes_on, turn, (*walk.threads.block, *walk.threads.thread, *walk.turns)
-        )
+        ending, passed = merged(before, again) if again else (before._replace(phases=((), ())), ())
+        history = History(before, heads, ending.phases, goes_on, turn, walk.identity)
+        # A value with no closed form is at least what the turn before made it.
+        unsolved = [(at, value) for at, value in zip(solved, passed, strict=False) if at and value]
+        unsolved = [(at, value) for at, value in unsolved if at(turn)[0].mentions & HAVOC]
+
+        def got_to(now: Term) -> Term:
+            return history.got_to(now, [(at(now)[0], value) for at, value in unsolved])
 
         has_exits = any(not edge.is_fault for edge in exits)
         for access in walk.accesses[first_access:]:
             access.state = history.resolved(access.state, turn)
-            if has_exits and not set(logic.conjuncts(goes_on)) <= set(access.state.path):
-                access.state = access.state.knowing(history.got_to(turn))
+            if unsolved or (has_exits and not set(logic.conjuncts(goes_on)) <= set(access.state.path)):
+                access.state = access.state.knowing(got_to(turn))
         if has_exits:
             path = before.where(self._in_range(turn)).where(goes_on).path
             waits = {wait.op: wait.group for wait in walk.waits[first_wait:]}
@@ -179,11 +187,11 @@ class _Loop:
         ways_out = [edge.substituted(at_final) for edge in exits]
         ways_out = [edge._replace(state=edge.state.where(in_body)) for edge in ways_out]
         if self._range:
-            state, values = _at(final, before._replace(phases=(block, warp)), solved)
+            state, values = _at(final, start, solved)
             state = state._replace(assumed_barriers=values[-1] or state.assumed_barriers)
             ended = state.where(logic.negate(self._in_range(final))) if exits or not last else state
             ways_out.append(Edge(self._finish, ended, tuple(values[:-1])))
-        fact = history.got_to(final) if exits or not last else logic.TRUE
+        fact = got_to(final) if exits or unsolved or not last else logic.TRUE
         return [edge._replace(state=history.resolved(edge.state, final).knowing(fact)) for edge in ways_out]
 
 
@@ -197,62 +205,3 @@ def _any_of(states: Sequence[State], before: State) -> Term:
     ways = [logic.conjuncts(state.since(before)) for state in states]
     common = [part for part in ways[0] if all(part in way for way in ways)] if ways else []
     return logic.all_of([*common, logic.any_of(logic.all_of(x for x in way if x not in common) for way in ways)])
-
-
-class _History:
-    """What a thread did in the turns before one, from what it does in a symbolic turn."""
-
-    def __init__(
-        self,
-        before: State,
-        heads: Sequence[Mark],
-        ending: Sequence[Phase],
-        goes_on: Term,
-        turn: Term,
-        identity: tuple[Term, ...],
-    ) -> None:
-        self._before, self._heads, self._ending, self._goes_on, self._turn = before, heads, ending, goes_on, turn
-        self._identity = identity
-        self._last_with_barrier = [Unknown("a loop's turn", "havoc", 0, turn.high) for _ in heads]
-        self._phases: dict[tuple[int, Term], Phase] = {}
-
-    def _completed(self, turn: Term) -> tuple[Substitution, Term]:
-        """Terms as they were in that turn, and the condition that there was one and another after it."""
-        then = Substitution({self._turn: turn})
-        return then, logic.all_of([logic.within(turn, constant(self._turn.high + 1)), then(self._goes_on)])
-
-    def got_to(self, turn: Term) -> Term:
-        return logic.any_of([logic.is_zero(turn), self._completed(turn - 1)[1]])
-
-    def resolved(self, state: State, turn: Term) -> State:
-        """The state, with the barriers that the start of its turn stands for."""
-        phases = []
-        for level, phase in enumerate(state.phases):
-            resolved: list[Since] = []
-            for since in phase:
-                earlier = self._phase_at(level, turn) if since.mark is self._heads[level] else None
-                resolved += [x._replace(when=logic.all_of([x.when, since.when])) for x in earlier or ()]
-                resolved += [since] * (earlier is None)
-            phases.append(tuple(since for since in resolved if since.when is not logic.FALSE))
-        return state._replace(phases=(phases[0], phases[1]))
-
-    def _phase_at(self, level: int, turn: Term) -> Phase:
-        if (level, turn) in self._phases:
-            return self._phases[level, turn]
-        head, ending = self._heads[level], self._ending[level]
-        passes_none = logic.any_of(since.when for since in ending if since.mark is head)
-        previous, chosen, is_chosen = turn - 1, turn - 1, logic.TRUE
-        passed_none = Substitution({self._turn: previous})(passes_none)
-        if passes_none is not logic.FALSE:
-            chosen = self._last_with_barrier[level](*self._identity, turn)
-            is_chosen = logic.all_of(
-                [logic.less(chosen, turn), logic.any_of([logic.equal(chosen, previous), passed_none])]
-            )
-        none_yet = logic.all_of([passed_none, Substitution({self._turn: ZERO})(passes_none)])
-        from_before = logic.any_of([logic.is_zero(turn), none_yet])
-        then, completed = self._completed(chosen)
-        phase = [since._replace(when=logic.all_of([since.when, from_before])) for since in self._before.phases[level]]
-        for since in (since.substituted(then) for since in ending if since.mark is not head):
-            phase.append(since._replace(when=logic.all_of([since.when, completed, is_chosen]), is_earlier_turn=True))
-        self._phases[level, turn] = tuple(phase)
-        return tuple(phase)

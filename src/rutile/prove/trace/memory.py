@@ -14,6 +14,7 @@ from typing import NamedTuple
 from rutile.ir import ops
 from rutile.ir.values import Allocation
 from rutile.prove.algebra import logic
+from rutile.prove.algebra.limits import Limits
 from rutile.prove.algebra.terms import PROVISIONAL, ZERO, Term, Unknown, constant, mentioned
 from rutile.prove.premises import Entry, Premises
 from rutile.prove.trace.arithmetic import range_of
@@ -59,6 +60,8 @@ class Prefix(NamedTuple):
 
     group: ops.Group
     offered: Term
+    least: int  # that any thread offers, if the sum is taken
+    most: int
     formals: tuple[Term, ...]
 
 
@@ -141,7 +144,7 @@ class Memory:
             return self.private(op, turns)
         return Unknown("a shuffle", "havoc", *range_of(op.results[0].type))(*self._threads.group("warp"), *turns, lane)
 
-    def gathered(self, op: ops.Gathered, offered: Term, position: Term, turns: tuple[Term, ...]) -> Term:
+    def gathered(self, op: ops.Gathered, offered: Term, position: Term, state: State, turns: tuple[Term, ...]) -> Term:
         threads = self._threads
         if not self._is_in_step:
             return self.private(op, turns)
@@ -151,12 +154,13 @@ class Memory:
         if op.kind == "taken":
             return threads.seen_by(op.group, position)(offered)
         formals = (*threads.block, *(turn for turn in turns if turn.varies & offered.varies))
-        if (op.group, offered) not in self._functions:
-            most = offered * (threads.count if op.group == "block" else WARP_SIZE)
-            meaning = Prefix(op.group, offered, formals)
-            unknown = Unknown("a sum", "havoc", min(most.low, 0), max(most.high, 0), (ZERO, most), meaning)
-            self._functions[op.group, offered] = unknown
+        # Every thread of the group is here, and so meets the conditions.
+        meaning = Prefix(op.group, offered, *Limits([*state.path, *state.facts]).range_of(offered), formals)
+        if meaning not in self._functions:
+            size = threads.count if op.group == "block" else WARP_SIZE
+            low, high = min(meaning.least, 0) * size, max(meaning.most, 0) * size
+            self._functions[meaning] = Unknown("a sum", "havoc", low, high, (ZERO, offered * size), meaning)
         own, warp = (threads.rank, ZERO) if op.group == "block" else (threads.lane, threads.warp)
         is_inclusive = position is own + 1
-        total = self._functions[op.group, offered](*formals, warp, own if is_inclusive else position)
+        total = self._functions[meaning](*formals, warp, own if is_inclusive else position)
         return self._premises.fit(total + offered if is_inclusive else total, op.results[0].scalar_type)

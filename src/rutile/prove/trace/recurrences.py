@@ -26,6 +26,7 @@ from rutile.prove.premises import Premises
 from rutile.prove.trace.arithmetic import range_of
 
 _LONGEST_CYCLE = 8
+_LARGEST_SMALL_STEP = 64
 MOST_TURNS = 2**64
 
 AtTurn = Callable[[Term], tuple[Term, Term]]
@@ -125,6 +126,11 @@ class Recurrences:
             return bool(term.mentions & OPAQUE) and any(is_read)
 
         return any(not self._stride(value) and not reads(value.next) for value in self._carried)
+
+    def has_count(self) -> bool:
+        """Whether some integer moves by small steps that vary."""
+        steps = (step for value, step in self._steps.items() if step and not self._stride(value))
+        return any(step.high - step.low < _LARGEST_SMALL_STEP for step in steps)
 
     def last_turn(self) -> Term | None:
         """A bound on the turns, from a test of values that move by strides and cannot overflow until it fails."""

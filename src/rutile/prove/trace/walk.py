@@ -47,6 +47,11 @@ class Walk:
         start = (Since(Mark(), (), logic.TRUE),)
         self.region(kernel.body, State((), (), (start, start)))
 
+    @property
+    def identity(self) -> tuple[Term, ...]:
+        """Tells each time that a thread is here from every other."""
+        return *self.threads.block, *self.threads.thread, *self.turns
+
     def term(self, value: Value) -> Term:
         if value not in self._values:
             self._values[value] = self._fixed(value)
@@ -181,7 +186,7 @@ class Walk:
         if isinstance(op, ops.Exchange):
             return self.memory.exchange(op, self.term(op.operands[1]), self.turns)
         if isinstance(op, ops.Gathered):
-            return self.memory.gathered(op, self.term(op.operands[1]), self.term(op.operands[2]), self.turns)
+            return self.memory.gathered(op, self.term(op.operands[1]), self.term(op.operands[2]), state, self.turns)
         return self._arithmetic.result(op, [self.term(operand) for operand in op.operands], state.path + state.facts)
 
     def _barrier(self, op: ops.Barrier, state: State) -> State:

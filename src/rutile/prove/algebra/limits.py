@@ -42,6 +42,10 @@ class Limits:
         useful = (x for x in candidates if all(part in own or is_kept(part) for part in x.linear()[1]))
         return list(dict.fromkeys(self.ceiling(candidate, is_kept) for candidate in useful))
 
+    def range_of(self, term: Term) -> Interval:
+        highest, lowest = (min(x.high for x in self.ceilings(signed, lambda _: False)) for signed in (term, -term))
+        return max(-lowest, term.low), min(highest, term.high)
+
     def _relieved(self, term: Term, is_kept: IsKept) -> Iterator[Term]:
         """The term plus each multiple of a slack that cancels some part of it, and adds few."""
         own = {part: factor for part, factor in term.linear()[1].items() if not is_kept(part)}
