@@ -77,7 +77,9 @@ def examine(case, counts):
 def _outcome(launch, arguments):
     try:
         is_accepted, has_tickets = True, "ticket" in launch.check(*arguments)["races"].detail
-    except (rt.SafetyError, rt.LaunchError):
+    except (rt.SafetyError, rt.LaunchError) as refusal:
+        if "the prover failed" in refusal.args[0]:
+            raise
         is_accepted = has_tickets = False
     untouched = copy.deepcopy(arguments) if has_tickets else None
     try:

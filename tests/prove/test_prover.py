@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import rutile as rt
-from rutile import Array, Distinct, MutArray, i32, i64, thread
+from rutile import Array, Distinct, MutArray, block, i32, i64, thread
 from rutile.compiler import pipeline
+from rutile.ir import ops
 from rutile.prove import budget
+from rutile.prove.trace import relevance
 from tests.prove.verdicts import assert_safe, assert_unsafe, launch_of, zeros
 from tests.support import HEADER, run_python
 
@@ -211,3 +213,24 @@ def test_a_clamp_that_has_one_value():
             out[i] += j
 
     assert_safe(window, zeros(), grid=1)
+
+
+def test_an_op_that_the_prover_does_not_know_is_unproved(monkeypatch):
+    def fenced():
+        rt.atomic.fence()
+
+    monkeypatch.setattr(relevance, "_MEMORY_OPS", (ops.Access,))
+    with pytest.raises(rt.UnprovedError, match="knows no Fence"):
+        launch_of(fenced).check()
+
+
+def test_a_sorting_network_in_nested_for_loops():
+    def bitonic(x):
+        t = thread.idx.x
+        for stage in range(1, 12):
+            for bit in reversed(range(stage)):
+                low = 2 * t - (t & (1 << bit) - 1)
+                x[low], x[low + (1 << bit)] = x[low + (1 << bit)], x[low]
+                block.sync()
+
+    assert launch_of(bitonic, block=1024, grid=1).check(zeros(2048))["races"].status == "proved"

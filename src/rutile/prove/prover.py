@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -45,6 +46,10 @@ def prove(kernel: ops.Kernel, numbers: Numbers) -> Proof:
         return prover.run()
     except (Exhausted, RecursionError):
         raise prover.refusal or reports.exhaustion_error(kernel, prover.conflict) from None
+    except SafetyError:
+        raise
+    except Exception as error:  # whatever went wrong, nothing is proved
+        raise reports.failure_error(kernel, error) from error
     finally:
         terms.start_afresh()
 
@@ -53,11 +58,15 @@ class _Prover:
     def __init__(self, kernel: ops.Kernel, numbers: Numbers) -> None:
         self._kernel, self._numbers = kernel, numbers
         self._cause: _Cause | None = None
-        self._relevance, self._budget = Relevance(kernel), Budget()
+        self._budget = Budget()
         self._solver = Solver(self._budget)
         self._assumed: set[ops.Op] = set()
         self.conflict: Conflict | None = None  # the last that stood in the way
         self.refusal: SafetyError | None = None  # the best so far
+
+    @functools.cached_property
+    def _relevance(self) -> Relevance:
+        return Relevance(self._kernel)
 
     def run(self) -> Proof:
         pinned: frozenset[int] = frozenset()

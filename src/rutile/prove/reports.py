@@ -91,6 +91,14 @@ def exhaustion_error(kernel: ops.Kernel, conflict: Conflict | None) -> SafetyErr
     )
 
 
+def failure_error(kernel: ops.Kernel, cause: Exception) -> SafetyError:
+    return UnprovedError(
+        f"cannot prove that `{kernel.name}` is free of races: the prover failed with {cause!r}",
+        span=kernel.span,
+        help="this is a bug in Rutile; the `sanitizer` device can still run the kernel",
+    )
+
+
 def _spans_blocks(conflict: Conflict, walk: Walk, decider: Decider) -> bool:
     """Whether the two accesses may race between blocks too, which no barrier would mend."""
     first, second, blocks = conflict.first.access, conflict.second.access, walk.threads.block

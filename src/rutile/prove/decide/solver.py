@@ -54,7 +54,8 @@ class Solver:
         text = encoding.text(assertions, [*wanted, *preferences])
         self._budget.spend(len(text) // _CHARACTERS_IN_A_STEP)
         solver = z3.SimpleSolver(ctx=self._context)
-        solver.set(rlimit=_MOST_WORK, timeout=1000 * _BACKSTOP_SECONDS)
+        # With its own handler for Ctrl-C, z3 would only give up on this query.
+        solver.set(ctrl_c=False, rlimit=_MOST_WORK, timeout=1000 * _BACKSTOP_SECONDS)
         solver.from_string(text)
         outcome = self._check(solver, [])
         if outcome != z3.sat or not encoding.is_exact:

@@ -126,10 +126,10 @@ class _Loop:
         for inner in self._inside:
             if isinstance(inner, ops.Binary) and inner.kind in ("shl", "shr") and inner.operands[1] in derived:
                 return True
-            if isinstance(inner, ops.Binary | ops.Convert) and not derived.isdisjoint(inner.operands):
-                derived.update(inner.results)
-            elif isinstance(inner, ops.Loop | ops.For) and not derived.isdisjoint(inner.operands):
-                derived.update(inner.regions[0].parameters)
+            if derived.isdisjoint(inner.operands) or isinstance(inner, ops.Access):
+                continue
+            derived.update(ops.destinations(inner) if isinstance(inner, ops.Jump) else inner.results)
+            derived.update(parameter for region in inner.regions for parameter in region.parameters)
         return False
 
     def _unroll(self, state: State, values: Values, turns: int) -> list[Edge]:

@@ -7,6 +7,7 @@ from rutile.ir import analysis, ops
 from rutile.ir.values import Allocation, Const, Value
 
 _WIDE_SCOPES = ("device", "system")
+_MEMORY_OPS = (ops.Access, ops.Fence, ops.Intrinsic)
 
 
 class Cell(NamedTuple):
@@ -70,6 +71,8 @@ class Relevance:
     def _seeds(self, op: ops.Op) -> list[ops.Op | Value]:
         if isinstance(op, ops.Access) and not self.contested.isdisjoint(self.origins[op.array]):
             return [op, op.guard]
+        if op.effects & (ops.Effect.READS | ops.Effect.WRITES) and not isinstance(op, _MEMORY_OPS):
+            raise NotImplementedError(f"the prover knows no {type(op).__name__}")
         is_assertion = isinstance(op, ops.Check) and isinstance(op.operands[0], Const)
         return [op] if is_assertion or isinstance(op, ops.Exit) or op.effects & ops.Effect.CONVERGENT else []
 
