@@ -15,12 +15,12 @@ from fuzz.plants import PLANTS
 _BATCH = 25
 
 
-def run_batch(seeds, deadline, shrink):
+def run_batch(seeds, deadline, **options):
     """The counts, the findings, and how long each seed took."""
     counts, found, times = Counter(), [], []
     for seed in seeds:
         if (start := time.time()) < deadline:
-            found += fuzz.findings([seed], counts, shrink=shrink)
+            found += fuzz.findings([seed], counts, **options)
             times.append((time.time() - start, seed))
     return counts, found, times
 
@@ -29,6 +29,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=fuzz.__doc__)
     parser.add_argument("--kernels", type=int, default=1000, help="how many to try")
     parser.add_argument("--seed", type=int, default=0, help="the first kernel's; the others count up from it")
+    parser.add_argument("--launches", type=int, choices=(1, 2, 3), default=3, help="of each kernel, at most")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many processes to use")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no kernel after this long")
     parser.add_argument("--plant", choices=PLANTS, help="put this bug in the prover first, to see it caught")
@@ -45,7 +46,9 @@ def main():
     if options.plant:
         PLANTS[options.plant](setattr)
     counts, times, start = Counter(), [], time.time()
-    run = functools.partial(run_batch, deadline=start + options.seconds, shrink=not options.no_shrink)
+    run = functools.partial(
+        run_batch, deadline=start + options.seconds, shrink=not options.no_shrink, launches=options.launches
+    )
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
         try:
             for batch in as_completed(pool.submit(run, seeds[at : at + _BATCH]) for at in range(0, len(seeds), _BATCH)):

@@ -64,6 +64,7 @@ class Case:
     has_rows: bool  # whether the grid may be 2-D
     definitions: tuple[tuple[str, str], ...]  # each after those that it uses
     body: str
+    most_launches: int = 3
 
     def source(self):
         lines = self.body.splitlines() + ["atomic.add(sink, 0, acc)"] * _mentions(self.body, "acc")
@@ -79,7 +80,7 @@ class Case:
         """Grids, each with a value for every parameter. The first is mild, so that it may leave a proof to misuse."""
         rng, threads = random.Random(f"launches {self.seed}"), math.prod(self.block)
         counter = rng.choice([np.int32, np.int32, np.int64, np.uint32, np.uint8])
-        for is_mild in (True, False, False)[: 3 if threads < 32 else 2]:
+        for is_mild in (True, False, False)[: min(self.most_launches, 3 if threads < 32 else 2)]:
             blocks = rng.choice([1, 1, 2] if is_mild or threads >= 32 else [1, 2, 2, 3])
             grid = rng.choice([(1, 2), (2, 2), (blocks, 1)]) if self.has_rows and not is_mild else (blocks, 1)
             yield grid, _arguments(rng, threads, math.prod(grid), counter, is_mild)

@@ -44,13 +44,13 @@ class _TooLong(BaseException):
     pass
 
 
-def findings(seeds, counts=None, *, shrink=True):
+def findings(seeds, counts=None, *, shrink=True, launches=3):
     """Yields a `Finding` for each seed that has one, and adds each launch's outcome to the `Counter`, if any.
 
     Call it from the main thread.
     """
     for seed in seeds:
-        case = generate(seed)
+        case = dataclasses.replace(generate(seed), most_launches=launches)
         if finding := examine(case, Counter() if counts is None else counts):
             yield _shrunk(case, finding) if shrink else finding
 
