@@ -5,7 +5,7 @@ import pytest
 import rutile as rt
 from rutile import Array, atomic, block, i32, thread, warp
 from tests.prove.verdicts import launch_of, zeros
-from tests.support import marked_line
+from tests.support import HEADER, marked_line
 
 
 def refusal(function, *args, **shape):
@@ -120,3 +120,23 @@ def test_unproved_says_what_would_help():
     error = refusal(count, zeros(), zeros())
     assert type(error) is rt.UnprovedError
     assert all(word in str(error) for word in ("atomic", "Distinct", "rt.unsafe"))
+
+
+@pytest.mark.parametrize("device", ["cpu", "sanitizer"])
+def test_a_file_as_windows_saves_it(import_source, device):
+    source = f"""{HEADER}
+@rt.kernel(block=8)
+def früh(größe):
+\té = "½"; tuile = block.shared(8, i32)
+\tif thread.idx.x > größe: return
+\té = "½"; block.sync()
+@rt.kernel(block=8)
+def course():
+\té = "½"; carré = block.shared(8, i32); carré[0] = 1
+"""
+    module = import_source(source.replace("\n", "\r\n").encode("utf-8-sig"), "mon dossier/é.py")
+    with rt.device(device), pytest.raises(rt.DivergenceError) as caught:
+        module.früh[1](3)
+    assert caught.value.lines[0] == 9
+    with rt.device(device), pytest.raises(rt.RaceError, match=r"carré\[0\]"):
+        module.course[1]()

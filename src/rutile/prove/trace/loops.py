@@ -162,7 +162,7 @@ class _Loop:
         goes_on = _any_of([edge.state for edge in again], before)
         ending, passed = merged(before, again) if again else (before._replace(phases=((), ())), ())
         history = History(before, heads, ending.phases, goes_on, turn, walk.identity)
-        # A value with no closed form is at least what the turn before made it.
+        # Of a value with no closed form, this much is known: it is what the turn before passed on.
         unsolved = [(at, value) for at, value in zip(solved, passed, strict=False) if at and value]
         unsolved = [(at, value) for at, value in unsolved if at(turn)[0].mentions & HAVOC]
 
