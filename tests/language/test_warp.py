@@ -107,3 +107,13 @@ def test_bad_arguments():
     assert "power of two" in str(refusal(down, 1, 12))
     assert "cannot shuffle by -1" in str(refusal(down, -1, 32, error=ValueError))
     assert "must be an integer" in str(refusal(down, 1.5, 32))
+
+
+def test_match_takes_each_part_of_a_complex_zero_for_zero():
+    @rt.kernel(block=4)
+    def matching(z, out):
+        out[thread.idx.x] = warp.match(z[thread.idx.x])
+
+    out = np.zeros(4, rt.u32)
+    matching[1](rt.c64([complex(1, 0.0), complex(1, -0.0), 2, complex(1, 0.0)]), out)
+    assert out.tolist() == [11, 11, 4, 11]

@@ -168,3 +168,30 @@ def test_other_frameworks_arrays():
     assert x.tolist() == ramp().tolist()
     assert not out.any()
     assert out._version == 0
+
+
+def test_only_an_array_that_atomics_arrange_may_agree_as_a_multiset():
+    @rt.kernel(block=8)
+    def reverse(x, out, count):
+        out[thread.idx.x] = x[7 - thread.idx.x]
+        if rt.atomic.add(count, 0, 1) < 0:
+            rt.atomic.add(count, 0, 1)
+
+    x = np.arange(8)
+    assert reverse[1].audit(lambda x: (x, [8]), x, x.copy(), np.zeros(1, int))["algorithm"].status == "failed"
+
+
+def test_an_output_is_not_taken_for_an_option_of_the_reference():
+    @rt.kernel(block=8)
+    def running(x, out):
+        out[thread.idx.x] = rt.block.scan(x[thread.idx.x])
+
+    assert running[1].audit(np.cumsum, np.arange(8), np.zeros(8, int))["algorithm"].status == "passed"
+
+
+def test_integers_are_not_rounded_to_meet_a_float():
+    @rt.kernel(block=1)
+    def large(out):
+        out[0] = 2**60 + 1
+
+    assert large[1].audit(lambda: [2.0**60], np.zeros(1, int))["algorithm"].status == "failed"

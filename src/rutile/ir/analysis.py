@@ -72,3 +72,29 @@ def observed_atomics(kernel: ops.Kernel) -> set[ops.Op]:
     """The atomics whose results are used: through these, one thread can wait for another."""
     used = {operand for op in kernel.body.walk() for operand in op.operands}
     return {op for op in kernel.body.walk() if isinstance(op, ops.Atomic) and not used.isdisjoint(op.results)}
+
+
+def swayed_by_atomics(kernel: ops.Kernel) -> set[Allocation]:
+    """The allocations in which the results of atomics may decide what is written, or where."""
+    origins = Origins(kernel)
+    swayed: set[Value | ops.Op] = {op.results[0] for op in observed_atomics(kernel)}
+
+    def spread(region: ops.Region, is_controlled: bool) -> None:
+        for op in region.ops:
+            arrays = origins[op.array] if isinstance(op, ops.Access) else []
+            swayed.update(target for source, target in flows(op) if source in swayed)
+            inputs = op.operands[: 3 if isinstance(op, ops.For) else 0 if isinstance(op, ops.Loop | ops.Jump) else None]
+            is_swayed = is_controlled or op in swayed or not swayed.isdisjoint([*inputs, *arrays])
+            if is_swayed:
+                swayed.update([*op.results, *(value for nested in op.regions for value in nested.parameters)])
+                swayed.update(
+                    arrays if op.effects & ops.Effect.WRITES else [op.target] if isinstance(op, ops.Jump) else []
+                )
+            for nested in op.regions:
+                spread(nested, is_swayed)
+
+    known = 0
+    while known < len(swayed):
+        known = len(swayed)
+        spread(kernel.body, False)
+    return {value for value in swayed if isinstance(value, Allocation)}

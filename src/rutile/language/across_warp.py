@@ -3,6 +3,8 @@
 import operator
 from typing import Any
 
+import numpy as np
+
 from rutile.ir.ops import Effect
 from rutile.language.combining import BOOLS, add, is_always
 from rutile.language.declare import intrinsic
@@ -47,6 +49,8 @@ def match(v: Any) -> u32:
         return mask if v else ballot(u32(1))
     if not is_always(v, object):
         return _equal_lanes(v)
+    if isinstance(v, (complex, np.complexfloating)):  # each part has its own zero
+        return match((v.real, v.imag))
     map_words(narrow, type(v)(0) if v == 0 else v)  # -0.0 equals 0.0
     return mask if v == v else u32(1 << lane())
 

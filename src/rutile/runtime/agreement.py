@@ -29,7 +29,8 @@ def agree_as_multisets(found: npt.NDArray[Any], expected: npt.NDArray[Any]) -> b
 def _agree(found: npt.NDArray[Any], expected: npt.NDArray[Any]) -> npt.NDArray[np.bool_]:
     type = numbers.of_dtype(found.dtype)
     if type is None or type.part not in TOLERANCES:
-        return np.asarray(found == expected)
+        is_exact = expected.dtype.kind in "biu"  # else NumPy would round the integers to compare them
+        return np.asarray(found == expected if is_exact else found.astype(object) == _widened(expected).astype(object))
     with np.errstate(all="ignore"):
         # Rounding makes what is too large for the type infinite, as in the kernel.
         is_lossy = expected.dtype.kind == "c" and found.dtype.kind != "c"

@@ -101,7 +101,8 @@ class Audit:
         with self._copies() as copies:
             whole = [copies.of_arguments(self.given, with_defaults=choice) for choice in (True, False)]
             calls = [*whole, *map(self._without_mutable, whole)]
-            call = next((call for call in calls if _can_take(reference, call)), None)
+            usable = (call for call in calls if _can_take(reference, call))
+            call = min(usable, key=lambda call: _fills_an_option(reference, call), default=None)
             if call is None:
                 raise TypeError(
                     f"the reference must take the kernel's arguments, ({', '.join(whole[0].arguments)}), "
@@ -127,7 +128,8 @@ class Audit:
         return inspect.BoundArguments(bound.signature.replace(parameters=kept), values)
 
     def _compare(self, results: Mapping[str, Outputs], expected: Outputs, authority: str) -> Row:
-        may_reorder = bool(analysis.observed_atomics(self.program.kernel))
+        kernel = self.program.kernel
+        swayed = analysis.swayed_by_atomics(kernel)
         reordered: dict[str, None] = {}
         for device, outputs in results.items():
             for at, found, wanted in zip(self.mutable, outputs, expected, strict=True):
@@ -138,7 +140,7 @@ class Audit:
                 wanted = wanted.reshape(found.shape)
                 if (index := agreement.first_difference(found, wanted)) is None:
                     continue
-                if not (may_reorder and agreement.agree_as_multisets(found, wanted)):
+                if not (kernel.arrays[at] in swayed and agreement.agree_as_multisets(found, wanted)):
                     element = f"{name}[{', '.join(map(str, index)) or '()'}]"
                     detail = f"is {found[index]!s} on {_called(device)}, but {authority} gives {wanted[index]!s}"
                     return Row("failed", f"{element} {detail}")
@@ -195,6 +197,16 @@ def _can_take(function: Callable[..., object], call: inspect.BoundArguments) -> 
     except ValueError:  # a built-in that does not say
         pass
     return True
+
+
+def _fills_an_option(function: Callable[..., object], call: inspect.BoundArguments) -> bool:
+    """Whether an argument would land on an optional parameter of another name, as `out` on `np.cumsum`'s `axis`."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return False
+    pairs = zip(parameters, list(call.arguments)[: len(call.args)], strict=False)
+    return any(parameter.default is not parameter.empty and parameter.name != name for parameter, name in pairs)
 
 
 def _flattened(returned: object) -> Outputs:

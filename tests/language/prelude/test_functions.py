@@ -134,3 +134,10 @@ def test_refused_at_the_users_line(function, words):
 
 def test_a_constant_f32_takes_an_f32_step():
     assert on_device(lambda _: math.nextafter(f32(1), 2), f32([0]), like=f32([0]))[0] == np.nextafter(f32(1), f32(2))
+
+
+def test_a_default_of_none_is_refused():
+    def largest(x):
+        max(x, default=None)
+
+    assert "cannot be None" in str(refusal(largest, np.zeros(0)))

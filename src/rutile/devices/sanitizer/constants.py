@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 from collections import Counter
 from collections.abc import Collection
 
@@ -28,6 +29,12 @@ class Scope:
         for name, value in sorted(bindings, key=lambda binding: (binding[1].lineno, binding[1].col_offset)):
             if stores[name] == 1 and self.is_constant(value):
                 self._constants.add(name)
+
+    def with_variables(self, names: Collection[str]) -> Scope:
+        """The scope inside a generator expression that has these targets."""
+        inner = copy.copy(self)
+        inner._locals, inner._constants = self._locals.union(names), self._constants.difference(names)
+        return inner
 
     def is_from_host(self, name: str) -> bool:
         return name not in self._locals and (self._outer is None or self._outer.is_from_host(name))

@@ -16,6 +16,7 @@ from rutile.devices.sanitizer.threads import current_worker
 from rutile.devices.sanitizer.views import View
 from rutile.language import helpers, numbers
 from rutile.language.numbers import PY_INT, Kind, NumberType
+from rutile.language.prelude.sequences import NO_ITEMS
 
 _to_int = converter(PY_INT)
 
@@ -74,7 +75,7 @@ def _extreme(beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
             if best is missing or beats(size, best_size):
                 best, best_size = item, size
         if best is missing and default is missing:
-            raise ValueError("min() and max() need at least one item")
+            raise ValueError(NO_ITEMS)
         return default if best is missing else best
 
     return stand_in

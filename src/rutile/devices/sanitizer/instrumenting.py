@@ -74,7 +74,8 @@ def _is_kernel_code(callee: object) -> bool:
     """Whether it is a function still to be instrumented. NumPy's and the sanitizer's own run as they are."""
     if not isinstance(callee, FunctionType) or sites_of(callee.__code__):
         return False
-    return not str(callee.__globals__.get("__name__")).startswith(("numpy", "namedtuple_", "collections", __package__))
+    module = str(callee.__globals__.get("__name__"))
+    return not (module.partition(".")[0] in ("numpy", "collections") or module.startswith(("namedtuple_", __package__)))
 
 
 def _intrinsic(declared: FunctionType, body: FunctionType) -> Callable[..., Any]:

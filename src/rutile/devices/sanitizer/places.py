@@ -81,7 +81,7 @@ def place(*, with_turns: bool) -> Place:
             steps.append(number)
             if loops and with_turns:
                 variables = frame.f_locals
-                steps.append([variables.get(loop.counter) for loop in loops])
+                steps.append(tuple([variables.get(loop.counter) for loop in loops]))
         frame = frame.f_back
     return tuple(steps)
 

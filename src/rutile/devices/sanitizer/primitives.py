@@ -49,6 +49,12 @@ def _allocate(space: str, shape: Any, dtype: Any) -> View:
         thread.local = {}
     known = thread.block.shared if is_shared or thread.local is None else thread.local
     key = places.place(with_turns=False), element, extents
+    if is_shared and thread.block.asked_for.setdefault(places.place(with_turns=True), key) != key:
+        raise CompileError(
+            "the threads of a block ask for different shapes or types of one shared array",
+            span=places.innermost_span(),
+            help="use a constant shape, and name the type, as in `f32` or `x.dtype`",
+        )
     if key not in known:
         if not all(0 <= extent < 2**31 for extent in extents):
             raise CompileError(f"an array cannot have the shape {extents}")

@@ -49,7 +49,7 @@ def unset_read(thread: Thread, element: str, allocated_at: Span) -> KernelFault:
         f"`{element}` is read, but nothing has set it",
         places.here(),
         [Label(allocated_at, "shared memory is unset when it is allocated")],
-        "write it before a `block.sync()`, or pass `fill=`",
+        "store to it before a `block.sync()`, or pass `fill=`; of the atomics, only `atomic.store` reads nothing",
     )
 
 

@@ -259,11 +259,14 @@ class Rewriter:
     def _generatorexp(self, node: Any) -> Any:
         repeated = [getattr(node, name) for name in ("elt", "key", "value") if name in node._fields]
         generators: list[Any] = []
+        targets = (part for generator in node.generators for part in ast.walk(generator.target))
+        outer, self._scope = self._scope, self._scope.with_variables([x.id for x in targets if isinstance(x, ast.Name)])
         for generator in reversed(node.generators):
             repeated += generator.ifs
             generators.insert(0, self._numbered(generator, *repeated))
             repeated.append(generator.iter)
-        return self._copy(node, generators=generators)
+        rewritten, self._scope = self._copy(node, generators=generators), outer
+        return rewritten
 
     _listcomp = _setcomp = _dictcomp = _generatorexp
 

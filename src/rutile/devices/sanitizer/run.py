@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 import re
 from collections.abc import Collection, Sequence
@@ -45,8 +46,9 @@ class Run:
         self._lifted: dict[object, tuple[object, Any]] = {}  # keeping the original keeps its `id` its own
         code = function.__code__
         names = code.co_varnames[: code.co_argcount]
+        every_name = list(inspect.signature(function, follow_wrapped=False).parameters) if constants else []
         twin, self._definition = instrumenting.instrument(
-            function, self.lift, tuple(names[at] for at in constants if at < len(names))
+            function, self.lift, tuple(every_name[at] for at in constants)
         )
         self.name, self.span = self._definition.name, self._definition.span(self._definition.node)
         values = [self._argument(argument) for argument in arguments]

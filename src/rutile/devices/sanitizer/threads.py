@@ -36,7 +36,18 @@ class Group:
 
 
 class Block(Group):
-    __slots__ = ("index", "paused", "ready", "run", "shared", "threads", "time", "unfinished", "unset_read")
+    __slots__ = (
+        "asked_for",
+        "index",
+        "paused",
+        "ready",
+        "run",
+        "shared",
+        "threads",
+        "time",
+        "unfinished",
+        "unset_read",
+    )
 
     def __init__(self, run: Run, index: Dim3, thread_indices: list[Dim3]) -> None:
         size = len(thread_indices)
@@ -44,6 +55,9 @@ class Block(Group):
         self.run, self.index, self.unfinished = run, index, size
         self.time = 0  # rises at each barrier and release
         self.shared: dict[object, View] = {}
+        self.asked_for: dict[
+            object, object
+        ] = {}  # the shared array that the first thread wanted, at each place and turn
         self.unset_read: KernelFault | None = None  # held back, as the write that makes it a race may yet come
         warps = [Group("warp", min(size - first, WARP_SIZE)) for first in range(0, size, WARP_SIZE)]
         self.threads = [Thread(self, warps[rank // WARP_SIZE], rank, at) for rank, at in enumerate(thread_indices)]

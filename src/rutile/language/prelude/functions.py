@@ -50,7 +50,8 @@ def _real(x: Any) -> Any:
 
 
 def _extreme(beats: Any, first: Any, rest: tuple[Any, ...], key: Any, default: Any) -> Any:
-    items = (first, *rest) if rest else first
+    require(default is not None, "in a kernel, `default` must have the type of the items, and cannot be None")
+    items, default = (first, *rest) if rest else first, None if default is ... else default
     if key is not None:
         keyed = ((key(item), item) for item in items)
         return fold(lambda best, pair: pair if beats(pair[0], best[0]) else best, keyed, lambda best: best[1], default)
@@ -68,12 +69,12 @@ def _extreme(beats: Any, first: Any, rest: tuple[Any, ...], key: Any, default: A
 
 
 @_replaces(builtins.min)
-def _min(first: Any, /, *rest: Any, key: Any = None, default: Any = None) -> Any:
+def _min(first: Any, /, *rest: Any, key: Any = None, default: Any = ...) -> Any:
     return _extreme(operator.lt, first, rest, key, default)
 
 
 @_replaces(builtins.max)
-def _max(first: Any, /, *rest: Any, key: Any = None, default: Any = None) -> Any:
+def _max(first: Any, /, *rest: Any, key: Any = None, default: Any = ...) -> Any:
     return _extreme(operator.gt, first, rest, key, default)
 
 
