@@ -34,7 +34,6 @@ class Entry(NamedTuple):
     """The meaning of an unknown that is an entry of a `Distinct` or `Ascending` array."""
 
     promise: str
-    position: int
     length: Term
 
 

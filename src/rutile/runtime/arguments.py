@@ -32,6 +32,10 @@ class ArrayArgument(NamedTuple):
     info: ArrayInfo
     declared: type | None  # `Array` or a subclass
 
+    @property
+    def promise(self) -> Promise | None:
+        return _PROMISES.get(self.declared)
+
 
 class Arguments:
     """The leaves of a launch's arguments, in the order of the compiled kernel's."""
@@ -54,7 +58,7 @@ class Arguments:
         if (dtype := numbers.of_dtype(info.dtype)) is None:
             raise LaunchError(f"`{name}` holds {info.dtype}, which kernels do not support")
         self.arrays.append(ArrayArgument(name, info, declared))
-        return ArraySpec(dtype, len(info.shape), declared not in (None, MutArray), _PROMISES.get(declared))
+        return ArraySpec(dtype, len(info.shape), declared not in (None, MutArray), self.arrays[-1].promise)
 
     def add_number(self, number: Any, type: NumberType) -> NumberType:
         if type.kind is Kind.COMPLEX:

@@ -10,13 +10,12 @@ from rutile.devices.base import Device
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.ops import Dim3
 from rutile.ir.types import LARGEST_EXTENT
-from rutile.language.annotations import Ascending, Distinct, MutArray
+from rutile.language.annotations import MutArray
 from rutile.runtime.arguments import ArrayArgument
 from rutile.runtime.overlap import are_same_view, overlap, overlaps_itself
 
 _MOST_THREADS = 1024
 _DEEPEST_BLOCK = 64
-_VALIDATED = (Distinct, Ascending)
 
 
 def check_shape(grid: Dim3, block: Dim3) -> None:
@@ -73,7 +72,7 @@ def check_arrays(arrays: Sequence[ArrayArgument], mutable: Sequence[int]) -> tup
             )
         sharing = [at for at, other in enumerate(arrays) if at == position or overlap(info, other.info)]
         for other in (arrays[at] for at in sharing if at != position):
-            if not are_same_view(info, other.info) or other.declared in _VALIDATED:
+            if not are_same_view(info, other.info) or other.promise:
                 raise LaunchError(f"`{name}` is mutable, but it shares memory with `{other.name}`: pass a copy of one")
         merged.update(zip(sharing[1:], itertools.repeat(sharing[0])))
     return tuple(sorted(merged.items()))

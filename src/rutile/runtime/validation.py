@@ -18,7 +18,7 @@ from rutile.devices.base import Device
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.types import Promise
 from rutile.language import atomic, grid
-from rutile.language.annotations import Array, Ascending, Distinct, MutArray
+from rutile.language.annotations import Array, MutArray
 from rutile.language.helpers import cdiv, unroll
 from rutile.language.numbers import i64, u32, u64
 from rutile.runtime import interop
@@ -28,7 +28,6 @@ from rutile.runtime.arrays import ArrayInfo
 if TYPE_CHECKING:
     from rutile.runtime.kernel import Kernel
 
-_PROMISES: dict[type | None, Promise] = {Distinct: "distinct", Ascending: "ascending"}
 _THREADS, _MOST_BLOCKS = 256, 4096
 
 interop.register(ArrayInfo, lambda info: info)
@@ -50,9 +49,9 @@ class Claim(NamedTuple):
 
 def claims(arrays: Sequence[ArrayArgument], limit: int | None = None) -> list[Claim]:
     return [
-        Claim(position, name, info, _PROMISES[declared], limit)
-        for position, (name, info, declared) in enumerate(arrays)
-        if declared in _PROMISES
+        Claim(position, array.name, array.info, array.promise, limit)
+        for position, array in enumerate(arrays)
+        if array.promise
     ]
 
 

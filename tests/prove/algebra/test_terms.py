@@ -91,7 +91,7 @@ def test_the_bounds_of_a_launch_hold_in_it(seed):
         symbols = {
             "n": n,
             "k": Unknown("k", "varying", min(last.low, 0), max(last.high, 1), (ZERO, last))(),
-            "e": Unknown("e", "input", -(2**31), 2**31 - 1, meaning=Entry("distinct", 0, constant(1)))(ZERO),
+            "e": Unknown("e", "input", -(2**31), 2**31 - 1, meaning=Entry("distinct", constant(1)))(ZERO),
         }
         term = term_of(tree := random_tree(random, "nke", 3), symbols)
         number, limit = random_number(random, low, high), random.choice([None, 1024])

@@ -110,9 +110,8 @@ class Decider:
     def _formula(self, query: Query, digits: Digits) -> _Formula:
         threads, equations = self._walk.threads, [*query.equations, *digits.equations]
         terms = [*query.first.conditions, *query.second.conditions, *(term for pair in equations for term in pair)]
-        first, second = (
-            [*side.conditions, *_bearing(_data_in(terms), side.facts)] for side in (query.first, query.second)
-        )
+        data = _data_in(terms)
+        first, second = ([*side.conditions, *_bearing(data, side.facts)] for side in (query.first, query.second))
         in_grid = [logic.less(*pair) for pair in zip(threads.block, threads.grid, strict=True)]
         own = subterms([*terms, *second, *threads.block, *threads.thread], lambda x: x.varies & ~digits.common_bits)
         theirs = Substitution({x: _twin(x.data)() for x in own if x.op == "apply" and x.data.role == "varying"})

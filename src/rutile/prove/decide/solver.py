@@ -16,7 +16,8 @@ _WORK_IN_A_STEP = 4
 _CHARACTERS_IN_A_STEP = 10
 # z3 does not count arithmetic on its huge numbers, which a long chain of divisions and wraps makes take minutes.
 _MOST_DIVISIONS = 100
-_BACKSTOP_SECONDS = 8  # of a whole proof, should some other work go uncounted
+# Should some other work go uncounted: processor time for a whole proof, and time by the clock for one query.
+_MOST_SECONDS, _TIMEOUT_MILLISECONDS = 4, 8000
 
 
 class Answer(NamedTuple):
@@ -55,7 +56,7 @@ class Solver:
         self._budget.spend(len(text) // _CHARACTERS_IN_A_STEP)
         solver = z3.SimpleSolver(ctx=self._context)
         # With its own handler for Ctrl-C, z3 would only give up on this query.
-        solver.set(ctrl_c=False, rlimit=_MOST_WORK, timeout=1000 * _BACKSTOP_SECONDS)
+        solver.set(ctrl_c=False, rlimit=_MOST_WORK, timeout=_TIMEOUT_MILLISECONDS)
         solver.from_string(text)
         outcome = self._check(solver, [])
         if outcome != z3.sat or not encoding.is_exact:
@@ -76,7 +77,7 @@ class Solver:
         start = time.thread_time()
         outcome = solver.check(*assumptions)
         self._seconds += time.thread_time() - start
-        if self._seconds > _BACKSTOP_SECONDS / 2:
+        if self._seconds > _MOST_SECONDS:
             raise Exhausted
         before, self._work = self._work, solver.statistics().get_key_value("rlimit count")
         self._budget.spend((self._work - before) // _WORK_IN_A_STEP)

@@ -40,7 +40,7 @@ class Arithmetic:
         if isinstance(op, ops.Convert | ops.Bitcast):
             return self._premises.fit(operands[0], type, conditions)
         if not isinstance(op, ops.Binary):
-            raise NotImplementedError(op.__class__.__name__)
+            raise NotImplementedError(f"the prover knows no {op.__class__.__name__}")
         if type is Scalar.BOOL:
             a, b = map(logic.truth, operands)
             if op.kind == "xor":

@@ -226,6 +226,4 @@ class Walk:
         return state
 
     def _entry(self, array: Allocation) -> Entry | None:
-        return (
-            Entry(array.promise, self.kernel.arrays.index(array), self.term(array.shape[0])) if array.promise else None
-        )
+        return Entry(array.promise, self.term(array.shape[0])) if array.promise else None
