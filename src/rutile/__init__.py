@@ -13,6 +13,7 @@ from rutile.diagnostics.errors import (
     Error,
     KernelFault,
     LaunchError,
+    MatchWarning,
     OwnershipError,
     PerformanceWarning,
     RaceError,
@@ -22,6 +23,7 @@ from rutile.diagnostics.errors import (
 from rutile.language import atomic, block, grid, thread, warp
 from rutile.language.annotations import Array, Ascending, Const, Distinct, MutArray
 from rutile.language.helpers import cdiv, unroll, unsafe
+from rutile.language.layouts import dtype
 from rutile.language.numbers import c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from rutile.runtime.buffer import Buffer, empty, full, to_device, zeros
 from rutile.runtime.kernel import Kernel, kernel
@@ -56,6 +58,7 @@ __all__ = [
     "Launch",
     "LaunchError",
     "Ledger",
+    "MatchWarning",
     "MutArray",
     "OwnershipError",
     "PerformanceWarning",
@@ -69,6 +72,7 @@ __all__ = [
     "c128",
     "cdiv",
     "device",
+    "dtype",
     "empty",
     "f16",
     "f32",

@@ -54,7 +54,9 @@ class Tuning(NamedTuple):
     min_blocks: int | None
 
 
-_FORMATS = {Scalar.BOOL: "?", Scalar.F16: "2s", Scalar.BF16: "2s", Scalar.F32: "f", Scalar.F64: "d"} | {
+_FORMATS = {Scalar.BOOL: "?", Scalar.F32: "f", Scalar.F64: "d"}
+_FORMATS |= {scalar: f"{scalar.size}s" for scalar in Scalar if scalar.is_narrow}
+_FORMATS |= {
     Scalar[f"{sign}{bits}"]: letter if sign == "I" else letter.upper()
     for sign in "IU"
     for bits, letter in ((8, "b"), (16, "h"), (32, "i"), (64, "q"))
@@ -62,7 +64,7 @@ _FORMATS = {Scalar.BOOL: "?", Scalar.F16: "2s", Scalar.BF16: "2s", Scalar.F32: "
 
 
 def argument_layout(kernel: ops.Kernel) -> struct.Struct:
-    """Packs a launch's arguments. The 16-bit floats are given as their two bytes."""
+    """Packs a launch's arguments. The narrow floats are given as their bytes."""
     arrays: Iterable[str] = ("Q" + "qq" * len(array.shape) for array in kernel.arrays)
-    scalars = ("0H" * scalar.scalar_type.is_half + _FORMATS[scalar.scalar_type] for scalar in kernel.scalars)
+    scalars = ("0H" * (scalar.scalar_type.size == 2) + _FORMATS[scalar.scalar_type] for scalar in kernel.scalars)
     return struct.Struct("".join(["@QQQQ", *arrays, *scalars]))

@@ -60,9 +60,9 @@ def compare(target: Target, op: ops.Compare, a: Operand, b: Operand) -> Operand:
 
 def convert(target: Target, value: Operand, source: Scalar, result: Scalar) -> Operand:
     code, type = target.code, target.type(result)
-    if source.is_half:
+    if source.is_narrow:
         return target.widen(source, value)
-    if result.is_half:
+    if result.is_narrow:
         return target.narrow(result, value)
     if source.is_float and result.is_float:
         return code.cast("fpext" if result.bits > source.bits else "fptrunc", value, type)

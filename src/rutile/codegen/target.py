@@ -11,7 +11,7 @@ from rutile.codegen import abi
 from rutile.codegen.writer import Function, Module, Operand
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, ops
-from rutile.ir.types import Scalar, Space
+from rutile.ir.types import Scalar, Space, unsigned
 from rutile.ir.values import Allocation, Literal
 
 
@@ -65,8 +65,8 @@ class Target(ABC):
 
     def constant(self, scalar: Scalar, literal: Literal) -> Operand:
         type = self.type(scalar)
-        if scalar.is_half:
-            bits = int(np.array(literal, scalar.numpy).view(np.uint16))
+        if scalar.is_narrow:
+            bits = int(np.array(literal, scalar.numpy).view(unsigned(scalar.size).numpy))
             return Operand(type, {"half": f"0xH{bits:04X}", "bfloat": f"0xR{bits:04X}"}.get(type, str(bits)))
         if scalar.is_float:
             return Operand(type, f"0x{int(np.float64(literal).view(np.uint64)):016X}")

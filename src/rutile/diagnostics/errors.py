@@ -135,5 +135,9 @@ class DeviceError(Error):
         self.status = status
 
 
+class MatchWarning(UserWarning):
+    """A `match` has no case for a value that its subject may have."""
+
+
 class PerformanceWarning(UserWarning):
     """A kernel is correct, but probably slower than its author meant it to be."""

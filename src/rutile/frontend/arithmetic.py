@@ -127,7 +127,7 @@ def _on_integers(cx: Context, op: Operator, a: Value, b: Value, type: NumberType
 
 def working_type(type: NumberType) -> NumberType:
     """NumPy computes with 16-bit floats in f32, and rounds each result."""
-    return F32 if type.part.is_half else type
+    return F32 if type.part.is_narrow else type
 
 
 def _on_floats(cx: Context, op: Operator, a: Value, b: Value, type: NumberType) -> Value:

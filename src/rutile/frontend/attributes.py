@@ -16,7 +16,7 @@ from rutile.frontend.context import Context
 from rutile.frontend.host import MISSING
 from rutile.frontend.values import Constant, Method, Range, Slice, Tuple, Value, View
 from rutile.language.coordinates import Coordinates
-from rutile.language.prelude import complexes
+from rutile.language.prelude import methods
 
 _Attributes = dict[str, Callable[[Context, Any], Value]]
 
@@ -30,7 +30,6 @@ _OF_VIEWS: _Attributes = {
 _OF_NUMBERS: _Attributes = {
     "real": lambda cx, number: complex_parts(cx, number).items[0],
     "imag": lambda cx, number: complex_parts(cx, number).items[1],
-    "conjugate": lambda cx, number: Method(Constant(complexes.conjugate), number),
 }
 _OF_NUMPY_NUMBERS: _Attributes = _OF_NUMBERS | {
     "dtype": lambda cx, number: Constant(np.dtype(type_of(number).python_class))
@@ -52,6 +51,8 @@ def get_attribute(cx: Context, value: Value, name: str) -> Value:
     elif isinstance(value, Range | Slice):
         attributes = _OF_RANGES
     elif value.number_type:
+        if method := methods.methods_of(value.number_type).get(name):
+            return Method(Constant(method), value)
         attributes = _OF_NUMBERS if value.number_type.weak else _OF_NUMPY_NUMBERS
     if name in attributes:
         return attributes[name](cx, value)

@@ -3,7 +3,6 @@
 import functools
 import operator
 from collections.abc import Callable
-from dataclasses import replace
 from types import FunctionType, GeneratorType
 from typing import Any
 
@@ -13,14 +12,12 @@ from rutile.diagnostics.errors import CompileError
 from rutile.frontend import arithmetic, comparisons, host, indexing, iteration, waivers
 from rutile.frontend.casts import as_int, cast, known_integer, machine, type_of
 from rutile.frontend.context import Context
-from rutile.frontend.expressions import items_of
 from rutile.frontend.values import Closure, Constant, Generator, Range, Slice, Tuple, Value, View, number
 from rutile.ir import ops
 from rutile.language import helpers, numbers
 from rutile.language.numbers import PY_BOOL, PY_INT, Kind, NumberType
-from rutile.language.prelude import sequences
 
-_ZERO, _ONE, _EMPTY = Constant(0), Constant(1), Tuple(())
+_ZERO, _ONE = Constant(0), Constant(1)
 
 
 def construct(cx: Context, type: NumberType, value: Value = _ZERO, imag: Value | None = None, /) -> Value:
@@ -80,16 +77,6 @@ def _index(cx: Context, value: Value, /) -> Value:
     return cast(cx.builder, as_int(cx.builder, value, "this argument"), PY_INT)
 
 
-def _tuple(cx: Context, items: Value = _EMPTY, /) -> Value:
-    return Tuple(tuple(iteration.collect(cx, items) if isinstance(items, Generator) else items_of(cx, items)))
-
-
-def _unroll(cx: Context, items: Value) -> Value:
-    if isinstance(items, View):  # its elements would all be read before the first turn
-        raise CompileError("`rt.unroll` takes a range or a tuple", help="unroll `range(len(x))`, and index")
-    return replace(items, unrolls=True) if isinstance(items, Generator) else _tuple(cx, items)
-
-
 def _unsafe(cx: Context, *args: Value, **kwargs: Value) -> Value:
     raise CompileError("`rt.unsafe` does nothing outside a `with` statement", help=waivers.USAGE)
 
@@ -107,12 +94,10 @@ _ORDERINGS: tuple[ops.Comparison, ...] = ("eq", "ne", "lt", "le", "gt", "ge")
 BUILTINS: dict[object, Callable[..., Value]] = {
     len: lambda cx, value, /: indexing.length(cx, value),
     range: _range,
-    tuple: _tuple,
     type: lambda cx, value, /: Constant(_class_of(value)),
     isinstance: _isinstance,
-    helpers.unroll: _unroll,
     helpers.unsafe: _unsafe,
-    sequences.fold: iteration.fold,
+    **iteration.HANDLERS,
     abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
     operator.abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
     operator.neg: lambda cx, value, /: arithmetic.unary(cx, "-", value),

@@ -20,7 +20,7 @@ from rutile.frontend.values import Closure, Constant, Method, Value, host_object
 from rutile.ir import ops
 from rutile.language import numbers
 from rutile.language.declare import INSTRUCTIONS
-from rutile.language.prelude.functions import C_FUNCTIONS, SUBSTITUTES
+from rutile.language.prelude.catalogue import C_FUNCTIONS, SUBSTITUTES
 
 _HANDLERS = BUILTINS | primitives.PRIMITIVES
 _PURE_ON_THE_HOST = (np.dtype, np.finfo, np.iinfo, math.comb, math.perm, math.ulp)

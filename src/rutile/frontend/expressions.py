@@ -14,9 +14,24 @@ from rutile.frontend.casts import known_integer
 from rutile.frontend.context import Context
 from rutile.frontend.refusals import unsupported
 from rutile.frontend.source import FunctionNode, definition_of
-from rutile.frontend.values import NONE, TRUE, Closure, Constant, FromEnd, Generator, Range, Slice, Tuple, Value, View
+from rutile.frontend.values import (
+    NONE,
+    TRUE,
+    Closure,
+    Constant,
+    Formatted,
+    FromEnd,
+    FString,
+    Generator,
+    Range,
+    Slice,
+    Tuple,
+    Value,
+    View,
+)
 from rutile.ir import ops
 from rutile.language.declare import is_primitive
+from rutile.language.prelude import sequences
 
 MOST_ITEMS = 4096
 """The longest sequence that is unrolled, unpacked or built by repetition."""
@@ -142,7 +157,7 @@ def make_closure(cx: Context, node: FunctionNode) -> Closure:
     return Closure(definition, cx.frame, {name: evaluate(cx, default) for name, default in definition.defaults.items()})
 
 
-def _generator(cx: Context, node: ast.GeneratorExp) -> Value:
+def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Value:
     if any(clause.is_async for clause in node.generators):
         raise unsupported(ast.Await(node))
     generator = Generator(node, cx.frame, evaluate(cx, node.generators[0].iter), (cx.frame, f"<{next(_serials)}>"))
@@ -195,6 +210,11 @@ def _call(cx: Context, node: ast.Call) -> Value:
     return cx.apply(callee, args, kwargs)
 
 
+def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
+    value, conversion = evaluate(cx, node.value), chr(node.conversion) if node.conversion > 0 else ""
+    return Formatted(value, conversion, evaluate(cx, node.format_spec) if node.format_spec else Constant(""))
+
+
 def _named(cx: Context, node: ast.NamedExpr) -> Value:
     value = evaluate(cx, node.value)
     names.assign(cx, node.target.id, value)
@@ -219,4 +239,9 @@ _HANDLERS: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.Call: _call,
     ast.Lambda: make_closure,
     ast.GeneratorExp: _generator,
+    ast.ListComp: lambda cx, node: cx.call(list, _generator(cx, node)),
+    ast.Yield: lambda cx, node: cx.call(sequences.give, evaluate(cx, node.value) if node.value else NONE),
+    ast.YieldFrom: lambda cx, node: cx.call(sequences.give_each, evaluate(cx, node.value)),
+    ast.JoinedStr: lambda cx, node: FString(_splat(cx, node.values)),
+    ast.FormattedValue: _formatted,
 }

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import merge
+from rutile.frontend import merge, tables
 from rutile.frontend.arithmetic import ADD, MUL, binary
 from rutile.frontend.casts import as_int, known_integer, machine, machine_parts
 from rutile.frontend.context import Context
@@ -199,6 +199,8 @@ def _tuple_item(cx: Context, container: Tuple, index: Value) -> Value:
         raise CompileError("cannot index an empty tuple")
     if isinstance(position, Constant):
         return items[0]  # the check has failed, which matters only if this line is reached
+    if item := tables.lookup(cx, container, position, in_bounds):
+        return item
     try:
         return merge.select(cx.builder, machine(cx.builder, position, PY_INT), items)
     except merge.Mismatch as mismatch:

@@ -7,6 +7,7 @@ state at run time, but must be consumed in one go, and only once.
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from rutile.diagnostics.errors import CompileError
@@ -17,10 +18,25 @@ from rutile.frontend.casts import machine
 from rutile.frontend.context import Context, Frame, LoopExits, Variable
 from rutile.frontend.expressions import condition, constant_length, evaluate, items_of
 from rutile.frontend.source import comprehension_of
-from rutile.frontend.values import ABSENT, TRUE, Constant, Generator, IfSet, Range, Unusable, Value, View, is_none
+from rutile.frontend.values import (
+    ABSENT,
+    TRUE,
+    Constant,
+    Generator,
+    IfSet,
+    Range,
+    Tuple,
+    Unusable,
+    Value,
+    View,
+    is_none,
+)
 from rutile.ir import ops
+from rutile.language import helpers
 from rutile.language.numbers import PY_BOOL
 from rutile.language.prelude import sequences
+
+_EMPTY = Tuple(())
 
 
 class Consumer(NamedTuple):
@@ -159,3 +175,16 @@ def _running_in(cx: Context, frame: Frame) -> Iterator[None]:
     finally:
         cx.frame = outer
     cx.restore(place)
+
+
+def _tuple(cx: Context, items: Value = _EMPTY, /) -> Value:
+    return Tuple(tuple(collect(cx, items) if isinstance(items, Generator) else items_of(cx, items)))
+
+
+def _unroll(cx: Context, items: Value) -> Value:
+    if isinstance(items, View):  # its elements would all be read before the first turn
+        raise CompileError("`rt.unroll` takes a range or a tuple", help="unroll `range(len(x))`, and index")
+    return replace(items, unrolls=True) if isinstance(items, Generator) else _tuple(cx, items)
+
+
+HANDLERS: dict[object, Callable[..., Value]] = {tuple: _tuple, helpers.unroll: _unroll, sequences.fold: fold}

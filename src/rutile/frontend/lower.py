@@ -9,7 +9,7 @@ from rutile.diagnostics.span import Span
 from rutile.frontend import calls, inlining
 from rutile.frontend.context import Context, Diverged
 from rutile.frontend.host import ArrayProbe, CapturedArray, Guard, Host
-from rutile.frontend.signature import ArraySpec, ConstantSpec, Signature, Spec, TupleSpec
+from rutile.frontend.signature import ArraySpec, ConstantSpec, RecordSpec, Signature, Spec
 from rutile.frontend.source import Definition, find_definition
 from rutile.frontend.values import Number, Tuple, Value, View, is_none
 from rutile.ir import ops
@@ -76,7 +76,7 @@ class _Lowering:
     def _argument(self, name: str, spec: Spec) -> Value:
         if isinstance(spec, ArraySpec):
             return self._array(name, spec)
-        if isinstance(spec, TupleSpec):
+        if isinstance(spec, RecordSpec):
             return Tuple(tuple(self._argument(f"{name}[{at}]", item) for at, item in enumerate(spec.items)))
         if isinstance(spec, ConstantSpec):
             return self._cx.host.lift(spec.value, name, lambda: spec.value)

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
+from rutile.frontend.allocation import allocate
 from rutile.frontend.atomics import ATOMICS
-from rutile.frontend.casts import as_int, known_integer, machine, machine_parts, type_of
+from rutile.frontend.casts import known_integer, machine, machine_parts, type_of
 from rutile.frontend.comparisons import truth
 from rutile.frontend.context import Context
-from rutile.frontend.values import NONE, Constant, Number, Tuple, Value, View, host_object, number
+from rutile.frontend.values import NONE, Constant, Number, Tuple, Value, number
 from rutile.ir import ops
 from rutile.ir import values as ir
-from rutile.ir.types import ArrayType, Scalar, unsigned
+from rutile.ir.types import Scalar, unsigned
 from rutile.language import numbers, primitives
 from rutile.language.numbers import F32, F64, PY_BOOL, PY_FLOAT, PY_INT, U32, Kind
 
@@ -25,29 +26,6 @@ def _literal(value: Value) -> Any:
 def _coordinate(cx: Context, register: Value, axis: Value) -> Value:
     op = ops.Coordinate(register=_literal(register), axis=_literal(axis), span=cx.builder.span)
     return number(PY_INT, cx.builder.define(op, Scalar.I64))
-
-
-def _allocate(cx: Context, space: Value, shape: Value, dtype: Value) -> Value:
-    element = numbers.of_dtype(host_object(dtype))
-    if element is None:
-        raise CompileError(f"{dtype} is not an element type", help="name a type such as `f32`, or pass `x.dtype`")
-    extents = []
-    for extent in shape.items if isinstance(shape, Tuple) else [shape]:
-        known = known_integer(as_int(cx.builder, extent, "an array's extent"))
-        if known is None:
-            raise CompileError(
-                f"the shape of a {_literal(space)} array must be a constant",
-                help="use a literal, `block.dim`, a global, or a parameter annotated `Const[int]`",
-            )
-        if not 0 <= known < 2**31:
-            raise CompileError(f"an array cannot have an extent of {known}")
-        extents.append(known)
-    key = cx.frame.call_sites, element, tuple(extents)
-    if key not in cx.allocations:
-        type = ArrayType(element.element, len(extents), _literal(space))
-        constants = [ir.Const(Scalar.I64, extent) for extent in extents]
-        cx.allocations[key] = View.of(ir.Allocation(type, type.space, constants, cx.builder.span), element)
-    return cx.allocations[key]
 
 
 def _barrier(cx: Context, group: Value) -> Value:
@@ -123,7 +101,7 @@ def _require(cx: Context, condition: Value, message: Value) -> Value:
 PRIMITIVES: dict[object, Callable[..., Value]] = {
     primitives.coordinate: _coordinate,
     primitives.block_extent: lambda cx, axis: Constant(cx.block[_literal(axis)]),
-    primitives.allocate: _allocate,
+    primitives.allocate: allocate,
     primitives.barrier: _barrier,
     primitives.exchange: _exchange,
     primitives.gathered: _gathered,

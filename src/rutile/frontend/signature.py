@@ -7,17 +7,21 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rutile.ir.types import Promise
+from rutile.language.layouts import ElementType
 from rutile.language.numbers import NumberType
 
 
 class ArraySpec(NamedTuple):
-    dtype: NumberType
+    dtype: ElementType
     rank: int
     borrowed: bool = False  # annotated as read-only
     promise: Promise | None = None
 
 
-class TupleSpec(NamedTuple):
+class RecordSpec(NamedTuple):
+    """A record, a tuple or a list."""
+
+    python_class: type
     items: tuple[Spec, ...]
 
 
@@ -27,7 +31,7 @@ class ConstantSpec:
     value: object = field(compare=False)
 
 
-Spec = NumberType | ArraySpec | TupleSpec | ConstantSpec
+Spec = NumberType | ArraySpec | RecordSpec | ConstantSpec
 
 Signature = tuple[Spec, ...]
 """A spec for each parameter. The kernel's arrays, and likewise its scalars, are the leaves in depth-first order."""

@@ -77,7 +77,7 @@ def definition_of(node: FunctionNode, file: SourceFile) -> Definition:
     return Definition(name, file, frozenset(names.difference(*outer)), global_names, node, tuple(nodes))
 
 
-def comprehension_of(node: ast.GeneratorExp, outer: Namespace) -> Namespace:
+def comprehension_of(node: ast.GeneratorExp | ast.ListComp, outer: Namespace) -> Namespace:
     targets = _assigned(part for clause in node.generators for part in ast.walk(clause.target))
     return Namespace(outer.name, outer.file, frozenset(targets), outer.global_names)
 

@@ -222,6 +222,43 @@ class Slice(_StartStopStep):
 
 
 @dataclass(frozen=True, eq=False)
+class Formatted(Value):
+    """One `{value!conversion:spec}` of an f-string."""
+
+    value: Value
+    conversion: str  # "s", "r", "a", or empty
+    spec: Value  # a constant string, or an `FString`
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.value, self.spec
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return Formatted(parts[0], self.conversion, parts[1])
+
+    @property
+    def structure(self) -> Hashable:
+        return self.conversion
+
+
+@dataclass(frozen=True, eq=False)
+class FString(Value):
+    """Text that only the host can put together: constant strings and `Formatted` values."""
+
+    pieces: tuple[Value, ...]
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.pieces
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return FString(tuple(parts))
+
+    def __str__(self) -> str:
+        return "an f-string"
+
+
+@dataclass(frozen=True, eq=False)
 class Closure(Value):
     """A function defined inside a kernel. It sees the variables of `frame` as they are when it is called."""
 
@@ -248,7 +285,7 @@ class Closure(Value):
 class Generator(Value):
     """A generator expression whose first iterable has been evaluated. It sees the variables of `frame`."""
 
-    node: ast.GeneratorExp
+    node: ast.GeneratorExp | ast.ListComp
     frame: Frame
     first: Value
     is_fresh: Variable  # deleted when the generator is consumed, which branches and loops then keep track of

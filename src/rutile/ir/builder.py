@@ -64,7 +64,7 @@ class Builder:
         if isinstance(value, Const):
             return Const(type, fold.convert(type, value.literal))
         # As in NumPy and ml_dtypes, the 16-bit floats convert by way of f32, except from f64 to f16.
-        if (source.is_half or type.is_half) and Scalar.F32 not in (source, type):
+        if (source.is_narrow or type.is_narrow) and Scalar.F32 not in (source, type):
             if (source, type) != (Scalar.F64, Scalar.F16):
                 return self.convert(self.convert(value, Scalar.F32), type)
         elif type is Scalar.BOOL:

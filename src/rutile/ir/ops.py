@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
 from rutile.diagnostics.span import Span
+from rutile.ir.text import Text
 from rutile.ir.types import Scalar
 from rutile.ir.values import Allocation, Parameter, Value
 
@@ -26,6 +27,7 @@ class Effect(enum.Flag):
     FAULTS = enum.auto()
     CONVERGENT = enum.auto()  # waits for other threads, which must all reach this same op
     JUMPS = enum.auto()
+    OUTSIDE = enum.auto()  # acts beyond the kernel's arrays, so it runs exactly where and as often as it is written
 
 
 class Waiver(NamedTuple):
@@ -215,7 +217,7 @@ class Check(Op):
 class Barrier(Op):
     """Waits for the whole group, and orders its memory accesses."""
 
-    group: Group
+    group: Group | Literal["grid"]
 
     declared_effects = Effect.CONVERGENT
 
@@ -258,6 +260,32 @@ class Intrinsic(Op):
     @property
     def effects(self) -> Effect:
         return self.instruction.effects
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class InlinePtx(Op):
+    """The user's own PTX, in which `%0` onwards are the results and then the operands. All are numbers.
+
+    Its region, if it has one, is run like a `Scope` in its place on a device that is no GPU. Nothing says that the two
+    agree, so nothing is known about the results.
+    """
+
+    text: str
+    least_arch: int = 80
+    least_ptx_version: int = 70
+
+    declared_effects = Effect.OUTSIDE
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Print(Op):
+    """Has the host write `text.render(operands)` to its standard output, in one piece."""
+
+    text: Text
+
+    declared_effects = Effect.OUTSIDE
+
+    MOST_VALUES: ClassVar[int] = 64
 
 
 class If(Op):

@@ -12,7 +12,7 @@ import numpy as np
 
 
 class Scalar(enum.Enum):
-    """A machine number. `F16` and `BF16` are stored and converted, but never computed in."""
+    """A machine number. Floats narrower than `F32` are stored and converted, but never computed in."""
 
     BOOL = ("bool", 1)
     I8 = ("int", 1)
@@ -23,6 +23,8 @@ class Scalar(enum.Enum):
     U16 = ("uint", 2)
     U32 = ("uint", 4)
     U64 = ("uint", 8)
+    F8E4M3 = ("float8_e4m3fn", 1)
+    F8E5M2 = ("float8_e5m2", 1)
     F16 = ("float", 2)
     BF16 = ("bfloat", 2)
     F32 = ("float", 4)
@@ -31,16 +33,17 @@ class Scalar(enum.Enum):
     def __init__(self, family: str, size: int) -> None:
         self.size = size
         self.bits = 1 if family == "bool" else 8 * size
-        self.is_float = family.endswith("float")
+        self.is_float = "float" in family
         self.is_signed = family == "int"
         self.is_integer = family.endswith("int")
-        self.is_half = self.is_float and size == 2
-        self.numpy_name = family if family == "bool" else f"{family}{self.bits}"
+        self.is_narrow = self.is_float and size < 4
+        self.is_from_ml_dtypes = self.is_narrow and family != "float"
+        self.numpy_name = family if family == "bool" or "_" in family else f"{family}{self.bits}"
 
     @functools.cached_property
     def numpy(self) -> type[Any]:
-        # Before NumPy 2.5, ml_dtypes takes over a second to import, which only users of bf16 should pay.
-        module = importlib.import_module("ml_dtypes") if self is Scalar.BF16 else np
+        # Before NumPy 2.5, ml_dtypes takes over a second to import, which only users of its types should pay.
+        module = importlib.import_module("ml_dtypes") if self.is_from_ml_dtypes else np
         return cast(type, getattr(module, self.numpy_name))
 
     @property
@@ -69,7 +72,7 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True)
 class Element:
-    """The layout of one array element: one field for a real number, two for a complex one."""
+    """The layout of one array element: a field for each machine number in it."""
 
     fields: tuple[Field, ...]
     size: int
@@ -82,7 +85,7 @@ class Element:
         return "|".join(str(field.type) for field in self.fields)
 
 
-Space = Literal["global", "shared", "local"]
+Space = Literal["global", "shared", "local", "constant"]
 
 Promise = Literal["distinct", "ascending"]
 """What every launch validates about the entries of an array."""

@@ -71,7 +71,7 @@ class Parameter(Fixed):
 class Allocation(Fixed):
     """An array argument, whose shape is `Parameter`s, or a shared or local array, whose shape is `Const`s."""
 
-    __slots__ = ("borrowed", "name", "promise", "shape", "span")
+    __slots__ = ("borrowed", "contents", "name", "promise", "shape", "span")
 
     def __init__(
         self,
@@ -81,6 +81,7 @@ class Allocation(Fixed):
         span: Span,
         borrowed: bool = False,
         promise: Promise | None = None,
+        contents: bytes = b"",
     ) -> None:
         super().__init__(type)
         self.name = name
@@ -88,6 +89,7 @@ class Allocation(Fixed):
         self.span = span
         self.borrowed = borrowed  # declared as a shared borrow, so never to be written
         self.promise = promise
+        self.contents = contents  # of a constant array, with no gaps between elements
 
     @property
     def constant_shape(self) -> tuple[int, ...]:

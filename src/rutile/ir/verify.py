@@ -76,10 +76,10 @@ def _is_well_typed(op: ops.Op) -> bool:
         case ops.Binary():
             type = op.operands[0].scalar_type
             kinds: Sequence[str] = ("add", "sub", "mul", "div") if type in _COMPUTED_FLOATS else ("and", "or", "xor")
-            allowed = op.kind != "div" if type.is_integer else op.kind in kinds and not type.is_half
+            allowed = op.kind != "div" if type.is_integer else op.kind in kinds and not type.is_narrow
             return allowed and operands == [type, type] and results == [type]
         case ops.Compare():
-            return operands[0] == operands[1] and not op.operands[0].scalar_type.is_half and results == [Scalar.BOOL]
+            return operands[0] == operands[1] and not op.operands[0].scalar_type.is_narrow and results == [Scalar.BOOL]
         case ops.Convert():
             return operands != results and results != [Scalar.BOOL]
         case ops.Bitcast():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeAlias, TypeVar
 
@@ -48,3 +49,11 @@ class CompileTime:
 
 Const: TypeAlias = Annotated[_T, CompileTime]
 """A parameter that is a constant in the kernel, which is compiled once for each value."""
+
+
+def unaliased(annotation: Any) -> Any:
+    """What a `type` statement or a `NewType` stands for."""
+    origin, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    if type(origin).__name__ == "TypeAliasType":
+        return unaliased(origin.__value__[members] if members else origin.__value__)
+    return unaliased(annotation.__supertype__) if isinstance(annotation, typing.NewType) else annotation

@@ -1,4 +1,4 @@
-"""The two ways to declare a function that is more than plain kernel code."""
+"""The ways to declare a function that is more than plain kernel code."""
 
 import functools
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from rutile.ir.ops import Effect, Instruction
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 INSTRUCTIONS: dict[object, Instruction] = {}
+SUBSTITUTES: dict[object, Callable[..., Any]] = {}
 _PRIMITIVES: set[object] = set()
 _meaning: Callable[[object], Callable[..., Any] | None] | None = None
 
@@ -49,6 +50,16 @@ def intrinsic(
 
     def register(function: _F) -> _F:
         INSTRUCTIONS[function] = Instruction(function.__name__.lstrip("_"), ptx, effects, least_arch, least_ptx_version)
+        return function
+
+    return register
+
+
+def replaces(original: object) -> Callable[[_F], _F]:
+    """Declares kernel code that stands in for a function which has no source, or none that a kernel can run."""
+
+    def register(function: _F) -> _F:
+        SUBSTITUTES[original] = function
         return function
 
     return register

@@ -88,7 +88,9 @@ WIDENED = {
 number as the narrow type would, as CPython does on both paths: `h = seed` and then `h = h * 31 + x[i]` wraps."""
 
 _WEAK = (PY_BOOL, PY_INT, PY_FLOAT, PY_COMPLEX)
-_OF_DTYPE = {np.dtype(type.python_class): type for type in (*OF_SCALAR.values(), C64, C128) if type is not BF16}
+_OF_DTYPE = {
+    np.dtype(type.python_class): type for type in (*OF_SCALAR.values(), C64, C128) if not type.part.is_from_ml_dtypes
+}
 # np.longlong is the same dtype as np.int64, but on most platforms another class.
 _OF_CLASS = {type.python_class: type for type in (*_OF_DTYPE.values(), *_WEAK)} | {np.longlong: I64, np.ulonglong: U64}
 

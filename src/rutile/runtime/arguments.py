@@ -15,11 +15,11 @@ import numpy as np
 
 from rutile.diagnostics.errors import BorrowError, CompileError, Error, LaunchError
 from rutile.frontend.host import fingerprint, is_huge, is_sequence
-from rutile.frontend.signature import ArraySpec, ConstantSpec, Spec, TupleSpec
+from rutile.frontend.signature import ArraySpec, ConstantSpec, RecordSpec, Spec
 from rutile.ir import fold
 from rutile.ir.types import Promise
 from rutile.language import numbers
-from rutile.language.annotations import Array, Ascending, CompileTime, Distinct, MutArray
+from rutile.language.annotations import Array, Ascending, CompileTime, Distinct, MutArray, unaliased
 from rutile.language.numbers import Kind, NumberType
 from rutile.runtime import interop
 from rutile.runtime.arrays import ArrayInfo
@@ -40,7 +40,8 @@ class ArrayArgument(NamedTuple):
 class Arguments:
     """The leaves of a launch's arguments, in the order of the compiled kernel's."""
 
-    def __init__(self) -> None:
+    def __init__(self, opens_callables: bool = True) -> None:
+        self.opens_callables = opens_callables  # whether what they capture is among the leaves, or they are constants
         self.arrays: list[ArrayArgument] = []
         self.scalars: list[object] = []
 
@@ -64,7 +65,7 @@ class Arguments:
         if type.kind is Kind.COMPLEX:
             self.scalars += number.real, number.imag
         else:
-            self.scalars.append(number.tobytes() if type.part.is_half else number)
+            self.scalars.append(number.tobytes() if type.part.is_narrow else number)
         return type
 
 
@@ -83,16 +84,8 @@ class BadAnnotation(Exception):
     pass
 
 
-def _unaliased(annotation: Any) -> Any:
-    """What a `type` statement or a `NewType` stands for."""
-    origin, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
-    if type(origin).__name__ == "TypeAliasType":
-        return _unaliased(origin.__value__[members] if members else origin.__value__)
-    return _unaliased(annotation.__supertype__) if isinstance(annotation, typing.NewType) else annotation
-
-
 def converter_for(annotation: Any, *, constant: bool = False) -> Converter:
-    annotation = _unaliased(annotation)
+    annotation = unaliased(annotation)
     origin, members = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if origin is Annotated:
         return converter_for(members[0], constant=constant or CompileTime in members[1:])
@@ -103,7 +96,7 @@ def converter_for(annotation: Any, *, constant: bool = False) -> Converter:
             [converter_for(member, constant=constant) for member in members if member is not ...], ... in members
         )
     if isinstance(origin, type) and issubclass(origin, Array):
-        return _array(origin, _unaliased(members[0]) if members else Any)
+        return _array(origin, unaliased(members[0]) if members else Any)
     if number_type := numbers.of_class(annotation):
         return _number(number_type, constant)
     if annotation in (None, NoneType, str) or (isinstance(annotation, type) and issubclass(annotation, enum.Enum)):
@@ -165,7 +158,7 @@ def _tuple(members: list[Converter], repeats: bool) -> Converter:
         if not isinstance(value, tuple) or not (repeats or len(value) == len(members)):
             raise _wrong(name, "a tuple" if repeats else f"a tuple of {len(members)}", value)
         pairs = enumerate(zip(members * len(value) if repeats else members, value, strict=True))
-        return TupleSpec(tuple(member(f"{name}[{at}]", item, arguments) for at, (member, item) in pairs))
+        return RecordSpec(tuple, tuple(member(f"{name}[{at}]", item, arguments) for at, (member, item) in pairs))
 
     return convert
 

@@ -8,8 +8,9 @@ import numpy.typing as npt
 
 from rutile.devices.base import HostArray, Interpreter
 from rutile.diagnostics.errors import LaunchError
-from rutile.frontend.signature import ArraySpec, ConstantSpec, Spec, TupleSpec
+from rutile.frontend.signature import ArraySpec, ConstantSpec, RecordSpec, Spec
 from rutile.ir.ops import Dim3
+from rutile.language import records
 from rutile.language.annotations import MutArray
 from rutile.language.numbers import Kind
 from rutile.runtime import contract, interop, validation
@@ -32,7 +33,7 @@ def launch(
 ) -> bool:
     """False, with nothing changed, if an array lives on a GPU: the launch then belongs there."""
     contract.check_shape(grid, block)
-    signature, arguments = parameters.bind(args, kwargs)
+    signature, arguments = parameters.bind(args, kwargs, opens_callables=False)
     if contract.owning_device(arguments.arrays):
         return False
     lender = _Lender(arguments)
@@ -54,13 +55,13 @@ def launch(
 def _value(spec: Spec, arrays: Iterator[HostArray], scalars: Iterator[Any]) -> object:
     if isinstance(spec, ArraySpec):
         return next(arrays)
-    if isinstance(spec, TupleSpec):
-        return tuple(_value(item, arrays, scalars) for item in spec.items)
+    if isinstance(spec, RecordSpec):
+        return records.assemble(spec.python_class, [_value(item, arrays, scalars) for item in spec.items])
     if isinstance(spec, ConstantSpec):
         return spec.value
     if spec.kind is Kind.COMPLEX:
         return spec.python_class(complex(next(scalars), next(scalars)))
-    return np.frombuffer(next(scalars), spec.python_class)[0] if spec.part.is_half else next(scalars)
+    return np.frombuffer(next(scalars), spec.python_class)[0] if spec.part.is_narrow else next(scalars)
 
 
 class _Lender:

@@ -19,7 +19,9 @@ class Parameters:
         self.function = function
         self._enclosing_names = _enclosing_names(function)
 
-    def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[Signature, Arguments]:
+    def bind(
+        self, args: Sequence[object], kwargs: Mapping[str, object], *, opens_callables: bool = True
+    ) -> tuple[Signature, Arguments]:
         converters = self._converters
         if kwargs or len(args) != len(converters) or not self._is_all_positional:
             try:
@@ -28,7 +30,7 @@ class Parameters:
                 raise LaunchError(f"wrong arguments for `{self.function.__name__}`: {error}") from None
             bound.apply_defaults()
             args = list(bound.arguments.values())
-        arguments = Arguments()
+        arguments = Arguments(opens_callables)
         specs = [convert(name, value, arguments) for (name, convert), value in zip(converters, args, strict=True)]
         return tuple(specs), arguments
 

@@ -68,7 +68,7 @@ def _in_type(op: Binary, type: NumberType) -> Binary:
         return lambda a, b: op(a, b) if b else op(1, 0)
     if type.kind is Kind.INTEGER and op is operator.pow:
         return lambda a, b: cls(type.part.wrap(_power(int(a), int(b))))
-    if type.part.is_half:
+    if type.part.is_narrow:
         return lambda a, b: cls(op(np.float32(a), np.float32(b)))
     if type is PY_FLOAT and op in (operator.truediv, operator.pow, *_WHOLE_DIVISIONS):
         return lambda a, b: float(op(np.float64(a), np.float64(b)))

@@ -87,3 +87,11 @@ def assign(view: Any, value: Any) -> None:
 
 def _depth(value: Any) -> int:
     return 0 if not isinstance(value, tuple | list) else 1 + (_depth(value[0]) if value else 0)
+
+
+def give(item: Any) -> None:
+    """`yield item`, which the front end evaluates itself."""
+
+
+def give_each(items: Any) -> None:
+    """`yield from items`, which the front end evaluates itself."""
