@@ -68,6 +68,7 @@ def unsigned(size: int) -> Scalar:
 class Field(NamedTuple):
     offset: int
     type: Scalar
+    name: str = ""  # a path such as ".pos.x", for messages
 
 
 @dataclass(frozen=True)
