@@ -19,6 +19,7 @@ from rutile.diagnostics.span import SourceFile, Span
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
+_NAMING = ast.FunctionDef, ast.MatchAs, ast.MatchStar
 _PROLOGUE_AND_EPILOGUE = ("RESUME", "COPY_FREE_VARS", "MAKE_CELL", "RETURN_VALUE")
 
 
@@ -70,7 +71,8 @@ def definition_of(node: FunctionNode, file: SourceFile) -> Definition:
     for part in nodes:
         nodes += _own_children(part)
     names = {parameter.arg for parameter in _parameters(node.args)} | _assigned(nodes)
-    names |= {part.name for part in nodes if isinstance(part, ast.FunctionDef)}
+    names |= {part.name for part in nodes if isinstance(part, _NAMING) and part.name}
+    names |= {part.rest for part in nodes if isinstance(part, ast.MatchMapping) and part.rest}
     outer = (part.names for part in nodes if isinstance(part, ast.Nonlocal | ast.Global))
     global_names = frozenset(name for part in nodes if isinstance(part, ast.Global) for name in part.names)
     name = getattr(node, "name", "<lambda>")
