@@ -19,6 +19,8 @@ class _Printer:
         yield f"kernel {kernel.name}({self._definitions([*kernel.arrays, *kernel.scalars])}) block={kernel.block}:"
         for allocation in [*analysis.allocations(kernel, "shared"), *analysis.allocations(kernel, "local")]:
             yield f"  {self._definitions([allocation])} = allocate {allocation.constant_shape}"
+        for table in analysis.allocations(kernel, "constant"):
+            yield f"  {self._definitions([table])} = table {table.constant_shape}"
         yield from self._region(kernel.body, "  ")
 
     def _region(self, region: ops.Region, indent: str) -> Iterator[str]:
@@ -57,6 +59,10 @@ class _Printer:
                 return f"gathered.{op.kind}.{op.group}"
             case ops.Jump():
                 return f"{name} ^{self._labels[op.target]}"
+            case ops.Print():
+                return f"print[{op.text.template!r}]"
+            case ops.InlinePtx():
+                name = f"ptx[{op.text!r}]"
             case ops.Intrinsic():
                 name = f"intrinsic.{op.instruction.name}"
         return f"^{self._labels.setdefault(op, len(self._labels))} {name}" if op.regions else name

@@ -21,6 +21,10 @@ def _types(values: Sequence[Value]) -> list[Type]:
     return [value.type for value in values]
 
 
+def _are_numbers(types: Sequence[Type]) -> bool:
+    return all(isinstance(type, Scalar) for type in types)
+
+
 class _Verifier:
     def __init__(self, kernel: ops.Kernel) -> None:
         extents = [extent for array in kernel.arrays for extent in array.shape]
@@ -97,13 +101,18 @@ def _is_well_typed(op: ops.Op) -> bool:
                 value *= 2
             indices = [Scalar.I64] * op.array.array_type.rank
             read = [op.type] if op.effects & ops.Effect.READS else []
-            return operands[1:] == [Scalar.BOOL, *indices, *value] and results == read
+            is_allowed = op.array.array_type.space != "constant" or isinstance(op, ops.Load)
+            return is_allowed and operands[1:] == [Scalar.BOOL, *indices, *value] and results == read
         case ops.Check():
             return operands[0] is Scalar.BOOL and len(operands) <= 1 + ops.Check.MOST_VALUES
         case ops.Exchange():
             return operands == [Scalar.U32, Scalar.U32] and results == [Scalar.U32]
         case ops.Gathered():
             return operands == [*results, *results, Scalar.I64] and op.results[0].scalar_type.is_integer
+        case ops.Print():
+            return not results and len(operands) <= ops.Print.MOST_VALUES and _are_numbers(operands)
+        case ops.InlinePtx():
+            return _are_numbers(operands + results) and len(op.regions) <= 1
         case ops.If():
             return operands == [Scalar.BOOL] and len(op.regions) == 2
         case ops.Loop():

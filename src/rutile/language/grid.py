@@ -2,9 +2,9 @@
 
 from rutile.language import block, thread
 from rutile.language.coordinates import Coordinates
-from rutile.language.primitives import coordinate
+from rutile.language.primitives import barrier, coordinate
 
-__all__ = ["dim", "stride"]
+__all__ = ["dim", "stride", "sync"]
 
 dim = Coordinates(lambda axis: coordinate("grid", axis))
 """The grid's shape in blocks."""
@@ -13,3 +13,11 @@ dim = Coordinates(lambda axis: coordinate("grid", axis))
 def stride(n: int) -> range:
     """This thread's share of `range(n)`, so that a 1-D grid of any size covers it."""
     return range(thread.index_1d(), n, dim.x * block.dim.x)
+
+
+def sync() -> None:
+    """Waits for every thread of the grid. What any of them wrote before, all of them can read after.
+
+    It makes the launch cooperative: all its blocks run at once, so the grid must fit on the device.
+    """
+    barrier("grid")
