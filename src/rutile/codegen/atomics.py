@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from rutile.codegen import arithmetic
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand
 from rutile.ir import ops
@@ -21,12 +22,14 @@ def updated(target: Target, op: ops.Atomic, old: Operand, values: Sequence[Opera
     if not scalar.is_float:
         return code.binary(op.kind, old, value)
     total = code.binary("fadd", _as_float(target, scalar, old), _as_float(target, scalar, value))
-    return code.cast("bitcast", target.narrow(scalar, total) if scalar.is_narrow else total, old.type)
+    return code.cast(
+        "bitcast", arithmetic.convert(target, total, Scalar.F32, scalar) if scalar.is_narrow else total, old.type
+    )
 
 
 def _as_float(target: Target, scalar: Scalar, bits: Operand) -> Operand:
     value = target.code.cast("bitcast", bits, target.type(scalar))
-    return target.widen(scalar, value) if scalar.is_narrow else value
+    return arithmetic.convert(target, value, scalar, Scalar.F32) if scalar.is_narrow else value
 
 
 def _is_less(target: Target, scalar: Scalar, a: Operand, b: Operand) -> Operand:

@@ -192,6 +192,11 @@ class _Gpu(Target):
     def join_paths(self) -> None:
         inline_ptx(self.code, "", "void", [], ops.Effect.CONVERGENT)
 
+    def has_ptx(self, capability: int, ptx_version: int) -> bool:
+        if is_new_enough := self._architecture.capability >= capability:
+            self.ptx_version = max(self.ptx_version, ptx_version)
+        return is_new_enough
+
     def intrinsic(self, op: ops.Intrinsic, operands: Sequence[Operand]) -> Operand:
         instruction = op.instruction
         self._require(instruction.least_arch, f"`{instruction.name}`", op.span)

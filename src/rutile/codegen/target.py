@@ -91,6 +91,10 @@ class Target(ABC):
     def pause(self) -> None:  # noqa: B027
         """Lets other threads run, in a loop that may be waiting for one of them."""
 
+    def has_ptx(self, capability: int, ptx_version: int) -> bool:
+        """Whether an instruction that needs these can be used. If so, the module then asks for that version."""
+        return False
+
     def intrinsic(self, op: ops.Intrinsic, operands: Sequence[Operand]) -> Operand | None:
         """The result of the target's own instruction; None to have the intrinsic's body compiled."""
         return None

@@ -15,7 +15,8 @@ def decode_fault(kernel_name: str, sites: Sequence[abi.Site], record: abi.Record
     failure, span, types = sites[record.site]
     values = [_value(type, word) for type, word in zip(types, record.values, strict=False)]
     thread, block = tuple(record.thread), tuple(record.block)
-    message = f"{failure.message.format(*values)}\nin thread {thread} of block {block} of kernel `{kernel_name}`"
+    text = failure.message.format(*values) if isinstance(failure.message, str) else failure.message.render(values)
+    message = f"{text}\nin thread {thread} of block {block} of kernel `{kernel_name}`"
     fault = kernel_fault(failure.kind, render(message, span, help=failure.help))
     fault.line, fault.thread, fault.block = span.line, thread, block
     return fault

@@ -192,10 +192,10 @@ class Fence(Op):
 
 @dataclass(frozen=True)
 class Failure:
-    """What a failed check raises. `message` is a `str.format` template over the check's values."""
+    """What a failed check raises. A `message` that is a `str` is a `str.format` template over the check's values."""
 
     kind: type[Exception]
-    message: str
+    message: str | Text
     help: str | None = None
 
 

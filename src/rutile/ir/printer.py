@@ -60,7 +60,7 @@ class _Printer:
             case ops.Jump():
                 return f"{name} ^{self._labels[op.target]}"
             case ops.Print():
-                return f"print[{op.text.template!r}]"
+                return f"print[{str(op.text)!r}]"
             case ops.InlinePtx():
                 name = f"ptx[{op.text!r}]"
             case ops.Intrinsic():
