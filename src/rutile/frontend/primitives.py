@@ -9,6 +9,9 @@ from rutile.frontend.atomics import ATOMICS
 from rutile.frontend.casts import known_integer, machine, machine_parts, type_of
 from rutile.frontend.comparisons import truth
 from rutile.frontend.context import Context
+from rutile.frontend.inline_ptx import inline_ptx
+from rutile.frontend.numerics import NUMERICS
+from rutile.frontend.printing import print_values
 from rutile.frontend.values import NONE, Constant, Number, Tuple, Value, number
 from rutile.ir import ops
 from rutile.ir import values as ir
@@ -110,5 +113,8 @@ PRIMITIVES: dict[object, Callable[..., Value]] = {
     primitives.check: _check,
     primitives.require: _require,
     primitives.is_constant: lambda cx, value: Constant(isinstance(value, Constant)),
+    primitives.ptx: inline_ptx,
+    print: print_values,
     **ATOMICS,
+    **NUMERICS,
 }

@@ -64,3 +64,14 @@ def require(condition: Any, message: str) -> None:
 @primitive
 def is_constant(value: Any) -> Any:
     """Whether the value is known when the kernel is compiled."""
+
+
+@primitive
+def ptx(
+    text: str, *operands: Any, returns: Any = None, fallback: Callable[..., Any] | None = None, arch: str | None = None
+) -> Any:
+    """Inline PTX, which must stand inside `with rt.unsafe(...)`. `%0` onwards are the results, then the operands.
+
+    `returns` is a number type, or a tuple of them. `fallback` is a function of the operands that runs in its place on
+    a device that is no GPU. `arch` is the oldest architecture that has its instructions, such as "sm_90".
+    """
