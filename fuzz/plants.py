@@ -1,6 +1,5 @@
 """Bugs to plant in the prover, to show that the fuzzer would catch their like. Each takes a `setattr`."""
 
-from rutile.ir import ops
 from rutile.prove import races
 from rutile.prove.algebra import integers, logic
 from rutile.prove.decide.axioms import Axioms
@@ -8,6 +7,7 @@ from rutile.prove.premises import Premises
 from rutile.prove.proof import Coverage, Proof
 from rutile.prove.trace import history, loops, memory, records
 from rutile.prove.trace.memory import Memory
+from rutile.prove.trace.records import BLOCK, GRID, WARP
 from rutile.prove.trace.walk import Walk
 
 
@@ -43,17 +43,28 @@ def warp_barriers_order_blocks(patch):
 
     def wide(self, op, state):
         after = barrier(self, op, state)
-        return after._replace(phases=(after.phases[1], after.phases[1]))
+        return after._replace(phases=(after.phases[GRID], after.phases[WARP], after.phases[WARP]))
+
+    patch(Walk, "_barrier", wide)
+
+
+def block_barriers_order_grids(patch):
+    barrier = Walk._barrier
+
+    def wide(self, op, state):
+        after = barrier(self, op, state)
+        return after._replace(phases=(after.phases[BLOCK], *after.phases[BLOCK:]))
 
     patch(Walk, "_barrier", wide)
 
 
 def atomics_are_loads(patch):
-    def shared(self, op, turns):
-        return self.read_only(op.array, op, (), None) if isinstance(op, ops.Access) else private(self, op, turns)
+    def shared(self, update, turns):
+        write(self, update, turns)
+        return self.read_only(update.op.array, update.op, (), None)
 
-    private = Memory.private
-    patch(Memory, "private", shared)
+    write = Memory.write
+    patch(Memory, "write", shared)
 
 
 def carried_values_are_uniform(patch):
@@ -81,6 +92,7 @@ PLANTS = {
         continue_is_ignored,
         leaving_early_is_ignored,
         warp_barriers_order_blocks,
+        block_barriers_order_grids,
         atomics_are_loads,
         carried_values_are_uniform,
         every_scope_is_enough,

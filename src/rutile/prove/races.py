@@ -13,7 +13,7 @@ from rutile.prove.algebra import logic
 from rutile.prove.algebra.terms import Term, Unknown
 from rutile.prove.decide.decider import Decider
 from rutile.prove.decide.query import Query, Side
-from rutile.prove.trace.records import Access, Mark, Since
+from rutile.prove.trace.records import BLOCK, GRID, WARP, Access, Mark, Since
 from rutile.prove.trace.relevance import is_atomic_across_blocks, is_write
 from rutile.prove.trace.walk import Walk
 
@@ -21,6 +21,7 @@ Apart = Literal["threads", "lanes", "warps", "blocks"]
 """Which two: any threads of a block, those of one warp, those of different warps, or those of different blocks."""
 
 
+_LEVELS: dict[Apart, int] = {"threads": BLOCK, "lanes": WARP, "warps": BLOCK, "blocks": GRID}
 _LEAST_FAMILY = 3
 
 
@@ -33,15 +34,14 @@ class Visit(NamedTuple):
     """An access, in one of the phases that it can fall in."""
 
     access: Access
-    since: Since | None  # None where barriers make no difference
-
+    since: Since
     reach: Reach
 
     @classmethod
-    def of(cls, access: Access, since: Since | None) -> Visit:
+    def of(cls, access: Access, since: Since, level: int) -> Visit:
         state = access.state
-        side = Side((*state.path, *(logic.conjuncts(since.when) if since else ())), state.facts)
-        timing = (*since.turns, state.assumed_barriers) if since else ()
+        side = Side((*state.path, *logic.conjuncts(since.when)), state.facts)
+        timing = (*since.turns, state.assumed_barriers[min(level, BLOCK)])
         return cls(access, since, Reach(side, (*timing, *access.index)))
 
 
@@ -61,8 +61,7 @@ class Conflict(NamedTuple):
     @property
     def crosses_turns(self) -> bool:
         """Whether one access is at the end of a loop's turn, and the other at the start of the next."""
-        first, second = self.first.since, self.second.since
-        return bool(first and second and first.is_earlier_turn and not second.is_earlier_turn)
+        return self.first.since.is_earlier_turn and not self.second.since.is_earlier_turn
 
 
 class Races:
@@ -105,15 +104,25 @@ class Races:
                         yield Conflict(first, second, apart, query(first.reach, second.reach))
 
     def _concurrent(self, apart: Apart) -> list[list[Visit]]:
-        """Lists of the visits to one array that may have the same last barrier."""
-        lists: dict[tuple[object, int, Mark | None], list[Visit]] = defaultdict(list)
+        """Lists of the visits to one field of an array that may have the same last barrier."""
+        lists: dict[tuple[object, int, Mark], list[Visit]] = defaultdict(list)
+        level = _LEVELS[apart]
         for access in self._walk.accesses:
-            if apart != "blocks":
-                for since in access.state.phases[apart == "lanes"]:
-                    lists[access.allocation, access.op.field, since.mark].append(Visit.of(access, since))
-            elif access.allocation.array_type.space == "global":
-                lists[access.allocation, access.op.field, None].append(Visit.of(access, None))
+            if level != GRID or access.allocation.array_type.space == "global":
+                for since in access.state.phases[level]:
+                    lists[access.allocation, access.op.field, since.mark].append(Visit.of(access, since, level))
         return list(lists.values())
+
+
+def spans_blocks(conflict: Conflict, walk: Walk, decider: Decider) -> bool:
+    """Whether the two accesses may race between blocks too, which no barrier of a block would mend."""
+    accesses = conflict.first.access, conflict.second.access
+    if conflict.apart == "blocks" or accesses[0].allocation.array_type.space != "global":
+        return conflict.apart == "blocks"
+    visits = ([Visit.of(access, since, GRID) for since in access.state.phases[GRID]] for access in accesses)
+    pairs = ((a.reach, b.reach) for a, b in itertools.product(*visits) if a.since.mark is b.since.mark)
+    queries = (Query(a.side, b.side, tuple(zip(a.place, b.place, strict=True)), walk.threads.block) for a, b in pairs)
+    return not all(map(decider.refutes, queries))
 
 
 def _can_conflict(a: ops.Access, b: ops.Access, apart: Apart) -> bool:

@@ -11,13 +11,15 @@ from rutile.prove.algebra.terms import HAVOC, OPAQUE, WRAPS, Unknown, mentioned,
 from rutile.prove.decide.decider import Decider, Thread
 from rutile.prove.divergence import Split
 from rutile.prove.premises import Entry
-from rutile.prove.races import Conflict
+from rutile.prove.races import Conflict, spans_blocks
 from rutile.prove.trace.memory import Update, Version
+from rutile.prove.trace.records import WARP
 from rutile.prove.trace.recurrences import MOST_TURNS
 from rutile.prove.trace.relevance import is_write
 from rutile.prove.trace.walk import Walk
 
 _OTHER_LAUNCH = "\nnote: that takes other sizes or arguments than this launch has"
+_MEMBERS = {"warp": "lanes of a warp", "block": "threads of a block", "grid": "threads of the grid"}
 _ONE_WINNER = "a slot has one winner only if no thread can put the expected value back: `assert new != expected`"
 
 
@@ -25,11 +27,17 @@ def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
     wait = split.wait
     branch = walk.branches.get(split.condition) or (wait.loop.span if wait.loop else None)
     what = "this barrier" if "sync" in _source(wait.op.span).partition("(")[0] else "this collective"
-    members = "lanes of a warp" if wait.group == "warp" else "threads of a block"
+    members = _MEMBERS[wait.group]
     labels = [Label(branch, "they may part here")] if branch and not _is_one_line(branch, wait.op.span) else []
     statement = _source(branch) if branch else ""
     help = "move it out of the condition, and keep the work before and after it inside"
-    if wait.loop or statement.startswith(("for ", "while ")):
+    is_in_loop = wait.loop or statement.startswith(("for ", "while "))
+    if is_in_loop and wait.group == "grid":
+        help = (
+            "give them all the same turns, with each `grid.stride` loop between two syncs; to end on data, test a flag "
+            "in a `MutArray` that is read between two syncs, where no thread writes it"
+        )
+    elif is_in_loop:
         help = (
             "give them all the same turns and guard the work inside, as in `for base in range(0, n, block.dim.x):` "
             f"with `if base + t < n:`; to end on data, vote with `{wait.group}.any(...)`"
@@ -43,7 +51,9 @@ def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
         message = f"cannot prove that all the {members} reach {what}"
         return UnprovedError(message, span=wait.op.span, labels=labels, help=f"{help}; or use `rt.unsafe`")
     one, other = (_thread(thread, walk) for thread in (witness.first, witness.second))
-    one += f" of {_block(witness.first, walk)}" * any(witness.first.block)
+    are_apart = witness.first.block != witness.second.block
+    one += f" of {_block(witness.first, walk)}" * (are_apart or any(witness.first.block))
+    other += f" of {_block(witness.second, walk)}" * are_apart
     deed = "goes on to another turn of the loop" if wait.loop else "reaches it"
     message = f"some {members} may miss {what}: {one} {deed}, and {other} does not"
     message += _OTHER_LAUNCH * (not witness.is_of_this_launch)
@@ -53,6 +63,7 @@ def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
 def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
     first, second = conflict.first.access, conflict.second.access
     name, span, are_two = first.allocation.name, second.op.span, first.op.span != second.op.span
+    field = first.allocation.array_type.element.fields[first.op.field].name
     indices = [*first.index, *second.index]
     may_need_endless_loop = mentioned(indices) & WRAPS and any(term.high == MOST_TURNS for term in subterms(indices))
     is_guess = mentioned(indices) & HAVOC or may_need_endless_loop
@@ -60,23 +71,25 @@ def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
     # If only one index is loaded, a barrier is likelier to be missing than the data to be just right.
     is_one_loaded = bool(mentioned(first.index) & OPAQUE) != bool(mentioned(second.index) & OPAQUE)
     if witness is None or not (witness.inputs_agree or is_one_loaded):
-        may_lack_barrier = conflict.apart != "blocks" and not _is_one_line(span, first.op.span)
-        barrier = "if one should come after the other, put a barrier between them. Otherwise, " * may_lack_barrier
+        sync = "a `grid.sync()`" if conflict.apart == "blocks" else "a barrier"
+        barrier = f"if one should come after the other, put {sync} between them. Otherwise, "
+        barrier *= not _is_one_line(span, first.op.span)
+        touched = f"no `{name}[...]{field}`" if field else f"no element of `{name}`"
         return UnprovedError(
-            f"cannot prove that this {_verb(second.op)} no element of `{name}` that another thread {_verb(first.op)}",
+            f"cannot prove that this {_verb(second.op)} {touched} that another thread {_verb(first.op)}",
             span=span,
             labels=[Label(first.op.span, f"the other thread {_verb(first.op)} it here")] * are_two,
             help=f'{barrier}{_what_would_help(conflict)}; or, if you are sure, put both in `with rt.unsafe("why"):`',
         )
     one, other = (_thread(x, walk) + f" of {_block(x, walk)}" * (conflict.apart == "blocks") for x in witness[:2])
-    element = f"`{name}[{', '.join(map(str, witness.values)) or '()'}]`"
+    element = f"`{name}[{', '.join(map(str, witness.values)) or '()'}]{field}`"
     message = f"data race: {one} {_verb(first.op)} {element} and {other} {_verb(second.op)} it, in no fixed order"
     if mentioned([*first.state.path, *second.state.path, *indices]) & OPAQUE:
         message += "\nnote: that is with data that takes both threads there"
     message += _OTHER_LAUNCH * (not witness.is_of_this_launch)
     labels = [Label(first.op.span, f"{one} {_verb(first.op)} it here")] * are_two
     return RaceError(
-        message, span=span, labels=labels, help=_likely_fix(conflict, _spans_blocks(conflict, walk, decider))
+        message, span=span, labels=labels, help=_likely_fix(conflict, spans_blocks(conflict, walk, decider))
     )
 
 
@@ -99,23 +112,14 @@ def failure_error(kernel: ops.Kernel, cause: Exception) -> SafetyError:
     )
 
 
-def _spans_blocks(conflict: Conflict, walk: Walk, decider: Decider) -> bool:
-    """Whether the two accesses may race between blocks too, which no barrier would mend."""
-    first, second, blocks = conflict.first.access, conflict.second.access, walk.threads.block
-    if conflict.apart == "blocks" or first.allocation.array_type.space != "global":
-        return conflict.apart == "blocks"
-    equations = tuple(zip(first.index, second.index, strict=True))
-    return not decider.refutes(conflict.query._replace(equations=equations, identity=blocks))
-
-
-def _likely_fix(conflict: Conflict, spans_blocks: bool) -> str:
+def _likely_fix(conflict: Conflict, is_grid_wide: bool) -> str:
     first, second = conflict.first.access, conflict.second.access
     atomics = sum(isinstance(access.op, ops.Atomic) for access in (first, second))
     is_one_statement = _is_one_line(first.op.span, second.op.span)
     sync = "`warp.sync()`" if conflict.apart == "lanes" else "`block.sync()`"
     if atomics == 2:
         return 'an atomic with `scope="block"` is atomic only within its block: use the default scope'
-    if conflict.crosses_turns and not spans_blocks:
+    if conflict.crosses_turns and not is_grid_wide:
         return f"they are in different turns of the loop: put a {sync} at the end of its body"
     if is_one_statement and first.index == second.index:
         if narrow := next((term.data for term in subterms(first.index) if term.op == "wrap"), None):
@@ -128,10 +132,12 @@ def _likely_fix(conflict: Conflict, spans_blocks: bool) -> str:
                 "to combine values, use `atomic.add` or `block.sum`"
             )
         )
-    if spans_blocks:
-        fixes = "make both accesses atomic, " * atomics + "write to a separate array, or use two launches"
-        return f"barriers order nothing between blocks: {fixes}"
-    if conflict.apart == "warps" and first.state.phases[1] != second.state.phases[1]:
+    if is_grid_wide:
+        if conflict.crosses_turns and conflict.apart == "blocks":
+            return "they are in different turns of the loop: put a `grid.sync()` at the end of its body"
+        fixes = "make both accesses atomic, " * atomics + "write to a separate array, use two launches"
+        return f"a block's barriers order nothing between blocks: {fixes}, or put a `grid.sync()` between them"
+    if conflict.apart == "warps" and first.state.phases[WARP] != second.state.phases[WARP]:
         return "`warp.sync()` orders only the lanes of one warp: put a `block.sync()` between them"
     if is_one_statement:
         return f"threads do not run in lockstep: read into a variable, {sync}, write, and in a loop {sync} again"

@@ -27,6 +27,9 @@ def of(op: str, data: Any, operands: Sequence[Interval]) -> Interval:
         return hull(operands[1:])
     if op == "wrap":
         return operands[0] if fits(operands[0], data.limits) else (data.limits[0], data.limits[-1])
+    if op == "lookup":
+        entries: Interval = data.range_of(operands[0])
+        return entries
     if op == "power":
         low, high = operands[0]
         return (1 << low, 1 << high) if low >= 0 and high < 64 else (0, 1 << max(min(high, 63), 0))

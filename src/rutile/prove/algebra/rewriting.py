@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rutile.prove.algebra import integers, logic
+from rutile.prove.algebra.lookups import lookup
 from rutile.prove.algebra.terms import Term, combination, subterms
 
 _BUILDERS: dict[str, Callable[..., Term]] = {
@@ -47,6 +48,8 @@ def _rebuilt(term: Term, operands: Sequence[Term]) -> Term:
         return combination(zip(operands, term.data[1], strict=True), term.data[0])
     if term.op == "wrap":
         return integers.wrap(operands[0], term.data)
+    if term.op == "lookup":
+        return lookup(term.data, operands[0])
     build: Callable[..., Term] = term.data if term.op == "apply" else _BUILDERS[term.op]
     return build(*operands)
 
@@ -76,6 +79,8 @@ def evaluate(root: Term, values: MutableMapping[Term, Any]) -> Any:
         operands = [values[operand] for operand in term.args]
         if term.op == "sum":
             values[term] = sum(map(operator.mul, term.data[1], operands), term.data[0])
+        elif term.op == "lookup":
+            values[term] = term.data.at(operands[0])
         else:
             values[term] = term.data.wrap(operands[0]) if term.op == "wrap" else _MEANINGS[term.op](*operands)
     return values[root]
@@ -118,6 +123,8 @@ def show(term: Term, depth: int = _DEEPEST_SHOWN) -> str:
         return f"{show(left, depth)} {sign} {show(right, depth)}"
     if term.op == "choice":
         return "{1} if {0} else {2}".format(*map(nested, term.args))
+    if term.op == "lookup":
+        return f"table[{show(term.args[0], depth - 1)}]"
     if term.op in ("wrap", "power"):
         return f"{term.data}({show(term.args[0], depth - 1)})" if term.op == "wrap" else f"2**{nested(term.args[0])}"
     return f" {_SYMBOLS[term.op]} ".join(map(nested, term.args))

@@ -187,7 +187,7 @@ def _rivals(instances: Sequence[_Instance]) -> Iterator[tuple[_Instance, _Instan
 
 
 def _reads_later(load: Term, ticket: _Instance) -> Term:
-    """The condition that a plain load of the counter, in the same block, comes after the ticket was taken."""
+    """The condition that a plain load of the counter comes after the ticket was taken."""
     version, update = load.data.meaning, ticket.update
     if (
         not isinstance(version, Version)
@@ -197,6 +197,7 @@ def _reads_later(load: Term, ticket: _Instance) -> Term:
         return logic.FALSE
     loops = sum(a is b for a, b in zip(version.turns, update.formals[_IDENTITY:], strict=False))
     rank = len(update.write.indices)
-    read = *load.args[: 3 + loops], *load.args[len(load.args) - rank :]
-    taken = *ticket.result.args[:3], *ticket.result.args[_IDENTITY:][:loops], *ticket.place[len(ticket.place) - rank :]
+    block = ticket.result.args[:3] if version.cell.allocation.array_type.space == "shared" else ()
+    read = *load.args[: len(block) + loops], *load.args[len(load.args) - rank :]
+    taken = *block, *ticket.result.args[_IDENTITY:][:loops], *ticket.place[len(ticket.place) - rank :]
     return logic.all_of([ticket.happens, _all_equal(read, taken)])

@@ -99,7 +99,7 @@ class Digits:
                     yield term.args[0]
             elif term.op == "xor":
                 yield from (a for a, b in (term.args, term.args[::-1]) if self.is_common(b))
-            elif term.op == "wrap" and term.args[0].high - term.args[0].low < 1 << term.data.bits:
+            elif _is_one_to_one(term):
                 yield term.args[0]
 
     def _by_promise(self, a: Term, b: Term) -> list[Equation]:
@@ -178,6 +178,12 @@ class Digits:
             radices += map(combination, multipliers.values())
         positive = dict.fromkeys(-radix if radix.high <= 0 else radix for radix in radices)
         return sorted((radix for radix in positive if radix.value not in (0, 1)), key=_size)
+
+
+def _is_one_to_one(term: Term) -> bool:
+    if term.op == "wrap":
+        return bool(term.args[0].high - term.args[0].low < 1 << term.data.bits)
+    return term.op == "lookup" and term.data.is_distinct
 
 
 def _promise(term: Term) -> str | None:

@@ -1,7 +1,7 @@
 """Terms as SMT-LIB text over the integers. Writing text is several times quicker than building z3's objects.
 
-Products and bitwise operations that have no linear form become uninterpreted functions with a few lemmas. A model of
-that may be no model of the terms, and `is_exact` says so.
+Large tables, and products and bitwise operations with no linear form, become uninterpreted functions with a few lemmas.
+A model of that may be no model of the terms, and `is_exact` says so.
 """
 
 from __future__ import annotations
@@ -12,9 +12,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from rutile.prove.algebra import integers
+from rutile.prove.algebra.lookups import Table
 from rutile.prove.algebra.terms import ZERO, Term, combination, monomial, polynomial, subterms
 
 _WIDEST_EXACT_OPERAND = 12  # bits
+_MOST_EXACT_ENTRIES = 256  # of a table
 
 
 def _number(value: int) -> str:
@@ -30,6 +32,7 @@ class Encoding:
         self._lines = [f"(declare-fun {name}_of (Int Int) Int)" for name in ("product", "div", "mod", "and")]
         self._names: dict[Term, str] = {}
         self._declared: set[int] = set()
+        self._tables: dict[Table, int] = {}
         self._products: dict[str, dict[str, str]] = defaultdict(dict)  # by one factor, then the other
         self._xors: list[tuple[str, str, str]] = []
 
@@ -62,7 +65,7 @@ class Encoding:
                     body, name = self._definition(term), f"t{len(self._names)}"
                     self._names[term] = name
                     self._lines.append(f"(define-fun {name} () {'Bool' if term.is_condition else 'Int'} {body})")
-                    if term.op in ("apply", "wrap", "and", "or", "xor"):
+                    if term.op in ("apply", "lookup", "wrap", "and", "or", "xor"):
                         self._assert(f"(<= {_number(term.low)} {name} {_number(term.high)})")
         return self._names[root]
 
@@ -85,6 +88,8 @@ class Encoding:
             return f"({name} {operands})" if args else name
         if op in ("div", "mod"):  # for a positive divisor, SMT-LIB rounds as Python does
             return f"({op} {operands})" if args[1].value is not None else self._division(op, *args)
+        if op == "lookup":
+            return self._lookup(term.data, args[0])
         if op == "wrap":
             least = _number(term.data.limits.start)
             return f"(+ (mod (- {operands} {least}) {1 << term.data.bits}) {least})"
@@ -92,6 +97,27 @@ class Encoding:
             exponents = range(max(args[0].low, 0), min(args[0].high, 63) + 1)
             return "".join(f"(ite (= {operands} {n}) {1 << n} " for n in exponents) + "0" + ")" * len(exponents)
         return {"nonnegative": "(>= {} 0)", "zero": "(= {} 0)", "nonzero": "(distinct {} 0)"}[op].format(operands)
+
+    def _lookup(self, table: Table, position: Term) -> str:
+        index = self.integer(position)
+
+        def among(low: int, high: int) -> str:
+            if low == high:
+                return _number(table.entries[low])
+            middle = (low + high) // 2
+            return f"(ite (<= {index} {middle}) {among(low, middle)} {among(middle + 1, high)})"
+
+        if table not in self._tables:
+            number = self._tables[table] = len(self._tables)
+            self._lines += [f"(declare-fun {name}{number} (Int) Int)" for name in ("entry", "position")]
+        entry = f"(entry{self._tables[table]} {index})"
+        if position.high - position.low < _MOST_EXACT_ENTRIES:
+            self._assert(f"(= {entry} {among(position.low, position.high)})")
+        else:
+            self.is_exact = False
+        if table.is_distinct:
+            self._assert(f"(= (position{self._tables[table]} {entry}) {index})")
+        return entry
 
     def _polynomial(self, term: Term) -> str:
         offset, factors = term.linear()

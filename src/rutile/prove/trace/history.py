@@ -46,7 +46,7 @@ class History:
                 resolved += [x._replace(when=logic.all_of([x.when, since.when])) for x in earlier or ()]
                 resolved += [since] * (earlier is None)
             phases.append(tuple(since for since in resolved if since.when is not logic.FALSE))
-        return state._replace(phases=(phases[0], phases[1]))
+        return state._replace(phases=tuple(phases))
 
     def _phase_at(self, level: int, turn: Term) -> Phase:
         if (level, turn) in self._phases:

@@ -14,7 +14,7 @@ from rutile.prove.algebra.terms import HAVOC, ZERO, Term, Unknown, constant
 from rutile.prove.premises import positions_in
 from rutile.prove.trace.arithmetic import range_of
 from rutile.prove.trace.history import History
-from rutile.prove.trace.records import Edge, Mark, Since, State, Wait, merged
+from rutile.prove.trace.records import BLOCK, GRID, GROUPS, WARP, Edge, Mark, Since, State, Wait, merged
 from rutile.prove.trace.recurrences import AtTurn, Carried, Recurrences, turn_unknown
 from rutile.prove.trace.relevance import is_write
 
@@ -39,16 +39,17 @@ class _Loop:
         self._inside = [inner for inner in op.regions[0].walk() if inner in walk.relevance.needed]
         self._writers = [inner for inner in self._inside if isinstance(inner, ops.Access) and is_write(inner)]
         barriers = [inner for inner in self._inside if isinstance(inner, ops.Barrier)]
-        groups = {barrier.group for barrier in barriers if barrier not in walk.assumed}
-        self._has_barrier = "block" in groups, bool(groups)  # by the level of phase
-        self._counts_barriers = bool(walk.assumed and barriers)
+        groups = {barrier.group for barrier in barriers if walk.relies_on(barrier)}
+        self._has_barrier = [not groups.isdisjoint(GROUPS[: level + 1]) for level in (GRID, BLOCK, WARP)]
+        is_grid_wide = any(barrier.group == "grid" for barrier in barriers)
+        self._counts_barriers = bool(walk.assumed and is_grid_wide), bool(walk.assumed and barriers)
         self._finish = ops.Leave(target=op, span=op.span)
-        self._types = [*(value.type for value in ops.carried(op)), Scalar.I64]
+        self._types = [*(value.type for value in ops.carried(op)), Scalar.I64, Scalar.I64]
 
     def run(self, before: State, first: Values) -> list[Edge]:
         recurrences, carried, goes_on = self._probe(before, first)
         turns = recurrences.turns_by_constants(_MOST_UNROLLED) if self._walk.budget.is_ample else None
-        is_short = turns is not None and turns <= _FEW_TURNS and (self._has_barrier[1] or recurrences.has_count())
+        is_short = turns is not None and turns <= _FEW_TURNS and (self._has_barrier[WARP] or recurrences.has_count())
         gains = recurrences.gains_from_unrolling() or self._shifts_by_counter()
         if turns is not None and (is_short or gains):
             return self._unroll(before, first, turns)
@@ -83,11 +84,11 @@ class _Loop:
         return walk.region(op.regions[0], inside) if inside else []
 
     def _symbolic_turn(self, turn: Term, state: State, values: Values) -> list[Edge]:
-        """The last of the values is the count of assumed barriers."""
+        """The last of the values are the counts of assumed barriers."""
         walk, outer = self._walk, self._walk.turns
         walk.turns = (*outer, turn)
         walk.memory.forget(self._writers, walk.turns)
-        edges = self._turn(turn, state._replace(assumed_barriers=values[-1] or state.assumed_barriers), values[:-1])
+        edges = self._turn(turn, *state.counting(values))
         walk.turns = outer
         walk.memory.forget(self._writers, outer)
         return edges
@@ -95,7 +96,8 @@ class _Loop:
     def _probe(self, before: State, first: Values) -> tuple[Recurrences, list[Carried | None], Term]:
         """Walks one turn from placeholders, to learn what it does to them and when there is another."""
         walk, op, turn = self._walk, self._op, turn_unknown(None)()
-        first = [*first, before.assumed_barriers if self._counts_barriers else None]
+        counts = zip(before.assumed_barriers, self._counts_barriers, strict=True)
+        first = [*first, *(count if changes else None for count, changes in counts)]
         targets = {op, *self._inside}
         ends_early = any(
             isinstance(inner, ops.Exit) or (isinstance(inner, ops.Jump) and inner.target not in targets)
@@ -114,7 +116,7 @@ class _Loop:
             goes_on = _any_of([edge.state for edge in again], before)
             if again:
                 state, values = merged(before, again)
-                following = [*values, state.assumed_barriers]
+                following = [*values, *state.assumed_barriers]
         carried = [
             Carried(type, start, placeholder, next or placeholder) if start and placeholder else None
             for type, start, placeholder, next in zip(self._types, first, placeholders, following, strict=True)
@@ -151,16 +153,16 @@ class _Loop:
         walk, op, turn = self._walk, self._op, turn_unknown(last)()
         first_access, first_wait = len(walk.accesses), len(walk.waits)
         heads = [Mark(min(since.mark.earliest for since in phase)) for phase in before.phases]
-        block, warp = (
+        phases = tuple(
             (Since(head, (), logic.TRUE),) if has_barrier else phase
             for head, has_barrier, phase in zip(heads, self._has_barrier, before.phases, strict=True)
         )
-        start = before._replace(phases=(block, warp))
+        start = before._replace(phases=phases)
         edges = self._symbolic_turn(turn, *_at(turn, start, solved))
         again = [edge for edge in edges if edge.goes_to(op, ops.Continue)]
         exits = [edge for edge in edges if not edge.goes_to(op, ops.Continue)]
         goes_on = _any_of([edge.state for edge in again], before)
-        ending, passed = merged(before, again) if again else (before._replace(phases=((), ())), ())
+        ending, passed = merged(before, again) if again else (before._replace(phases=((),) * len(GROUPS)), ())
         history = History(before, heads, ending.phases, goes_on, turn, walk.identity)
         # Of a value with no closed form, this much is known: it is what the turn before passed on.
         unsolved = [(at, value) for at, value in zip(solved, passed, strict=False) if at and value]
@@ -188,9 +190,9 @@ class _Loop:
         ways_out = [edge._replace(state=edge.state.where(in_body)) for edge in ways_out]
         if self._range:
             state, values = _at(final, start, solved)
-            state = state._replace(assumed_barriers=values[-1] or state.assumed_barriers)
+            state, values = state.counting(values)
             ended = state.where(logic.negate(self._in_range(final))) if exits or not last else state
-            ways_out.append(Edge(self._finish, ended, tuple(values[:-1])))
+            ways_out.append(Edge(self._finish, ended, tuple(values)))
         fact = got_to(final) if exits or unsolved or not last else logic.TRUE
         return [edge._replace(state=history.resolved(edge.state, final).knowing(fact)) for edge in ways_out]
 

@@ -1,8 +1,8 @@
 """What loads, atomics and collectives give.
 
-A load from mutable memory is a function of the block, the index and the *version* of the memory, which changes at each
-write that the walk passes. That is right only in a run with no race, and is sound all the same: up to a run's first
-race it is right, and whether two threads reach that race depends on nothing later.
+A load from mutable memory is a function of the index, of the block if the memory is shared, and of the memory's
+*version*, which changes at each write that the walk passes. That is right only in a run with no race, and is sound all
+the same: up to a run's first race it is right, and whether two threads reach that race depends on nothing later.
 """
 
 from __future__ import annotations
@@ -11,14 +11,19 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from rutile.ir import ops
+from rutile.ir.types import Type
 from rutile.ir.values import Allocation
 from rutile.prove.algebra import logic
 from rutile.prove.algebra.limits import Limits
+from rutile.prove.algebra.lookups import Table, lookup
+from rutile.prove.algebra.rewriting import Substitution
 from rutile.prove.algebra.terms import PROVISIONAL, ZERO, Term, Unknown, constant, mentioned
 from rutile.prove.premises import Entry, Premises
 from rutile.prove.trace.arithmetic import range_of
-from rutile.prove.trace.records import State, clock
+from rutile.prove.trace.records import BLOCK, GRID, State, clock
 from rutile.prove.trace.relevance import Cell, Relevance
 from rutile.prove.trace.threads import WARP_SIZE, Threads
 
@@ -70,6 +75,7 @@ class Memory:
         self._relevance, self._threads, self._premises = relevance, threads, premises
         self._is_in_step = is_in_step  # false if some wait is only assumed not to diverge
         self._functions: dict[Hashable, Unknown] = {}
+        self._tables: dict[tuple[Allocation, int], Table] = {}
         self.versions = {cell: Version(cell, (), None, None) for cell in relevance.writers}
         self.updates: list[Update] = []
 
@@ -88,15 +94,14 @@ class Memory:
         """Gives what an atomic finds."""
         cells = self._relevance.cells(write.op)
         versions = [self._advance(cell, write.op, turns, write if len(cells) == 1 else None) for cell in cells]
-        result = self.private(write.op, turns)
+        result = self.private(write.op.type, turns)
         if isinstance(write.op, ops.Atomic) and len(cells) == 1 and write.values and self._is_in_step:
             result.data.meaning = Update(write, versions[0], result.args)
             self.updates.append(result.data.meaning)
         return result
 
-    def private(self, op: ops.Op, turns: tuple[Term, ...]) -> Term:
+    def private(self, type: Type, turns: tuple[Term, ...]) -> Term:
         """A value that may differ for each thread and turn."""
-        type = op.type if isinstance(op, ops.Access) else op.results[0].type
         return Unknown("a value in memory", "havoc", *range_of(type))(
             *self._threads.block, *self._threads.thread, *turns
         )
@@ -106,48 +111,60 @@ class Memory:
             self._functions[array, op.field] = Unknown(array.name, "input", *range_of(op.type), meaning=entry)
         return self._functions[array, op.field](*index)
 
+    def constant(self, array: Allocation, op: ops.Access, position: Term) -> Term:
+        if (array, op.field) not in self._tables:
+            element, (count,) = array.array_type.element, array.constant_shape
+            stored = np.ndarray(count, op.type.numpy, array.contents, element.fields[op.field].offset, element.size)
+            entries = stored.astype(np.float64).view(">u8") if op.type.is_float else stored
+            self._tables[array, op.field] = Table([int(entry) for entry in entries.tolist()])
+        return lookup(self._tables[array, op.field], position)
+
     def load(self, op: ops.Access, cell: Cell, index: Sequence[Term], state: State, turns: tuple[Term, ...]) -> Term:
         version = self.versions.get(cell)
         is_shared = cell.allocation.array_type.space != "local"
         if not (version and is_shared and self._is_in_step and isinstance(op, ops.Load)) or op.waiver:
-            return self.private(op, turns)
+            return self.private(op.type, turns)
         if version.contents is None:
             version.contents = Unknown(cell.allocation.name, "havoc", *range_of(op.type), meaning=version)
-        unknown = version.contents(*self._threads.block, *version.turns, *index)
+        unknown = version.contents(*self._threads.owner(cell.allocation), *version.turns, *index)
         return self._published(version, index, state, unknown)
 
     def _published(self, version: Version, index: Sequence[Term], state: State, unknown: Term) -> Term:
-        """What one thread stored for the rest of its block to read after a barrier."""
+        """What one thread stored for the rest of its block, or of the grid, to read after a barrier."""
         store, threads = version.cause, self._threads
         if not (store and store.values and isinstance(store.op, ops.Store)) or store.op.waiver:
             return unknown
-        if any(since.mark.earliest < version.time for since in state.phases[0]):
+        is_parted = [all(since.mark.earliest >= version.time for since in phase) for phase in state.phases]
+        if not is_parted[BLOCK]:
             return unknown  # without a barrier, the storing thread may have left the loop in an earlier turn
         if mentioned([*store.path, *store.indices, *store.values]) & PROVISIONAL:
             return unknown
+        is_for_all = is_parted[GRID] and version.cell.allocation.array_type.space == "global"
+        in_block = Substitution(dict.fromkeys(threads.block if is_for_all else (), ZERO))
+        path, indices, value = in_block.each(store.path), in_block.each(store.indices), in_block(store.values[0])
         candidates = set(range(threads.count))
-        for flags in map(threads.in_each, store.path):
+        for flags in map(threads.in_each, path):
             candidates.intersection_update(candidates.copy() if flags is None else flags.nonzero()[0].tolist())
         if len(candidates) != 1:
             return unknown
         theirs = threads.seen_by("block", constant(candidates.pop()))
-        stored = [part for part in theirs.each(store.path) if part not in state.path]
+        stored = [part for part in theirs.each(path) if part not in state.path]
         return logic.choice(
-            logic.all_of([*stored, *map(logic.equal, theirs.each(store.indices), index)]),
-            theirs(store.values[0]),
+            logic.all_of([*stored, *map(logic.equal, theirs.each(indices), index)]),
+            theirs(value),
             unknown,
         )
 
     def exchange(self, op: ops.Op, lane: Term, turns: tuple[Term, ...]) -> Term:
         """Lanes that read one lane get one value. Arithmetic that is sure to pick several would only slow z3."""
         if not self._is_in_step or self._threads.is_uniform(lane, "warp") is False:
-            return self.private(op, turns)
+            return self.private(op.results[0].type, turns)
         return Unknown("a shuffle", "havoc", *range_of(op.results[0].type))(*self._threads.group("warp"), *turns, lane)
 
     def gathered(self, op: ops.Gathered, offered: Term, position: Term, state: State, turns: tuple[Term, ...]) -> Term:
         threads = self._threads
         if not self._is_in_step:
-            return self.private(op, turns)
+            return self.private(op.results[0].type, turns)
         if offered.mentions & PROVISIONAL:
             unknown = Unknown("a collective's result", "havoc", *range_of(op.results[0].type))
             return unknown(*threads.group(op.group), *turns, position)

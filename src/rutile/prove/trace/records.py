@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rutile.ir import ops
 from rutile.ir.values import Allocation
 from rutile.prove.algebra import logic
 from rutile.prove.algebra.rewriting import Substitution
 from rutile.prove.algebra.terms import ZERO, Term
+
+Group = ops.Group | Literal["grid"]
+
+GROUPS: tuple[Group, ...] = ("grid", "block", "warp")
+GRID, BLOCK, WARP = range(len(GROUPS))
+"""Levels. A barrier at one of them is a barrier at each later one too."""
 
 clock = itertools.count()
 """Orders what the walk meets. Within a turn of a loop, that is the order in which any thread meets it."""
@@ -43,8 +49,9 @@ Phase = tuple[Since, ...]
 class State(NamedTuple):
     path: tuple[Term, ...]  # a thread that is in these turns gets here if and only if all hold
     facts: tuple[Term, ...]  # also true here, unless the launch faults
-    phases: tuple[Phase, Phase]  # of the block; of the warp, for which both kinds of barrier count
-    assumed_barriers: Term = ZERO  # how many that may diverge it has passed since the last that cannot
+    phases: tuple[Phase, ...]  # at each level
+    # In the grid and in the block: how many that may diverge it has passed since the last that cannot.
+    assumed_barriers: tuple[Term, ...] = (ZERO, ZERO)
 
     def where(self, condition: Term) -> State:
         return self._replace(path=_extended(self.path, condition))
@@ -52,14 +59,20 @@ class State(NamedTuple):
     def knowing(self, condition: Term) -> State:
         return self._replace(facts=_extended(self.facts, condition))
 
+    def counting(self, values: Sequence[Term | None]) -> tuple[State, Sequence[Term | None]]:
+        """Takes the counts of assumed barriers, where given, from the end of the values, and leaves the rest."""
+        split = len(values) - len(self.assumed_barriers)
+        counts = (new or old for new, old in zip(values[split:], self.assumed_barriers, strict=True))
+        return self._replace(assumed_barriers=tuple(counts)), values[:split]
+
     def since(self, earlier: State) -> Term:
         """The condition for getting from there to here."""
         return logic.all_of(self.path[len(earlier.path) :])
 
     def substituted(self, substitution: Substitution) -> State:
-        block, warp = (tuple(since.substituted(substitution) for since in phase) for phase in self.phases)
+        phases = tuple(tuple(since.substituted(substitution) for since in phase) for phase in self.phases)
         path, facts = substitution.each(self.path), substitution.each(self.facts)
-        return State(path, facts, (block, warp), substitution(self.assumed_barriers))
+        return State(path, facts, phases, substitution.each(self.assumed_barriers))
 
 
 def _extended(conditions: tuple[Term, ...], condition: Term) -> tuple[Term, ...]:
@@ -98,7 +111,7 @@ class Wait(NamedTuple):
     """The threads of a group must agree on `path`, lest some miss the barrier or the collective."""
 
     op: ops.Op
-    group: ops.Group
+    group: Group
     path: tuple[Term, ...]
     loop: ops.Op | None = None  # where the path is that to the next turn of a loop around the op
 
@@ -106,14 +119,15 @@ class Wait(NamedTuple):
 def merged(before: State, edges: Iterable[Edge]) -> tuple[State, tuple[Term | None, ...]]:
     """The phases and the values where edges meet, with the path and the facts of `before`."""
     *others, last = edges
-    values = [*last.values, last.state.assumed_barriers]
+    values = [*last.values, *last.state.assumed_barriers]
     for edge in reversed(others):
         taken = edge.state.since(before)
-        pairs = zip([*edge.values, edge.state.assumed_barriers], values, strict=True)
+        pairs = zip([*edge.values, *edge.state.assumed_barriers], values, strict=True)
         values = [mine and rest and logic.choice(taken, mine, rest) for mine, rest in pairs]
     states = [edge.state for edge in (*others, last)]
-    phases = _merged_phase(before, states, 0), _merged_phase(before, states, 1)
-    return before._replace(phases=phases, assumed_barriers=values[-1] or ZERO), tuple(values[:-1])
+    phases = tuple(_merged_phase(before, states, level) for level in range(len(GROUPS)))
+    state, passed = before._replace(phases=phases).counting(values)
+    return state, tuple(passed)
 
 
 def _merged_phase(before: State, states: list[State], level: int) -> Phase:

@@ -30,6 +30,11 @@ def has_constant_index(op: ops.Access) -> bool:
     return all(isinstance(index, Const) for index in op.indices)
 
 
+def is_known_within_bounds(array: Allocation) -> bool:
+    """Whether something is known of its entries, which a load that fails its check does not give."""
+    return bool(array.promise) or array.array_type.space == "constant"
+
+
 class Relevance:
     def __init__(self, kernel: ops.Kernel) -> None:
         self.origins = analysis.Origins(kernel)
@@ -43,6 +48,8 @@ class Relevance:
         everything = list(kernel.body.walk())
         for op in everything:
             self._index(op)
+        fallbacks = (region for op in everything if isinstance(op, ops.InlinePtx) for region in op.regions)
+        self.in_fallbacks = {op for region in fallbacks for op in region.walk()}
         self._by_element = {array for array, uses in self._accesses.items() if all(map(has_constant_index, uses))}
         for op in everything:
             for cell in self.cells(op) if isinstance(op, ops.Access) and is_write(op) else ():
@@ -92,7 +99,7 @@ class Relevance:
     def _inputs(self, value: Value) -> list[ops.Op | Value]:
         if (op := self.definitions.get(value)) is None:
             return []
-        if op.regions:
+        if op.regions or isinstance(op, ops.InlinePtx):
             return [op, *self._sources[value]]
         if isinstance(op, ops.Exchange):
             return [op, op.operands[1]]
@@ -100,7 +107,7 @@ class Relevance:
             return [op, *op.operands[1:]]
         if not isinstance(op, ops.Access):
             return [op, *op.operands]
-        needs: list[ops.Op | Value] = [op, *[op.guard] * any(array.promise for array in self.origins[op.array])]
+        needs: list[ops.Op | Value] = [op, *[op.guard] * any(map(is_known_within_bounds, self.origins[op.array]))]
         # What a load or an atomic gives is known from what is written there.
         for writer in (writer for cell in self.cells(op) for writer in self.writers.get(cell, ())):
             needs.append(writer)

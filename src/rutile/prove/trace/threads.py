@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rutile.ir.ops import Dim3, Group
+from rutile.ir.ops import Dim3
+from rutile.ir.values import Allocation
 from rutile.prove.algebra import integers
 from rutile.prove.algebra.rewriting import Substitution, evaluate_all
 from rutile.prove.algebra.terms import ZERO, Term, Unknown, constant, mentioned
 from rutile.prove.premises import Premises
+from rutile.prove.trace.records import Group
 
 WARP_SIZE = 32
 
@@ -29,15 +31,19 @@ class Threads:
         self.rank = (z * shape[1] + y) * shape[0] + x
         self.warp = integers.floordiv(self.rank, constant(WARP_SIZE))
         self.lane = integers.mod(self.rank, constant(WARP_SIZE))
-        self.thread_bits = mentioned(self.thread)
+        self.thread_bits, self.block_bits = mentioned(self.thread), mentioned(self.block)
         coordinates = np.indices(shape[::-1]).reshape(3, -1)[::-1]
         self._values: dict[Term, Any] = {
             symbol: values for symbol, values in zip(self.thread, coordinates, strict=True) if symbol.varies
         }
 
     def group(self, group: Group) -> tuple[Term, ...]:
-        """What two threads have in common if they are of one block, or one warp."""
-        return (*self.block, self.warp) if group == "warp" else self.block
+        """What two threads have in common if they are of one such group."""
+        return {"grid": (), "block": self.block, "warp": (*self.block, self.warp)}[group]
+
+    def owner(self, array: Allocation) -> tuple[Term, ...]:
+        """Tells the copies of an array apart: each block has its own shared memory."""
+        return self.block if array.array_type.space == "shared" else ()
 
     def seen_by(self, group: Group, position: Term) -> Substitution:
         """Turns this thread's terms into those of the thread at a position in its group."""

@@ -16,8 +16,8 @@ from rutile.prove.premises import Entry, Premises
 from rutile.prove.trace import loops
 from rutile.prove.trace.arithmetic import Arithmetic, compare, float_constant, range_of
 from rutile.prove.trace.memory import Memory, Write
-from rutile.prove.trace.records import Access, Edge, Mark, Since, State, Wait, merged
-from rutile.prove.trace.relevance import Relevance, is_write
+from rutile.prove.trace.records import GROUPS, Access, Edge, Mark, Since, State, Wait, merged
+from rutile.prove.trace.relevance import Cell, Relevance, is_known_within_bounds, is_write
 from rutile.prove.trace.threads import Threads
 
 
@@ -45,12 +45,15 @@ class Walk:
         self._values: dict[Value, Term] = {}
         self._extents = {extent for array in kernel.arrays for extent in array.shape}
         start = (Since(Mark(), (), logic.TRUE),)
-        self.region(kernel.body, State((), (), (start, start)))
+        self.region(kernel.body, State((), (), (start,) * len(GROUPS)))
 
     @property
     def identity(self) -> tuple[Term, ...]:
         """Tells each time that a thread is here from every other."""
         return *self.threads.block, *self.threads.thread, *self.turns
+
+    def relies_on(self, barrier: ops.Barrier) -> bool:
+        return barrier not in self.assumed and barrier not in self.relevance.in_fallbacks
 
     def term(self, value: Value) -> Term:
         if value not in self._values:
@@ -92,7 +95,9 @@ class Walk:
             if op not in self.relevance.needed:
                 continue
             self.budget.spend(3)
-            if op.regions:
+            if isinstance(op, ops.InlinePtx):
+                self._inline_ptx(op, state)
+            elif op.regions:
                 after, escapes = self._control(op, state)
                 edges += escapes
                 if after is None:
@@ -128,6 +133,12 @@ class Walk:
         if after:
             self.bind(op.results, values)
         return after, escapes
+
+    def _inline_ptx(self, op: ops.InlinePtx, state: State) -> None:
+        """A GPU does not run the fallback, so its accesses count but nothing is learnt from it."""
+        for region in op.regions:
+            self.region(region, state)
+        self.bind(op.results, [self.memory.private(result.type, self.turns) for result in op.results])
 
     def join(
         self, op: ops.Op, kind: type[ops.Jump], before: State, edges: Sequence[Edge]
@@ -191,12 +202,16 @@ class Walk:
 
     def _barrier(self, op: ops.Barrier, state: State) -> State:
         self.waits.append(Wait(op, op.group, state.path))
+        if op in self.relevance.in_fallbacks:
+            return state
+        level, phase = GROUPS.index(op.group), (Since(Mark(), self.turns, logic.TRUE),)
+        counts = state.assumed_barriers
         if op in self.assumed:
-            return state._replace(assumed_barriers=state.assumed_barriers + int(op.group == "block"))
-        phase = (Since(Mark(), self.turns, logic.TRUE),)
-        if op.group == "warp":
-            return state._replace(phases=(state.phases[0], phase))
-        return state._replace(phases=(phase, phase), assumed_barriers=ZERO)
+            return state._replace(assumed_barriers=(*counts[:level], *(count + 1 for count in counts[level:])))
+        return state._replace(
+            phases=(*state.phases[:level], *[phase] * (len(GROUPS) - level)),
+            assumed_barriers=(*counts[:level], *(ZERO for _ in counts[level:])),
+        )
 
     def _access(self, op: ops.Access, state: State) -> State:
         relevance, index = self.relevance, tuple(map(self.term, op.indices))
@@ -215,15 +230,19 @@ class Walk:
         elif op.results[0] in relevance.needed:
             result = ZERO
             for position, (cell, chosen) in enumerate(zip(cells, is_it, strict=True)):
-                if cell.allocation in relevance.mutable or cell.allocation.array_type.space != "global":
-                    loaded = self.memory.load(op, cell, index, state, self.turns)
-                else:
-                    loaded = self.memory.read_only(cell.allocation, op, index, self._entry(cell.allocation))
+                loaded = self._loaded(op, cell, index, state)
                 result = logic.choice(chosen, loaded, result) if position else loaded
             self._values[op.results[0]] = result
-            if any(cell.allocation.promise for cell in cells):
+            if any(is_known_within_bounds(cell.allocation) for cell in cells):
                 return state.knowing(logic.truth(self.term(op.guard)))
         return state
 
-    def _entry(self, array: Allocation) -> Entry | None:
-        return Entry(array.promise, self.term(array.shape[0])) if array.promise else None
+    def _loaded(self, op: ops.Access, cell: Cell, index: tuple[Term, ...], state: State) -> Term:
+        array, space = cell.allocation, cell.allocation.array_type.space
+        if space == "constant":
+            return self.memory.constant(array, op, index[0])
+        is_unwritten = cell not in self.relevance.writers and isinstance(op, ops.Load)
+        if space != "global" or (array in self.relevance.mutable and not is_unwritten):
+            return self.memory.load(op, cell, index, state, self.turns)
+        entry = Entry(array.promise, self.term(array.shape[0])) if array.promise else None
+        return self.memory.read_only(array, op, index, entry)
