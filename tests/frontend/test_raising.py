@@ -14,7 +14,7 @@ def test_assert_shows_its_values():
 
     run_once(bounded, f16(0.5), i32(-3), u64(2**64 - 1))
     fault = refusal(bounded, f16(1.5), i32(-3), u64(2**64 - 1), error=AssertionError)
-    assert str(fault).startswith(f"1.50 {{over}} at (-3, False) of {2**64 - 1} in 100%\n")
+    assert str(fault).startswith(f"1.50 {{over}} at (np.int32(-3), np.False_) of {2**64 - 1} in 100%\n")
     assert fault.line == marked_line(bounded)
 
 

@@ -7,7 +7,7 @@ is a table too, and `table[i][j]` is one load from the same memory.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -131,12 +131,12 @@ def _allocate(builder: Builder, known: _Tables, columns: Sequence[_Column]) -> i
         by_row = zip(*(column.numbers for column in columns), strict=True)
         columns = [_Column(columns[0].type, [number for row in by_row for number in row])]
     types = [_storage(column) for column in columns]
-    layout = np.dtype([(f"f{number}", type.numpy) for number, type in enumerate(types)], align=True)
+    layout: Any = np.dtype([(f"f{number}", type.numpy) for number, type in enumerate(types)], align=True)
     stored = np.zeros(len(columns[0].numbers), layout)
     fields = []
     for number, (column, type) in enumerate(zip(columns, types, strict=True)):
         stored[f"f{number}"] = column.numbers
-        fields.append(Field((layout.fields or {})[f"f{number}"][1], type))
+        fields.append(Field(layout.fields[f"f{number}"][1], type))
     element, contents = key = Element(tuple(fields), layout.itemsize), stored.tobytes()
     if key not in known.allocations:
         array, shape = ArrayType(element, 1, "constant"), [ir.Const(Scalar.I64, len(stored))]
