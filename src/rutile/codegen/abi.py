@@ -1,7 +1,8 @@
-"""What compiled code and the devices agree on: how arguments are passed, and how a fault is reported.
+"""What compiled code and the devices agree on: how arguments are passed, and how faults and prints are reported.
 
-A kernel takes its `FaultChannel`; then, for each array, its address, shape and strides in bytes; then its scalars. All
-are packed as in a C struct.
+A kernel takes its `FaultChannel`; then, for each array, its address, shape and strides in bytes; then its scalars; then
+its `PrintChannel`, if it prints; then the address of `GRID_STATE_BYTES` zeros, if it waits for the grid. All are packed
+as in a C struct.
 """
 
 import ctypes
@@ -10,7 +11,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from rutile.diagnostics.span import Span
-from rutile.ir import ops
+from rutile.ir import analysis, ops
+from rutile.ir.text import Text
 from rutile.ir.types import Scalar
 
 
@@ -34,6 +36,30 @@ class Record(ctypes.Structure):
         ("values", ctypes.c_uint64 * ops.Check.MOST_VALUES),
     )
 
+
+class PrintChannel(NamedTuple):
+    """Where a launch prints: two addresses of zeroed 64-bit words, and a number.
+
+    A record is a header, which is written last, and a word for each number. The header's low `SITE_BITS` are 1 more
+    than the site's number. The host shows records in the order of the other bits, and else as they lie.
+    """
+
+    counters: int  # `WORDS_TAKEN` and `PRINTS_DROPPED`
+    buffer: int  # `PRINT_WORDS` of host memory
+    first_site: int  # the number of the kernel's first site, among all that use the buffer
+
+
+WORDS_TAKEN, PRINTS_DROPPED = 0, 1
+PRINT_WORDS = 1 << 21
+SITE_BITS = 24
+
+
+class PrintSite(NamedTuple):
+    text: Text
+    types: tuple[Scalar, ...]
+
+
+GRID_STATE_BYTES = 4
 
 LARGEST_GRID: ops.Dim3 = (2**31 - 1, 65535, 65535)
 
@@ -67,4 +93,5 @@ def argument_layout(kernel: ops.Kernel) -> struct.Struct:
     """Packs a launch's arguments. The narrow floats are given as their bytes."""
     arrays: Iterable[str] = ("Q" + "qq" * len(array.shape) for array in kernel.arrays)
     scalars = ("0H" * (scalar.scalar_type.size == 2) + _FORMATS[scalar.scalar_type] for scalar in kernel.scalars)
-    return struct.Struct("".join(["@QQQQ", *arrays, *scalars]))
+    channels = "QQQ" * analysis.prints(kernel) + "Q" * analysis.syncs_grid(kernel)
+    return struct.Struct("".join(["@QQQQ", *arrays, *scalars, channels]))

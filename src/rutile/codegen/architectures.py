@@ -21,6 +21,13 @@ _LEAST_PTX_VERSION = {
     "sm_121a": 88,
 }
 _DATA_CENTRE = (80, 90, 100, 103)
+_SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 103: 227, 110: 227}
+
+LEAST_SHARED_BYTES = 99 * 1024
+"""What a block can have on every architecture."""
+
+MOST_SHARED_BYTES = max(_SHARED_KIB.values()) * 1024
+"""What a block can have on some architecture."""
 
 
 class Architecture(NamedTuple):
@@ -37,6 +44,11 @@ class Architecture(NamedTuple):
     def resident_blocks(self) -> int:
         """How many a multiprocessor is sure to hold."""
         return 32 if self.capability in _DATA_CENTRE else 16
+
+    @property
+    def shared_bytes(self) -> int:
+        """The most shared memory that a block can have."""
+        return max(_SHARED_KIB.get(self.capability, 0) * 1024, LEAST_SHARED_BYTES)
 
     def runs_on(self, device: "Architecture") -> bool:
         """Whether PTX for this architecture can be assembled for the device's."""

@@ -33,14 +33,12 @@ class Faults:
         # The failure that is not yet reported.
         self._site, self._words = code.slot("i32"), [code.slot("i64") for _ in range(max(value_counts, default=0))]
         self._forget()
+        self._has_reported = code.variable(Operand("i1", "false"))
 
     def check(self, op: ops.Check, condition: Operand, values: Sequence[Operand]) -> None:
         code, types = self._code, tuple(value.scalar_type for value in op.operands[1:])
         site = Operand("i32", str(self._target.add_site(abi.Site(op.failure, op.span, types))))
-        bits = (code.cast("bitcast", value, f"i{type.bits}") for value, type in zip(values, types, strict=True))
-        notes = zip(
-            [site, *(code.cast("zext", word, "i64") for word in bits)], [self._site, *self._words], strict=False
-        )
+        notes = zip([site, *self._target.words(values, types)], [self._site, *self._words], strict=False)
         # On its way to a later report, the thread could wait to reconverge with lanes that are spinning on it.
         is_urgent = self._target.has_spin_loop
         if self.goes_on:
@@ -65,7 +63,15 @@ class Faults:
             self._target.join_paths()  # or the checks become branches again
             with self._code.when(self._is_pending(), expect=False):
                 self._report()
+                self._code.store(Operand("i1", "true"), self._has_reported)
             self._forget()
+
+    def is_unharmed(self) -> Operand:
+        """Whether every check of this thread has held, so that Python too would have come this far."""
+        code = self._code
+        if not self.goes_on:
+            return Operand("i1", "true")
+        return code.binary("xor", code.binary("or", self._is_pending(), code.load("i1", self._has_reported)), 1)
 
     def finish(self) -> None:
         """Adds the block that threads which do not go on all fail into."""
@@ -74,7 +80,8 @@ class Faults:
 
     def is_polled(self, loop: ops.Op) -> bool:
         target = self._target
-        may_be_stuck = target.IS_INTERRUPTIBLE or self.goes_on or bool(target.observed_atomics)
+        communicates = self.goes_on or bool(target.observed_atomics) or target.has_inline_ptx
+        may_be_stuck = target.IS_INTERRUPTIBLE or communicates
         return target.may_spin(loop) or (may_be_stuck and loop not in self._bounded)
 
     def tick(self) -> None:

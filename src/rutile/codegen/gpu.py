@@ -1,26 +1,38 @@
 """LLVM IR for NVIDIA GPUs."""
 
-import os
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rutile.codegen import abi, atomics, gpu_atomics
+from rutile.codegen import abi, atomics, gpu_atomics, gpu_grid, shared_memory, user_ptx
 from rutile.codegen.architectures import Architecture
+from rutile.codegen.gpu_metadata import Metadata
 from rutile.codegen.inline_ptx import inline_ptx
 from rutile.codegen.lowering import Lowering
-from rutile.codegen.target import Target, size_in_bytes
+from rutile.codegen.target import TABLE_ALIGNMENT, Target, size_in_bytes
 from rutile.codegen.writer import Operand
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
-from rutile.ir import ops
+from rutile.ir import analysis, ops
 from rutile.ir.types import Scalar, Space
 from rutile.ir.values import Allocation
 
-_POINTERS: dict[Space, str] = {"global": "ptr addrspace(1)", "shared": "ptr addrspace(3)", "local": "ptr"}
+_POINTERS: dict[Space, str] = {
+    "global": "ptr addrspace(1)",
+    "shared": "ptr addrspace(3)",
+    "constant": "ptr addrspace(4)",
+    "local": "ptr",
+}
 _REGISTERS: dict[ops.Register, str] = {"thread": "tid", "block": "ctaid", "grid": "nctaid"}
 _APPROXIMATED = ("cos", "exp", "log", "log10", "log2", "pow", "sin", "tan")
 _WHOLE_WARP = Operand("i32", "-1")
+_MOST_CONSTANT_BYTES = 64 * 1024
+_DESERTED = ops.Failure(
+    RuntimeError,
+    "deadlock: some threads wait for the grid, but others have ended",
+    "every thread must reach the same barriers",
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,8 @@ class GpuModule:
     symbol: str
     ptx_version: int
     sites: list[abi.Site]
+    print_sites: list[abi.PrintSite]
+    pieces: list[ops.InlinePtx]  # the user's own, by their numbers in the PTX
 
 
 def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, architecture: Architecture) -> GpuModule:
@@ -41,7 +55,9 @@ def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, arch
         attributes += f' "nvvm.minctasm"="{tuning.min_blocks}"'
     parameters = ", ".join(lowering.declarations)
     target.code.finish(f"define ptx_kernel void @{symbol}({parameters}) {attributes} !dbg {target.metadata.subprogram}")
-    return GpuModule(f"{target.module}{target.metadata}", symbol, target.ptx_version, target.sites)
+    return GpuModule(
+        f"{target.module}{target.metadata}", symbol, target.ptx_version, target.sites, target.print_sites, target.pieces
+    )
 
 
 def _symbol(name: str) -> str:
@@ -49,48 +65,16 @@ def _symbol(name: str) -> str:
     return re.sub(r"\W", lambda letter: f"_u{ord(letter[0]):04x}", name.strip("<>"), flags=re.ASCII) + "_kernel"
 
 
-class _Metadata:
-    """Hints for loops, and debug information that gives profilers line numbers but leaves the machine code as it is."""
-
-    def __init__(self, kernel: ops.Kernel) -> None:
-        self._nodes: dict[str, str] = {}
-        self._scopes: dict[str, str] = {}
-        file = self._file(kernel.span.file.path)
-        self._unit = self._node(
-            f"distinct !DICompileUnit(language: DW_LANG_Python, file: {file}, emissionKind: DebugDirectivesOnly)"
-        )
-        self._version = self._node('!{i32 2, !"Debug Info Version", i32 3}')
-        self.subprogram = self._node(
-            f'distinct !DISubprogram(name: "{_symbol(kernel.name)}", file: {file}, line: {kernel.span.line}, '
-            f"type: !DISubroutineType(types: !{{}}), spFlags: DISPFlagDefinition, unit: {self._unit})"
-        )
-
-    def location(self, span: Span) -> str:
-        path = span.file.path
-        if path not in self._scopes:
-            file = self._file(path)
-            self._scopes[path] = self._node(
-                f"!DILexicalBlockFile(scope: {self.subprogram}, file: {file}, discriminator: 0)"
-            )
-        return self._node(
-            f"!DILocation(line: {span.line}, column: {min(span.column + 1, 65535)}, scope: {self._scopes[path]})"
-        )
-
-    def unrolled_loop(self, times: int) -> str:
-        count = self._node(f'!{{!"llvm.loop.unroll.count", i32 {times}}}')
-        return self._node(f"distinct !{{!{len(self._nodes)}, {count}}}")  # a loop's node refers to itself
-
-    def _file(self, path: str) -> str:
-        # ptxas takes no escaped quote in a name, and nothing outside ASCII unless LLVM escapes it.
-        escaped = "".join(f"\\{byte:02X}" for byte in os.fsencode(re.sub(r'["\x00-\x1f]', "_", path)))
-        return self._node(f'!DIFile(filename: "{escaped}", directory: "")')
-
-    def _node(self, text: str) -> str:
-        return self._nodes.setdefault(text, f"!{len(self._nodes)}")
-
-    def __str__(self) -> str:
-        rows = [f"!llvm.dbg.cu = !{{{self._unit}}}", f"!llvm.module.flags = !{{{self._version}}}"]
-        return "\n".join([*rows, *(f"{name} = {text}" for text, name in self._nodes.items())]) + "\n"
+def _tables_in_constant_memory(kernel: ops.Kernel) -> tuple[set[Allocation], Space]:
+    """As many as fit, smallest first; and where those lie that flow through branches, which must have one space."""
+    tables = analysis.allocations(kernel, "constant")
+    sizes = {table: len(table.contents) + -len(table.contents) % TABLE_ALIGNMENT for table in tables}
+    if sum(sizes.values()) <= _MOST_CONSTANT_BYTES:
+        return set(tables), "constant"
+    flowing = {source for op in kernel.body.walk() for source, _ in analysis.flows(op)}
+    candidates = sorted((table for table in tables if table not in flowing), key=sizes.__getitem__)
+    totals = itertools.accumulate(sizes[table] for table in candidates)
+    return {table for table, total in zip(candidates, totals, strict=True) if total <= _MOST_CONSTANT_BYTES}, "global"
 
 
 class _Gpu(Target):
@@ -100,17 +84,20 @@ class _Gpu(Target):
         self, kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, architecture: Architecture
     ) -> None:
         super().__init__(kernel, dense, tuning)
-        self.metadata = _Metadata(kernel)
+        self.metadata = Metadata(kernel, _symbol(kernel.name))
         self.ptx_version = architecture.least_ptx_version
         self.float_flags += "afn arcp " if tuning.fast_math else ""
         self._architecture = architecture
-        self._shared_count = 0
+        self.pieces: list[ops.InlinePtx] = []
+        self._assembled = {array: at for at, array in enumerate(shared_memory.placed_by_assembler(kernel), 1)}
+        self._in_constant_memory, self._table_space = _tables_in_constant_memory(kernel)
+        self._arrivals = self.code.variable(Operand("i32", "0"))
 
     def type(self, scalar: Scalar) -> str:
         return {Scalar.F16: "half", Scalar.BF16: "bfloat"}.get(scalar) or super().type(scalar)
 
     def pointer_type(self, space: Space) -> str:
-        return _POINTERS[space]
+        return _POINTERS[self._table_space if space == "constant" else space]
 
     def bitcast(self, value: Operand, scalar: Scalar) -> Operand:
         if value.type not in ("float", "double"):
@@ -142,11 +129,21 @@ class _Gpu(Target):
         self.module.add(f"declare i32 {name}()")
         return self.code.let("i32", f"call range(i32 {low}, {Scalar.I32.wrap(high)}) i32 {name}()")
 
-    def shared(self, allocation: Allocation) -> Operand:
-        self._shared_count += 1
+    def table(self, allocation: Allocation) -> Operand:
+        return self._define_table(
+            allocation, _POINTERS["constant" if allocation in self._in_constant_memory else "global"]
+        )
+
+    def shared_segment(self) -> Operand:
+        self.module.add(f"@rutile_shared = external addrspace(3) global [0 x i8], align {shared_memory.ALIGNMENT}")
+        return Operand(_POINTERS["shared"], "@rutile_shared")
+
+    def shared(self, allocation: Allocation) -> Operand | None:
+        if allocation not in self._assembled:
+            return None
         # Whole words, because an atomic on a byte swaps the word around it.
-        name, words = f"@rutile_shared_{self._shared_count}", max(-(-size_in_bytes(allocation) // 4), 1)
-        self.module.add(f"{name} = internal addrspace(3) global [{words} x i32] undef, align 16")
+        name, words = f"@rutile_shared_{self._assembled[allocation]}", max(-(-size_in_bytes(allocation) // 4), 1)
+        self.module.add(f"{name} = internal addrspace(3) global [{words} x i32] undef, align {shared_memory.ALIGNMENT}")
         return Operand(_POINTERS["shared"], name)
 
     def barrier(self, group: ops.Group) -> None:
@@ -154,6 +151,23 @@ class _Gpu(Target):
             self.code.call_external("void", "llvm.nvvm.bar.warp.sync", [_WHOLE_WARP])
         else:
             self.code.call_external("void", "llvm.nvvm.barrier.cta.sync.aligned.all", [Operand("i32", "0")])
+
+    def grid_barrier(self, span: Span) -> None:
+        code = self.code
+        # Past a barrier that did not hold, threads could disagree on anything, and so wait for each other for ever.
+        with code.when(code.binary("xor", gpu_grid.wait_for_grid(self, self._arrivals), 1), expect=False):
+            self.report(Operand("i32", str(self.add_site(abi.Site(_DESERTED, span, ())))), [])  # unless another has
+            self.exit(early=True)
+            code.start(code.label("never"))
+
+    def publish(self, word: Operand, address: Operand) -> None:
+        inline_ptx(self.code, "st.release.sys.global.u64 [$0], $1;", "void", [address, word], ops.Effect.WRITES)
+
+    def inline_ptx(self, op: ops.InlinePtx, operands: Sequence[Operand]) -> list[Operand]:
+        self._require(op.least_arch, "this PTX", op.span)
+        self.pieces.append(op)
+        types = [self.type(result.scalar_type) for result in op.results]
+        return user_ptx.emit(self.code, op, len(self.pieces) - 1, operands, types)
 
     def exchange(self, word: Operand, lane: Operand) -> Operand:
         return self.code.call_external(

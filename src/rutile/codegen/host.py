@@ -1,8 +1,13 @@
 """LLVM IR for the host's processor.
 
-The module exports `run(arguments, work, scratch)`, which several operating-system threads call at once, each with its
-own `scratch` of `scratch_size()` bytes. Each takes blocks from `work`, in order, until none are left. Where a kernel's
-threads never wait, a block is a plain loop over them. Otherwise each thread is a coroutine, and each wait suspends it.
+The module exports `run(arguments, work, scratch)`, which several operating-system threads call at once. A block needs
+`scratch_size()` bytes and its shared memory. Where a kernel's threads never wait, a block is a plain loop over them.
+Otherwise each thread is a coroutine, and each wait suspends it.
+
+Each caller has scratch for one block, and takes blocks from `work`, in order, until none are left. But in a cooperative
+launch all have the same scratch, with room for every block, and the blocks run in rounds. In a round each block has one
+turn, which lasts until it waits for the grid or pauses. A caller waits only for turns that others have begun, so any
+number of callers will do.
 """
 
 import contextlib
@@ -11,30 +16,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 
-from rutile.codegen import abi, host_atomics
+from rutile.codegen import abi
+from rutile.codegen.host_thread import READY, SCRATCH, SCRATCH_ALIGNMENT, WAITS_FOR_GRID, HostThread
 from rutile.codegen.lowering import Lowering
-from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Function, Operand, i64
-from rutile.ir import analysis, ops
-from rutile.ir.types import Scalar
-from rutile.ir.values import Allocation
+from rutile.ir import ops
 
-# `work`, in 64-bit words.
-NEXT_BLOCK, BLOCKS_AT_A_TIME, GRID = 0, 1, 2
+# `work`, in 64-bit words. The caller sets these, with the shared bytes a multiple of `SCRATCH_ALIGNMENT`.
+BLOCKS_AT_A_TIME, SHARED_BYTES, GRID = 0, 1, 2
+# The rest start as zeros. Callers watch the last two, so those are in another cache line than the busy ones.
+_TURNS_TAKEN, _TURNS_ENDED, _STATES, _OPEN_ROUND, _RELEASES = 5, 6, 7, 16, 17
+WORK_WORDS = 18
 
-SCRATCH_ALIGNMENT = 64
-
-_READY, _DONE = 1, 8  # as in host_runtime.ll
-_WAITING: dict[ops.Group, int] = {"warp": 2, "block": 4}
-
-# `scratch` holds each thread's state byte, word to exchange and coroutine handle; then shared memory; then the frames.
-_MOST_THREADS = 1024
-_WORDS, _HANDLES, _SHARED = _MOST_THREADS, 5 * _MOST_THREADS, 13 * _MOST_THREADS
-
-_SCRATCH, _FRAME, _RANK = Operand("ptr", "%scratch"), Operand("ptr", "%frame"), Operand("i64", "%rank")
+_OVER = 2**63 - 1  # the open round, once the launch has ended
+_WORK = Operand("ptr", "%work")
 _DEADLOCK = ops.Failure(
     RuntimeError,
-    "deadlock: some lanes of a warp wait for their warp while others wait for their block",
+    "deadlock: the threads of a block wait for different things: their warp, their block or the grid",
     "every thread must reach the same barriers and shuffles",
 )
 
@@ -43,164 +41,35 @@ _DEADLOCK = ops.Failure(
 class HostModule:
     text: str
     sites: list[abi.Site]
+    print_sites: list[abi.PrintSite]
 
 
 def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> HostModule:
-    target = _Host(kernel, dense, tuning)
+    target = HostThread(kernel, dense, tuning)
     lowering = Lowering(target)
     target.begin_thread()
     lowering.run()
     target.finish_thread(lowering)
     _Driver(target, lowering).define()
     runtime = resources.files(__package__).joinpath("host_runtime.ll").read_text(encoding="utf-8")
-    return HostModule(f"{target.module}{runtime}", target.sites)
-
-
-def _aligned(size: int) -> int:
-    return -(-size // SCRATCH_ALIGNMENT) * SCRATCH_ALIGNMENT
-
-
-class _Host(Target):
-    POLL_PERIOD = 256
-    IS_INTERRUPTIBLE = True
-
-    def __init__(self, kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> None:
-        super().__init__(kernel, dense, tuning)
-        self.context = [
-            Operand("i32", f"%{register}.{axis}") for register in ("thread", "block", "grid") for axis in "xyz"
-        ]
-        self.frames_offset = _SHARED
-        self.is_coroutine = self.has_spin_loop or analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
-        self._reporters: set[int] = set()
-
-    def begin_thread(self) -> None:
-        if not self.is_coroutine:
-            return
-        code, null = self.code, Operand("ptr", "null")
-        token = code.call_external("token", "llvm.coro.id", [Operand("i32", str(SCRATCH_ALIGNMENT)), null, null, null])
-        # Only LLVM knows how large a frame is. Called without one, the function gives that size.
-        code.leave_unless(code.let("i1", f"icmp ne {_FRAME}, null"), "measure")
-        self._handle = code.call_external("ptr", "llvm.coro.begin", [token, _FRAME])
-        self._suspend(_READY)
-
-    def finish_thread(self, lowering: Lowering) -> None:
-        code = self.code
-        if self.is_coroutine:
-            code.start("suspended")
-            code.call_external(
-                "void", "llvm.coro.end", [self._handle, Operand("i1", "false"), Operand("token", "none")]
-            )
-            code.do(f"ret {self._handle}")
-            code.start("measure")
-            code.do(f"ret {code.cast('inttoptr', code.call_external('i64', 'llvm.coro.size.i64'), 'ptr')}")
-        bounds = [*self.kernel.block, *abi.LARGEST_GRID, *(Scalar.I32.wrap(most + 1) for most in abi.LARGEST_GRID)]
-        context = [
-            f"i32 range(i32 {int(position >= 6)}, {bound}) {parameter.name}"
-            for position, (parameter, bound) in enumerate(zip(self.context, bounds, strict=True))
-        ]
-        parameters = ", ".join([*lowering.declarations, *context, *map(str, (_SCRATCH, _FRAME, _RANK))])
-        kind = "presplitcoroutine" if self.is_coroutine else "alwaysinline"
-        code.finish(f"define internal ptr @thread({parameters}) nounwind {kind}")
-
-    def _suspend(self, state: int) -> None:
-        code = self.code
-        code.store(Operand("i8", str(state)), code.element("i8", _SCRATCH, _RANK))
-        outcome = code.call_external("i8", "llvm.coro.suspend", [Operand("token", "none"), Operand("i1", "false")])
-        resumed = code.label("resumed")
-        code.do(f"switch {outcome}, label %suspended [i8 0, label %{resumed}]")
-        code.start(resumed)
-
-    def pause(self) -> None:
-        if self.is_coroutine:
-            self._suspend(_READY)
-
-    def barrier(self, group: ops.Group) -> None:
-        self._suspend(_WAITING[group])
-
-    def exchange(self, word: Operand, lane: Operand) -> Operand:
-        code = self.code
-        words = code.element("i8", _SCRATCH, _WORDS)
-        code.store(word, code.element("i32", words, _RANK))
-        self.barrier("warp")
-        source = code.binary(
-            "or", code.binary("and", _RANK, -32), code.cast("zext", code.binary("and", lane, 31), "i64")
-        )
-        taken = code.load("i32", code.element("i32", words, source))
-        self.barrier("warp")
-        return taken
-
-    def exit(self, *, early: bool) -> None:
-        if self.is_coroutine:
-            self._suspend(_DONE)
-        self.code.do("unreachable" if self.is_coroutine else "ret ptr null")
-
-    def report(self, site: Operand, words: Sequence[Operand]) -> None:
-        self.report_in(self.code, site, words)
-
-    def report_in(self, code: Function, site: Operand, words: Sequence[Operand]) -> None:
-        if len(words) not in self._reporters:
-            self._define_reporter(len(words))
-        arguments = [*self.fault_channel, site, *self.context[:6], *words]
-        code.call("void", f"@rutile_report_{len(words)}", arguments)
-
-    def _define_reporter(self, count: int) -> None:
-        self._reporters.add(count)
-        code, site, record = Function(self.module), Operand("i32", "%site"), abi.Record
-        words = [Operand("i64", f"%value{at}") for at in range(count)]
-        code.do(f"store volatile {self.ticket}, {self.flag}")
-        with code.when(code.compare("eq", code.let("i64", f"atomicrmw xchg {self.claim}, i64 1 monotonic"), 0)):
-            for field, values in (
-                (record.site, [site]),
-                (record.thread, self.context[:3]),
-                (record.block, self.context[3:6]),
-                (record.values, words),
-                (record.ticket, [self.ticket]),
-            ):
-                for at, value in enumerate(values):
-                    code.store(value, code.element(value.type, code.element("i8", self.record, field.offset), at))
-        code.do("ret void")
-        parameters = ", ".join(map(str, [*self.fault_channel, site, *self.context[:6], *words]))
-        code.finish(f"define internal void @rutile_report_{count}({parameters}) cold noinline nounwind")
-
-    def widen(self, scalar: Scalar, value: Operand) -> Operand:
-        return self.code.call("float", f"@rutile_widen_{scalar}", [value])
-
-    def narrow(self, scalar: Scalar, value: Operand) -> Operand:
-        wide = self.code.cast("fpext", value, "double") if scalar is Scalar.F16 else value
-        return self.code.call("i16", f"@rutile_narrow_{scalar}", [wide])
-
-    def library_function(self, name: str, scalar: Scalar) -> str:
-        return name if scalar is Scalar.F64 else f"{name}f"
-
-    def coordinate(self, register: ops.Register, axis: int) -> Operand:
-        return Operand("i32", f"%{register}.{'xyz'[axis]}")
-
-    def shared(self, allocation: Allocation) -> Operand:
-        offset = self.frames_offset
-        self.frames_offset += _aligned(size_in_bytes(allocation))
-        return self.code.element("i8", _SCRATCH, offset)
-
-    def atomic(self, op: ops.Atomic, address: Operand, values: Sequence[Operand]) -> Operand:
-        return host_atomics.access(self, op, address, values)
-
-    def fence(self, op: ops.Fence) -> None:
-        host_atomics.fence(self.code, op)
+    return HostModule(f"{target.module}{runtime}", target.sites, target.print_sites)
 
 
 class _Driver:
     """Defines the functions that the module exports."""
 
-    def __init__(self, target: _Host, lowering: Lowering) -> None:
+    def __init__(self, target: HostThread, lowering: Lowering) -> None:
         self._target, self._lowering = target, lowering
         self._thread_count = math.prod(target.kernel.block)
 
     def define(self) -> None:
-        self._define_block()
-        self._define_run()
+        self._define_start()
+        self._define_resume()
         code = Function(self._target.module)
         frames = code.binary("mul", self._frame_size(code), self._thread_count)
-        code.do(f"ret {code.binary('add', frames, self._target.frames_offset)}")
+        code.do(f"ret {code.binary('add', frames, self._target.scratch.shared)}")
         code.finish("define i64 @scratch_size()")
+        self._define_run()
 
     def _frame_size(self, code: Function) -> Operand:
         if not self._target.is_coroutine:
@@ -221,49 +90,118 @@ class _Driver:
             row = code.binary("add", code.binary("mul", z, height), y)
             yield [x, y, z], code.cast("zext", code.binary("add", code.binary("mul", row, width), x), "i64")
 
-    def _define_block(self) -> None:
-        target, lowering, code = self._target, self._lowering, Function(self._target.module)
-        frame_size, frames = self._frame_size(code), code.element("i8", _SCRATCH, target.frames_offset)
-        handles = code.element("i8", _SCRATCH, _HANDLES)
+    def _block_parameters(self) -> str:
+        return ", ".join(map(str, [*self._lowering.parameters, *self._target.context, SCRATCH, _WORK]))
+
+    def _define_start(self) -> None:
+        """Calls each thread of a block. A coroutine suspends itself at once."""
+        target, code = self._target, Function(self._target.module)
+        frames = code.element("i8", code.element("i8", SCRATCH, target.scratch.shared), _read(code, SHARED_BYTES))
+        frame_size, handles = self._frame_size(code), code.element("i8", SCRATCH, target.scratch.handles)
         with self._each_thread(code) as (thread, rank):
             frame = code.element("i8", frames, code.binary("mul", rank, frame_size))
-            arguments = [*lowering.parameters, *thread, *target.context[3:], _SCRATCH, frame, rank]
+            arguments = [*self._lowering.parameters, *thread, *target.context[3:], SCRATCH, frame, rank]
             handle = code.call("ptr", "@thread", arguments)
             if target.is_coroutine:  # LLVM deletes the stores to a frame that is reached other than by its handle
                 code.store(handle, code.element("ptr", handles, rank))
-        if target.is_coroutine:
-            finished = code.call("i1", "@rutile_schedule", [handles, _SCRATCH, i64(self._thread_count)])
-            with code.when(code.binary("xor", finished, 1)):
-                site = target.add_site(abi.Site(_DEADLOCK, target.kernel.span, ()))
-                target.report_in(code, Operand("i32", str(site)), [])
-        code.do(f"ret {target.has_failed(code)}")
-        parameters = ", ".join(map(str, [*lowering.parameters, *target.context, _SCRATCH]))
-        code.finish(f"define internal i1 @block({parameters}) nounwind")
+        code.do("ret void")
+        code.finish(f"define internal void @start({self._block_parameters()}) nounwind")
+
+    def _define_resume(self) -> None:
+        """Runs a block's coroutines as far as they can go, and gives the union of their states."""
+        target, code = self._target, Function(self._target.module)
+        handles, yields = code.element("i8", SCRATCH, target.scratch.handles), str(int(bool(target.grid_channel)))
+        states = code.call("i8", "@rutile_schedule", [handles, SCRATCH, i64(self._thread_count), Operand("i1", yields)])
+        none_ready = code.compare("eq", code.binary("and", states, READY), 0)
+        wait_within_block = code.compare("ne", code.binary("and", states, ~WAITS_FOR_GRID), 0)
+        with code.when(code.binary("and", none_ready, wait_within_block)):
+            site = target.add_site(abi.Site(_DEADLOCK, target.kernel.span, ()))
+            target.report_in(code, Operand("i32", str(site)), [])
+        code.do(f"ret {states}")
+        code.finish(f"define internal i8 @resume({self._block_parameters()}) nounwind")
 
     def _define_run(self) -> None:
-        code, work = Function(self._target.module), Operand("ptr", "%work")
+        code = Function(self._target.module)
         types = [parameter.type for parameter in self._lowering.parameters]
         fields = (f"getelementptr {{{', '.join(types)}}}, ptr %arguments, i32 0, i32 {at}" for at in range(len(types)))
         arguments = [code.load(type, code.let("ptr", field)) for type, field in zip(types, fields, strict=True)]
-        batch, *grid = (code.load("i64", code.element("i64", work, at)) for at in range(BLOCKS_AT_A_TIME, GRID + 3))
-        plane = code.binary("mul", grid[0], grid[1])
-        total = code.binary("mul", plane, grid[2])
+        grid = [_read(code, GRID + axis) for axis in range(3)]
+        total = code.binary("mul", code.binary("mul", grid[0], grid[1]), grid[2])
         code.fall_into("take")
-        first = code.let("i64", f"atomicrmw add {code.element('i64', work, NEXT_BLOCK)}, {batch} monotonic")
-        code.leave_unless(code.compare("ult", first, total), "finished")
-        with code.counting(
-            first, code.call("i64", "@llvm.umin.i64", [code.binary("add", first, batch), total])
-        ) as block:
-            row = code.binary("udiv", block, grid[0])
-            index = [
-                code.binary("urem", block, grid[0]),
-                code.binary("urem", row, grid[1]),
-                code.binary("udiv", block, plane),
-            ]
-            context = [code.cast("trunc", number, "i32") for number in (i64(0), i64(0), i64(0), *index, *grid)]
-            has_failed = code.call("i1", "@block", [*arguments, *context, _SCRATCH])
-            code.leave_unless(code.binary("xor", has_failed, 1), "finished")
+        if self._target.grid_channel:
+            self._take_turn(code, arguments, grid, total)
+        else:
+            self._take_blocks(code, arguments, grid, total)
         code.jump("take")
         code.start("finished")
         code.do("ret void")
-        code.finish(f"define void @run(ptr %arguments, {work}, {_SCRATCH}) nounwind")
+        code.finish(f"define void @run(ptr %arguments, {_WORK}, {SCRATCH}) nounwind")
+
+    def _take_blocks(self, code: Function, arguments: list[Operand], grid: Sequence[Operand], total: Operand) -> None:
+        batch = _read(code, BLOCKS_AT_A_TIME)
+        first = _update(code, "add", _TURNS_TAKEN, batch)
+        code.leave_unless(code.compare("ult", first, total), "finished")
+        end = code.call("i64", "@llvm.umin.i64", [code.binary("add", first, batch), total])
+        with code.counting(first, end) as block:
+            passed = [*arguments, *_context(code, block, grid), SCRATCH, _WORK]
+            self._order_prints(code, SCRATCH, block)
+            code.call("void", "@start", passed)
+            if self._target.is_coroutine:
+                code.call("i8", "@resume", passed)
+            code.leave_unless(code.binary("xor", _has_failed(code, arguments), 1), "finished")
+
+    def _take_turn(self, code: Function, arguments: list[Operand], grid: Sequence[Operand], total: Operand) -> None:
+        turn = _update(code, "add", _TURNS_TAKEN, i64(1))
+        round, block = code.binary("udiv", turn, total), code.binary("urem", turn, total)
+        open_round = code.element("i64", _WORK, _OPEN_ROUND)
+        code.fall_into("watch")
+        opened = code.let("i64", f"load atomic i64, {open_round} acquire, align 8")
+        code.leave_unless(code.compare("ne", opened, _OVER), "finished")
+        code.branch(code.compare("ult", opened, round), "wait", "opened")
+        code.start("wait")
+        code.call_external("i32", "sched_yield")
+        code.jump("watch")
+        code.start("opened")
+
+        size = code.binary("add", code.call("i64", "@scratch_size"), _read(code, SHARED_BYTES))
+        scratch = code.element("i8", SCRATCH, code.binary("mul", block, size))
+        passed = [*arguments, *_context(code, block, grid), scratch, _WORK]
+        self._order_prints(code, scratch, turn)
+        with code.when(code.compare("eq", round, 0)):
+            code.call("void", "@start", passed)
+        with code.when(code.compare("ne", _read(code, _RELEASES), 0)):
+            code.call("void", "@rutile_release", [scratch, i64(0), i64(self._thread_count)])
+        _update(code, "or", _STATES, code.cast("zext", code.call("i8", "@resume", passed), "i64"))
+
+        ended = code.binary("add", _update(code, "add", _TURNS_ENDED, i64(1), "acq_rel"), 1)
+        with code.when(code.compare("eq", code.binary("urem", ended, total), 0)):  # the round's last turn
+            states = _update(code, "xchg", _STATES, i64(0))
+            all_arrived = code.cast("zext", code.compare("eq", states, WAITS_FOR_GRID), "i64")
+            code.store(all_arrived, code.element("i64", _WORK, _RELEASES))
+            is_over = code.binary("or", code.compare("eq", states, 0), _has_failed(code, arguments))
+            following = code.select(is_over, i64(_OVER), code.binary("add", round, 1))
+            code.do(f"store atomic {following}, {open_round} release, align 8")
+
+    def _order_prints(self, code: Function, scratch: Operand, order: Operand) -> None:
+        if self._target.print_channel:
+            code.store(order, code.element("i8", scratch, self._target.scratch.order))
+
+
+def _context(code: Function, block: Operand, grid: Sequence[Operand]) -> list[Operand]:
+    """The coordinates of a block's first thread, from the block's rank."""
+    row = code.binary("udiv", block, grid[0])
+    index = [code.binary("urem", block, grid[0]), code.binary("urem", row, grid[1]), code.binary("udiv", row, grid[1])]
+    return [code.cast("trunc", number, "i32") for number in (i64(0), i64(0), i64(0), *index, *grid)]
+
+
+def _has_failed(code: Function, arguments: Sequence[Operand]) -> Operand:
+    _, _, flag, ticket = arguments[: len(abi.FaultChannel._fields)]
+    return code.compare("eq", code.let("i64", f"load volatile i64, {flag}"), ticket)
+
+
+def _read(code: Function, word: int) -> Operand:
+    return code.load("i64", code.element("i64", _WORK, word))
+
+
+def _update(code: Function, operation: str, word: int, value: Operand, order: str = "monotonic") -> Operand:
+    return code.let("i64", f"atomicrmw {operation} {code.element('i64', _WORK, word)}, {value} {order}")

@@ -1,15 +1,16 @@
 ; Linked into every kernel for the cpu device. What a kernel does not use is dropped.
 
-; Runs the threads of one block, each a suspended coroutine in %handles, until all are done.
-; A thread's state is one bit: 1 ready, 2 waiting for its warp, 4 waiting for its block, 8 done.
-; Gives false if they are deadlocked, with some lanes of a warp waiting for each.
-define internal i1 @rutile_schedule(ptr %handles, ptr %states, i64 %count) {
+; Runs the threads of one block, each a suspended coroutine in %handles, until none can go on.
+; A thread's state is one bit: 1 ready, 2 waiting for its warp, 4 for its block, 8 done, 16 waiting for the grid.
+; With %yields it also stops when a thread has paused, which may be waiting for another block.
+; Gives the union of the states of the threads that are not done.
+define internal i8 @rutile_schedule(ptr %handles, ptr %states, i64 %count, i1 %yields) {
 entry:
   br label %warp
 
 warp:
-  %first = phi i64 [0, %entry], [%end, %warp_blocked], [0, %round_done], [0, %release_block]
-  %block_states = phi i8 [0, %entry], [%all_states, %warp_blocked], [0, %round_done], [0, %release_block]
+  %first = phi i64 [0, %entry], [%end, %warp_blocked], [0, %round_mixed], [0, %release_block]
+  %block_states = phi i8 [0, %entry], [%all_states, %warp_blocked], [0, %round_mixed], [0, %release_block]
   %full_end = add i64 %first, 32
   %end = call i64 @llvm.umin.i64(i64 %full_end, i64 %count)
   br label %lane
@@ -36,7 +37,7 @@ lane_waits:
   br i1 %more_lanes, label %lane, label %warp_done
 
 warp_done:
-  %live_states = and i8 %warp_states, 7
+  %live_states = and i8 %warp_states, 23
   %warp_arrived = icmp eq i8 %live_states, 2
   br i1 %warp_arrived, label %release_warp, label %warp_blocked
 
@@ -50,19 +51,20 @@ warp_blocked:
   br i1 %more_warps, label %warp, label %round_done
 
 round_done:
-  switch i8 %all_states, label %warp [i8 0, label %finished
-                                      i8 4, label %release_block
-                                      i8 6, label %deadlocked]
+  %block_arrived = icmp eq i8 %all_states, 4
+  br i1 %block_arrived, label %release_block, label %round_mixed
+
+round_mixed:
+  %some_ready = trunc i8 %all_states to i1
+  %goes_on = select i1 %yields, i1 false, i1 %some_ready
+  br i1 %goes_on, label %warp, label %stopped
 
 release_block:
   call void @rutile_release(ptr %states, i64 0, i64 %count)
   br label %warp
 
-finished:
-  ret i1 true
-
-deadlocked:
-  ret i1 false
+stopped:
+  ret i8 %all_states
 }
 
 ; Makes ready every thread in a range that is not done.

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from rutile.codegen import arithmetic
+from rutile.codegen import arithmetic, printing, shared_memory
 from rutile.codegen.faults import Faults
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand, i64
 from rutile.ir import analysis, ops
-from rutile.ir.types import LARGEST_EXTENT, ArrayType, Scalar, Type, dense_strides
+from rutile.ir.types import LARGEST_EXTENT, ArrayType, Scalar, Type
 from rutile.ir.values import Allocation, Const, Value
 
 Parts = Sequence[Operand]
@@ -25,7 +25,9 @@ class Lowering:
         self._values: dict[Value, Parts] = {}
         self._slots: dict[Value, Parts] = {}
         self._labels: dict[tuple[type[ops.Jump], ops.Op], str] = {}
-        self._origins, self._written = analysis.Origins(self._kernel), analysis.writes(self._kernel)
+        self._origins, self._written = analysis.Origins(self._kernel), set(analysis.writes(self._kernel))
+        if target.has_inline_ptx:  # which may have been given an address
+            self._written.update(array for array in self._kernel.arrays if not array.borrowed)
 
     def run(self) -> None:
         self._target.locate(self._kernel.span)
@@ -52,13 +54,33 @@ class Lowering:
         for scalar in self._kernel.scalars:
             passed = self._parameter(target.memory_type(scalar.scalar_type))
             self._values[scalar] = [self._from_memory(scalar.scalar_type, passed)]
+        self.parameters += (channels := [*target.print_channel, *target.grid_channel])
+        self.declarations += map(str, channels)
 
     def _bind_allocations(self) -> None:
-        for allocation in analysis.allocations(self._kernel, "shared"):
-            self._values[allocation] = [self._target.shared(allocation), *_dense_strides(allocation)]
+        target, code, used = self._target, self._code, i64(0)
+        shared = analysis.allocations(self._kernel, "shared")
+        for allocation in sorted(
+            shared, key=lambda array: not array.has_constant_shape
+        ):  # so their offsets are constant
+            size, *strides = self._dense_sizes(allocation)
+            if not (address := target.shared(allocation)):
+                address = code.element("i8", target.shared_segment(), used)
+                end = code.binary("add", code.binary("add", used, size), shared_memory.ALIGNMENT - 1)
+                used = code.binary("and", end, -shared_memory.ALIGNMENT)
+            self._values[allocation] = [address, *strides]
         for allocation in analysis.allocations(self._kernel, "local"):
-            address = self._code.slot(f"[{size_in_bytes(allocation)} x i8]", align=16)
-            self._values[allocation] = [address, *_dense_strides(allocation)]
+            address = code.slot(f"[{size_in_bytes(allocation)} x i8]", align=16)
+            self._values[allocation] = [address, *self._dense_sizes(allocation)[1:]]
+        for allocation in analysis.allocations(self._kernel, "constant"):
+            self._values[allocation] = [target.table(allocation), *self._dense_sizes(allocation)[1:]]
+
+    def _dense_sizes(self, allocation: Allocation) -> list[Operand]:
+        """In bytes, the size of an array with no gaps, and then its strides."""
+        sizes = [i64(allocation.array_type.element.size)]
+        for extent in reversed(self._numbers(allocation.shape)):
+            sizes.append(self._code.binary("mul", sizes[-1], extent))
+        return sizes[::-1]
 
     def _from_memory(self, scalar: Scalar, value: Operand) -> Operand:
         return self._code.compare("ne", value, 0) if scalar is Scalar.BOOL else value
@@ -81,10 +103,10 @@ class Lowering:
     def _region(self, region: ops.Region) -> None:
         for op in region.ops:
             self._target.locate(op.span)
-            if op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Exit):
+            if op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Exit | ops.InlinePtx):
                 self._faults.flush()
-            if isinstance(op, ops.Intrinsic) and (result := self._target.intrinsic(op, self._numbers(op.operands))):
-                self._values[op.results[0]] = [result]
+            if (results := self._native(op)) is not None:
+                self._values.update(zip(op.results, ([result] for result in results), strict=True))
             elif op.regions:
                 self._control(op)
             elif isinstance(op, ops.Select):
@@ -96,6 +118,14 @@ class Lowering:
                 self._values[op.results[0]] = [result]
         if not region.ops[-1].effects & ops.Effect.JUMPS:
             self._code.do("unreachable")
+
+    def _native(self, op: ops.Op) -> list[Operand] | None:
+        """The results of an op for which the target runs instructions of its own, in place of the region."""
+        if isinstance(op, ops.InlinePtx):
+            return self._target.inline_ptx(op, self._numbers(op.operands))
+        if isinstance(op, ops.Intrinsic) and (result := self._target.intrinsic(op, self._numbers(op.operands))):
+            return [result]
+        return None
 
     def _simple(self, op: ops.Op) -> Operand | None:
         target, code, operands = self._target, self._code, self._numbers(op.operands)
@@ -120,8 +150,14 @@ class Lowering:
                 return operands[0]
             case ops.Check():
                 self._faults.check(op, operands[0], operands[1:])
+            case ops.Print():
+                with code.when(self._faults.is_unharmed()):
+                    printing.append_record(target, op, operands)
             case ops.Barrier():
-                target.barrier(op.group)
+                if op.group == "grid":
+                    target.grid_barrier(op.span)
+                else:
+                    target.barrier(op.group)
             case ops.Fence():
                 target.fence(op)
             case ops.Exit():
@@ -152,7 +188,8 @@ class Lowering:
         type = self._target.memory_type(op.type)
         if isinstance(op, ops.Load):
             # The launch contract keeps every other argument apart from the arrays that are written.
-            is_invariant = array.space == "global" and not any(map(self._written.__contains__, self._origins[op.array]))
+            is_written = any(map(self._written.__contains__, self._origins[op.array]))
+            is_invariant = array.space in ("global", "constant") and not is_written
             note = ", !invariant.load !{}" if is_invariant else ""
             loaded = code.let(type, f"load {type}, {address}, align {op.type.size}{note}")
             # Unset shared memory is `undef` to LLVM, which could then pass a bounds check and index with another value.
@@ -266,7 +303,3 @@ def _is_strided_reduction(loop: ops.For) -> bool:
     stops_it = ops.Effect.WRITES | ops.Effect.CONVERGENT
     has_load = any(isinstance(op, ops.Load) for op in body)
     return has_load and not any(op.effects & stops_it or isinstance(op, ops.Loop | ops.For) for op in body)
-
-
-def _dense_strides(allocation: Allocation) -> list[Operand]:
-    return [i64(stride) for stride in dense_strides(allocation.constant_shape, allocation.array_type.element.size)]

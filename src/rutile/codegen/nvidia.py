@@ -16,7 +16,7 @@ _REGISTERS_OF_A_MULTIPROCESSOR = 65536
 
 @dataclass(frozen=True)
 class Resources:
-    """What the assembler reports for a kernel. Shared memory is for each block, and the rest for each thread."""
+    """What a kernel uses. Shared memory is for each block, and the rest for each thread."""
 
     registers: int
     shared_bytes: int
@@ -80,7 +80,7 @@ def _link(ptx: str, symbol: str, architecture: Architecture, *extra: str) -> tup
         linker.complete(handle)
         return read("linked_cubin"), _resources(read("info_log").decode(), symbol)
     except linker.nvJitLinkError as error:
-        log = read("error_log").decode().rstrip("\0") if handle else ""
+        log = read("error_log").decode(errors="replace").rstrip("\0") if handle else ""
         message = f"nvJitLink could not assemble `{symbol}` for {architecture.name}: {error}\n{log}"
         raise DeviceError(message.rstrip(), call="nvJitLink", status=str(error)) from None
     finally:

@@ -8,11 +8,14 @@ from typing import ClassVar
 import numpy as np
 
 from rutile.codegen import abi
-from rutile.codegen.writer import Function, Module, Operand
+from rutile.codegen.writer import Function, Module, Operand, i64, quoted
+from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, ops
 from rutile.ir.types import Scalar, Space, unsigned
 from rutile.ir.values import Allocation, Literal
+
+TABLE_ALIGNMENT = 8
 
 
 def size_in_bytes(allocation: Allocation) -> int:
@@ -35,12 +38,21 @@ class Target(ABC):
         self.sites: list[abi.Site] = []
         self.float_flags = "contract " if tuning.fma else ""
         self.observed_atomics = analysis.observed_atomics(kernel)
+        self.has_inline_ptx = any(isinstance(op, ops.InlinePtx) for op in kernel.body.walk())
         self.has_spin_loop = any(self.may_spin(op) for op in kernel.body.walk() if isinstance(op, ops.Loop | ops.For))
         self.claim, self.record, self.flag = (
             Operand(self.pointer_type("global"), f"%{name}") for name in ("claim", "record", "flag")
         )
         self.ticket = Operand("i64", "%ticket")
         self.fault_channel = [self.claim, self.record, self.flag, self.ticket]
+        self.print_sites: list[abi.PrintSite] = []
+        # Each of these is empty in a kernel that has no use for it.
+        self.print_channel = [
+            *(Operand(self.pointer_type("global"), name) for name in ("%print.counters", "%print.buffer")),
+            Operand("i64", "%print.first_site"),
+        ] * analysis.prints(kernel)
+        self.grid_channel = [Operand(self.pointer_type("global"), "%grid.state")] * analysis.syncs_grid(kernel)
+        self._table_count = 0
 
     def add_site(self, site: abi.Site) -> int:
         self.sites.append(site)
@@ -77,6 +89,44 @@ class Target(ABC):
 
     def bitcast(self, value: Operand, scalar: Scalar) -> Operand:
         return self.code.cast("bitcast", value, self.type(scalar))
+
+    def words(self, values: Sequence[Operand], types: Sequence[Scalar]) -> list[Operand]:
+        """The bits of each number, as an i64 for the host."""
+        bits = [self.code.cast("bitcast", value, f"i{type.bits}") for value, type in zip(values, types, strict=True)]
+        return [self.code.cast("zext", word, "i64") for word in bits]
+
+    def table(self, allocation: Allocation) -> Operand:
+        """The address of a constant array."""
+        return self._define_table(allocation, "ptr")
+
+    def _define_table(self, allocation: Allocation, pointer: str) -> Operand:
+        self._table_count += 1
+        name, contents = f"@rutile_table_{self._table_count}", allocation.contents or b"\0"
+        space, data = pointer.removeprefix("ptr"), f"[{len(contents)} x i8] c{quoted(contents)}"
+        self.module.add(f"{name} = internal unnamed_addr{space} constant {data}, align {TABLE_ALIGNMENT}")
+        return Operand(pointer, name)
+
+    def shared(self, allocation: Allocation) -> Operand | None:
+        """The address of a shared array that has memory of its own; None for one in the segment."""
+        return None
+
+    def print_order(self) -> Operand:
+        """An i64 by which the host sorts what is printed."""
+        return i64(0)
+
+    def publish(self, word: Operand, address: Operand) -> None:
+        """Stores an i64, so that the host sees it only once it can see what the thread stored before."""
+        self.code.store(word, address)
+
+    def inline_ptx(self, op: ops.InlinePtx, operands: Sequence[Operand]) -> list[Operand] | None:
+        """The results of the user's PTX; None to have its region compiled."""
+        if not op.regions:
+            raise CompileError(
+                "only a GPU can run this PTX",
+                span=op.span,
+                help="give `rt.ptx` a `fallback=`: a function of the operands that other devices call in its place",
+            )
+        return None
 
     def locate(self, span: Span) -> None:  # noqa: B027
         """Attributes the instructions that follow to a place in the source."""
@@ -116,8 +166,8 @@ class Target(ABC):
         """An i32."""
 
     @abstractmethod
-    def shared(self, allocation: Allocation) -> Operand:
-        """The address of a shared array."""
+    def shared_segment(self) -> Operand:
+        """The address of the shared memory whose size the launch gives."""
 
     @abstractmethod
     def atomic(self, op: ops.Atomic, address: Operand, values: Sequence[Operand]) -> Operand:
@@ -128,6 +178,9 @@ class Target(ABC):
 
     @abstractmethod
     def barrier(self, group: ops.Group) -> None: ...
+
+    @abstractmethod
+    def grid_barrier(self, span: Span) -> None: ...
 
     @abstractmethod
     def exchange(self, word: Operand, lane: Operand) -> Operand: ...

@@ -1,6 +1,7 @@
 """Writes LLVM IR as text, which is several times quicker than building it from objects."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -16,6 +17,11 @@ class Operand(NamedTuple):
 
 def i64(number: int) -> Operand:
     return Operand("i64", str(number))
+
+
+def quoted(text: bytes) -> str:
+    """A string literal that holds any bytes."""
+    return '"' + re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%02X" % byte[0][0], text).decode() + '"'
 
 
 class Module:

@@ -1,37 +1,65 @@
 """The GPU form of a kernel."""
 
+from __future__ import annotations
+
+import contextlib
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from rutile.codegen import abi, nvidia
+from rutile.codegen import nvidia, shared_memory, user_ptx
 from rutile.codegen.architectures import Architecture
 from rutile.compiler.ledger import Ledger
-from rutile.ir import ops
+from rutile.diagnostics.errors import DeviceError
+from rutile.ir import analysis, ops
 from rutile.ir.printer import format_kernel
+
+if TYPE_CHECKING:
+    from rutile.codegen.gpu import GpuModule
 
 
 @dataclass(frozen=True, eq=False)
 class GpuCode:
     kernel: ops.Kernel
     architecture: Architecture
-    symbol: str
+    module: GpuModule
     llvm: str
     ptx: str
-    sites: list[abi.Site]
     min_blocks: int | None
 
     def assemble(self, architecture: Architecture | None = None) -> tuple[bytes, nvidia.Resources]:
         """For its own architecture, or a later one."""
         threads = None if self.min_blocks else math.prod(self.kernel.block)
-        return nvidia.assemble(self.ptx, self.symbol, architecture or self.architecture, threads)
+        architecture = architecture or self.architecture
+        try:
+            return nvidia.assemble(self.ptx, self.module.symbol, architecture, threads)
+        except DeviceError as error:
+            raise (
+                user_ptx.rejection(self.ptx, self.module.pieces, str(error), self.architecture.name) or error
+            ) from None
+
+    @functools.cached_property
+    def has_shared_segment(self) -> bool:
+        return len(shared_memory.placed_by_assembler(self.kernel)) < len(analysis.allocations(self.kernel, "shared"))
+
+    def segment_bytes(self, shared_bytes: int) -> int:
+        """The part of a block's shared memory that the launch must ask for."""
+        return shared_bytes - self._assembled_shared_bytes if self.has_shared_segment else 0
+
+    @functools.cached_property
+    def _assembled_shared_bytes(self) -> int:
+        return sum(map(shared_memory.room_for, shared_memory.placed_by_assembler(self.kernel)))
 
 
 class Compiled:
     """One variant of a kernel at each stage of the compiler, as `launch.compile(...)` gives it."""
 
-    def __init__(self, code: GpuCode, ledger: Ledger) -> None:
-        self._code, self._ledger = code, ledger
+    def __init__(self, code: GpuCode, ledger: Ledger, shared_bytes: int) -> None:
+        self._code, self._ledger, self._shared_bytes = code, ledger, shared_bytes
+        if code.module.pieces:  # only the assembler can refuse the user's PTX, if there is an assembler
+            with contextlib.suppress(DeviceError):
+                _ = self._assembled
 
     @property
     def ledger(self) -> Ledger:
@@ -65,8 +93,9 @@ class Compiled:
 
     @property
     def resources(self) -> nvidia.Resources:
-        """Its `registers`, `shared_bytes`, `local_bytes` and `spill_bytes`."""
-        return self._assembled[1]
+        """Its `registers`, `shared_bytes`, `local_bytes` and `spill_bytes`, for these arguments."""
+        reported = self._assembled[1]
+        return replace(reported, shared_bytes=reported.shared_bytes + self._code.segment_bytes(self._shared_bytes))
 
     @functools.cached_property
     def _assembled(self) -> tuple[bytes, nvidia.Resources]:

@@ -2,20 +2,33 @@
 
 import struct
 
+from rutile.codegen.architectures import ARCHITECTURES, MOST_SHARED_BYTES
 from rutile.codegen.target import size_in_bytes
 from rutile.diagnostics.errors import CompileError
 from rutile.ir import analysis, ops
 from rutile.ir.types import Space
 
-_MOST_BYTES: dict[Space, tuple[int, str]] = {"shared": (48 * 1024, "block"), "local": (64 * 1024, "thread")}
+_MOST_BYTES: dict[Space, tuple[int, str]] = {"shared": (MOST_SHARED_BYTES, "block"), "local": (64 * 1024, "thread")}
 _MOST_ARGUMENT_BYTES = 4096
 _ALIGNMENT = 16
+
+_NOMINAL, _NOMINAL_MULTIPROCESSORS = ARCHITECTURES["sm_90"], 132
+_RESERVED_SHARED_BYTES = 1024  # the driver's, in each block
+
+
+def nominal_resident_blocks(threads: int, shared_bytes: int) -> int:
+    """How many blocks a device that is no GPU runs at once: as many as an H100 does if registers are no limit."""
+    by_warps = _NOMINAL.resident_warps // -(-threads // 32)
+    by_memory = (_NOMINAL.shared_bytes + _RESERVED_SHARED_BYTES) // (shared_bytes + _RESERVED_SHARED_BYTES)
+    return _NOMINAL_MULTIPROCESSORS * min(_NOMINAL.resident_blocks, by_warps, by_memory)
 
 
 def check_limits(kernel: ops.Kernel, layout: struct.Struct) -> None:
     for space, (most, owner) in _MOST_BYTES.items():
         total = 0
         for allocation in analysis.allocations(kernel, space):
+            if not allocation.has_constant_shape:
+                continue
             total += -total % _ALIGNMENT + size_in_bytes(allocation)
             if total > most:
                 raise CompileError(

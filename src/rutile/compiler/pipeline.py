@@ -17,9 +17,11 @@ from rutile.codegen.architectures import Architecture
 from rutile.compiler.compiled import GpuCode
 from rutile.compiler.limits import check_limits
 from rutile.compiler.program import Merged, Program, Specialisation
+from rutile.compiler.shared_memory import SharedMemory
 from rutile.diagnostics.errors import PerformanceWarning, SafetyError, blame_launch
 from rutile.frontend.host import ArrayProbe
 from rutile.frontend.signature import Signature
+from rutile.frontend.sizing import size_at_launch
 from rutile.ir import analysis, ops
 from rutile.ir.copying import copy_kernel
 from rutile.ir.verify import verify
@@ -55,8 +57,9 @@ def build_program(function: FunctionType, signature: Signature, block: ops.Dim3,
 
     with _compiling():
         lowered = lower(function, signature, block, probe)
-        check_ownership(lowered.kernel)
-        kernel = _optimised(copy_kernel(lowered.kernel))
+        as_written, shapes = size_at_launch(lowered.kernel)
+        check_ownership(as_written)
+        kernel = _optimised(copy_kernel(as_written))
     layout = abi.argument_layout(kernel)
     check_limits(kernel, layout)
     for message, span in lowered.warnings:
@@ -64,7 +67,8 @@ def build_program(function: FunctionType, signature: Signature, block: ops.Dim3,
     writes = analysis.writes(kernel)
     written = frozenset(position for position, array in enumerate(kernel.arrays) if array in writes)
     axes = analysis.grid_axes_read(kernel)
-    return Program(kernel, lowered.kernel, lowered.guards, lowered.captured, written, axes, layout)
+    needs = SharedMemory(as_written, shapes), analysis.syncs_grid(kernel), analysis.prints(kernel)
+    return Program(kernel, as_written, lowered.guards, lowered.captured, written, axes, layout, *needs)
 
 
 def _optimised(kernel: ops.Kernel) -> ops.Kernel:
@@ -104,14 +108,14 @@ def compile_for_gpu(program: Program, facts: Specialisation, tuning: Tuning, arc
     with _compiling():
         kernel = _merged(program, facts)
         module = gpu.generate(kernel, facts.dense, tuning, architecture)
-        return GpuCode(
-            kernel, architecture, module.symbol, *llvm.to_ptx(module, architecture), module.sites, tuning.min_blocks
-        )
+        return GpuCode(kernel, architecture, module, *llvm.to_ptx(module, architecture), tuning.min_blocks)
 
 
-def compile_for_host(program: Program, facts: Specialisation, tuning: Tuning) -> tuple[HostCode, list[abi.Site]]:
+def compile_for_host(
+    program: Program, facts: Specialisation, tuning: Tuning
+) -> tuple[HostCode, list[abi.Site], list[abi.PrintSite]]:
     from rutile.codegen import host, llvm
 
     with _compiling():
         module = host.generate(_merged(program, facts), facts.dense, tuning)
-        return llvm.to_host_code(module), module.sites
+        return llvm.to_host_code(module), module.sites, module.print_sites

@@ -1,9 +1,11 @@
 """A kernel after the phases that are the same for every device, and its contract as data."""
 
+import math
 import struct
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rutile.compiler.shared_memory import SharedMemory
 from rutile.frontend.host import CapturedArray, Guard
 from rutile.ir import ops
 
@@ -20,6 +22,13 @@ class Program:
     written: frozenset[int]  # positions of the arrays that it may write
     grid_axes: frozenset[int]  # along which it tells blocks apart
     layout: struct.Struct
+    shared: SharedMemory
+    is_cooperative: bool  # all its blocks must run at once
+    prints: bool
+
+    @property
+    def block_size(self) -> int:
+        return math.prod(self.kernel.block)
 
 
 class Specialisation(NamedTuple):

@@ -64,17 +64,26 @@ def ledger_of(program: Program, merged: Merged, proved: Proved) -> Ledger:
     for_barriers = [waiver for waiver in kernel.waivers if waiver in waits]
     checks = [op.span for op in everything if isinstance(op, ops.Check) and op.failure.kind is IndexError]
 
-    def row(is_assumed: bool, waivers: list[ops.Waiver], details: list[str]) -> Row:
-        uses = [f"`unsafe` on {_lines([waiver.span], kernel)}: {waiver.reason}" for waiver in waivers]
-        return Row("assumed" if is_assumed else "proved", "\n".join(uses + details))
+    pieces = [op for op in everything if isinstance(op, ops.InlinePtx)]
+    with_ptx = [waiver for waiver in kernel.waivers if any(op.waiver == waiver for op in pieces)]
+    unexamined = [f"the PTX on {_lines([op.span for op in pieces], kernel)} is not examined"] * bool(pieces)
+
+    def row(status: str, waivers: list[ops.Waiver], details: list[str]) -> Row:
+        """Inline PTX can touch any memory and wait for any thread, so with it no guarantee is more than assumed."""
+        listed = dict.fromkeys(waivers + with_ptx)
+        uses = [f"`unsafe` on {_lines([waiver.span], kernel)}: {waiver.reason}" for waiver in listed]
+        return Row("assumed" if pieces else status, "\n".join(uses + unexamined + details))
 
     writes = ", ".join(array.name for array in kernel.arrays if array in written)
+    checked = [f"{'checked ' * bool(pieces)}on {_lines(checks, kernel)}"] * bool(checks)
     return Ledger(
         {
-            "ownership": Row("proved", f"writes {writes}" if writes else "writes no argument"),
-            "races": row(any(touches), for_races, rests_on),
-            "barriers": row(any(waits), for_barriers, [] if waits else ["there are none"]),
-            "bounds": Row("checked at run time", f"on {_lines(checks, kernel)}") if checks else Row("proved"),
+            "ownership": row("proved", [], [f"writes {writes}" if writes else "writes no argument"]),
+            "races": row("assumed" if any(touches) else "proved", for_races, rests_on),
+            "barriers": row(
+                "assumed" if any(waits) else "proved", for_barriers, [] if waits or pieces else ["there are none"]
+            ),
+            "bounds": row("checked at run time" if checks else "proved", [], checked),
         }
     )
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy.typing as npt
 
 from rutile.codegen.abi import Tuning
-from rutile.codegen.architectures import Architecture
+from rutile.codegen.architectures import MOST_SHARED_BYTES, Architecture
 from rutile.compiler.program import Program, Specialisation
 from rutile.ir.ops import Dim3
+from rutile.language.layouts import ElementType
 
 DEFAULT_STREAM = 0
 """The stream that `Device.copy` and allocation are ordered on."""
@@ -23,11 +24,16 @@ class Memory(NamedTuple):
 
 
 class Executable(Protocol):
-    def __call__(self, grid: Dim3, arguments: Sequence[object], stream: int, others: Collection[int]) -> None:
+    def __call__(
+        self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int, others: Collection[int]
+    ) -> None:
         """Runs after the work queued so far on `stream` and `others`, and before what any of them queues later.
 
-        `arguments` are those of `abi.argument_layout`, after the fault channel.
+        `shared_bytes` is all that a block needs. `arguments` are those of `abi.argument_layout`, but for the channels.
         """
+
+    def resident_blocks(self, shared_bytes: int) -> int:
+        """How many blocks can run at once."""
 
 
 class HostArray(NamedTuple):
@@ -37,6 +43,7 @@ class HostArray(NamedTuple):
     values: npt.NDArray[Any]  # one object for all the arrays that are the very same view
     is_borrowed: bool  # annotated as read-only
     position: int  # among the launch's arrays
+    element: ElementType | None = None  # what its annotation makes of its dtype
 
 
 class Lender(Protocol):
@@ -66,6 +73,7 @@ class Device(ABC):
     name: str
     description: str
     architecture: Architecture | None = None  # None for a device that works in host memory
+    shared_bytes: int = MOST_SHARED_BYTES  # the most that a block can have
     interpreter: Interpreter | None = None  # what runs launches in place of compiled code, if anything does
 
     @property
@@ -88,7 +96,7 @@ class Device(ABC):
         """Copies between any two addresses, the host's or this device's. On return the host's bytes are done with."""
 
     def synchronize(self) -> None:  # noqa: B027
-        """Waits for all work, and raises any fault."""
+        """Waits for all work, shows what it printed, and raises any fault."""
 
     def raise_known_fault(self) -> None:  # noqa: B027
-        """Raises a fault that has been reported already. Without one it costs next to nothing."""
+        """Shows the prints and raises the fault that have been reported already. With none it costs next to nothing."""

@@ -1,21 +1,18 @@
 """Runs kernels on an NVIDIA GPU, in the primary context that PyTorch and CuPy use too."""
 
-import ctypes
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from rutile.codegen.abi import Tuning
+from rutile.codegen.abi import PrintChannel, PrintSite, Tuning
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program, Specialisation
 from rutile.devices.base import Device, Executable, Memory
 from rutile.devices.cuda_faults import FaultInbox
+from rutile.devices.cuda_kernel import CudaKernel
+from rutile.devices.cuda_printouts import PrintInbox
 from rutile.devices.driver import bindings, checked, reported_as
 from rutile.diagnostics.errors import DeviceError, LaunchError
-from rutile.ir.ops import Dim3
-
-_PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE, _END = 1, 2, 0  # keys of cuLaunchKernel's `extra`
 
 
 class CudaDevice(Device):
@@ -36,15 +33,24 @@ class CudaDevice(Device):
         if not usable:
             raise DeviceError(f"{self.description} is too old: Rutile needs {OLDEST.name} or later")
         self.architecture = max(usable, key=lambda arch: arch.capability)
-        self._context = checked(driver.cuDevicePrimaryCtxRetain, checked(driver.cuDeviceGet, ordinal))
+        handle, attributes = checked(driver.cuDeviceGet, ordinal), driver.CUdevice_attribute
+        self.multiprocessors, self.shared_bytes = (
+            int(checked(driver.cuDeviceGetAttribute, attribute, handle))
+            for attribute in (
+                attributes.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                attributes.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+            )
+        )
+        self._context = checked(driver.cuDevicePrimaryCtxRetain, handle)
+        self._prints: PrintInbox | None = None  # until a kernel prints
         self._kernels: list[object] = []  # never unloaded, as a queued launch or a captured graph may need the code
-        with self._current():
+        with self.current():
             with reported_as("cuda.core.Device.set_current"):
-                self._device.set_current()
-            self._faults = FaultInbox()
+                self._device.setcurrent()
+            self.faults = FaultInbox()
 
     @contextmanager
-    def _current(self) -> Iterator[None]:
+    def current(self) -> Iterator[None]:
         """Leaves the thread's own context as it was, since that is also its frameworks' current device."""
         checked(self._driver.cuCtxPushCurrent, self._context)
         try:
@@ -53,7 +59,7 @@ class CudaDevice(Device):
             self._driver.cuCtxPopCurrent()
 
     def allocate(self, size: int) -> Memory:
-        with self._current(), reported_as(f"allocating {size:,} bytes on {self.name}"):
+        with self.current(), reported_as(f"allocating {size:,} bytes on {self.name}"):
             # Whole words, because an atomic on a byte swaps the word around it.
             buffer = self._device.allocate(max(size + -size % 4, 4), stream=self._core.LEGACY_DEFAULT_STREAM)
         return Memory(int(buffer.handle), buffer)
@@ -61,7 +67,7 @@ class CudaDevice(Device):
     @contextmanager
     def scratch(self, size: int, stream: int) -> Iterator[int]:
         """On a stream that is being captured, the three calls become nodes of the graph."""
-        with self._current():
+        with self.current():
             address = checked(self._driver.cuMemAllocAsync, size, stream)
             try:
                 checked(self._driver.cuMemsetD8Async, address, 0, size, stream)
@@ -70,18 +76,40 @@ class CudaDevice(Device):
                 checked(self._driver.cuMemFreeAsync, address, stream)
 
     def copy(self, destination: int, source: int, size: int) -> None:
-        with self._current():
+        with self.current():
             checked(self._driver.cuMemcpy, destination, source, size)
 
     def synchronize(self) -> None:
-        with self._current():
+        with self.current():
             checked(self._driver.cuCtxSynchronize)
+            self._empty_prints()
         self.raise_known_fault()
 
     def raise_known_fault(self) -> None:
-        if self._faults.has_news():
-            with self._current():
-                self._faults.raise_news()
+        if self._prints and self._prints.has_news():
+            with self.faults.lock:
+                self._prints.show_news()
+        if self.faults.has_news():
+            with self.current():
+                try:
+                    self.faults.raise_news()
+                finally:
+                    self._empty_prints()
+
+    def print_channel(self, sites: list[PrintSite]) -> PrintChannel:
+        with self.faults.lock, self.current():
+            self._prints = self._prints or PrintInbox()
+            return self._prints.register(sites)
+
+    def make_room_for_prints(self, stream: int) -> None:
+        """For a program that waits only through another framework, and so would never have the buffer emptied."""
+        if self._prints and self._prints.is_filling() and not checked(self._driver.cuStreamIsCapturing, stream):
+            self._empty_prints()
+
+    def _empty_prints(self) -> None:
+        if self._prints and self._prints.is_used():
+            with self.faults.lock:
+                self._prints.empty()
 
     def load(self, program: Program, facts: Specialisation, tuning: Tuning, arch: Architecture | None) -> Executable:
         arch = arch or self.architecture
@@ -89,40 +117,7 @@ class CudaDevice(Device):
             raise LaunchError(f'`{program.kernel.name}` has `arch="{arch.name}"`, which {self.description} cannot run')
         code = pipeline.compile_for_gpu(program, facts, tuning, arch)
         cubin, _ = code.assemble(arch if arch.name.endswith("a") else self._exact)
-        with self._current(), reported_as(f"loading `{program.kernel.name}`"):
-            kernel = self._core.ObjectCode.from_cubin(cubin).get_kernel(code.symbol)
+        with self.current(), reported_as(f"loading `{program.kernel.name}`"):
+            kernel = self._core.ObjectCode.from_cubin(cubin).get_kernel(code.module.symbol)
         self._kernels.append(kernel)
-        number = self._faults.register(program.kernel.name, code.sites)
-        function, block, layout = self._driver.CUfunction(int(kernel.handle)), program.kernel.block, program.layout
-
-        def launch(grid: Dim3, arguments: Sequence[object], stream: int, others: Collection[int]) -> None:
-            with self._faults.lock:
-                self._launch(
-                    function, (*grid, *block), layout.pack(*self._faults.channel(number), *arguments), stream, others
-                )
-
-        return launch
-
-    def _launch(
-        self, function: Any, shape: Sequence[int], arguments: bytes, stream: int, others: Collection[int]
-    ) -> None:
-        packed, size = ctypes.create_string_buffer(arguments), ctypes.c_size_t(len(arguments))
-        extra = (ctypes.c_void_p * 5)(
-            _PARAMETER_BUFFER, ctypes.addressof(packed), _PARAMETER_BUFFER_SIZE, ctypes.addressof(size), _END
-        )
-        with self._current():
-            for other in others:
-                self._order(other, stream)
-            checked(self._driver.cuLaunchKernel, function, *shape, 0, stream, 0, ctypes.addressof(extra))
-            # This also keeps their allocators from reusing an argument's memory too soon.
-            for other in others:
-                self._order(stream, other)
-
-    def _order(self, earlier: int, later: int) -> None:
-        driver = self._driver
-        event = checked(driver.cuEventCreate, driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
-        try:
-            checked(driver.cuEventRecord, event, earlier)
-            checked(driver.cuStreamWaitEvent, later, event, 0)
-        finally:
-            driver.cuEventDestroy(event)
+        return CudaKernel(self, program, code, int(kernel.handle))

@@ -6,7 +6,7 @@ import itertools
 import threading
 
 from rutile.codegen import abi
-from rutile.devices.driver import bindings, checked
+from rutile.devices.driver import bindings, checked, mapped_memory
 from rutile.devices.faults import decode_fault
 from rutile.diagnostics.errors import KernelFault
 
@@ -24,10 +24,8 @@ class FaultInbox:
 
     def __init__(self) -> None:
         driver = self._driver = bindings()
-        mapped = driver.CU_MEMHOSTALLOC_DEVICEMAP | driver.CU_MEMHOSTALLOC_PORTABLE
-        record = checked(driver.cuMemHostAlloc, ctypes.sizeof(abi.Record), mapped)
+        record, self._record_address = mapped_memory(ctypes.sizeof(abi.Record))
         self._record = abi.Record.from_address(record)
-        self._record_address = int(checked(driver.cuMemHostGetDevicePointer, record, 0))
         self._claim = int(checked(driver.cuMemAlloc, 8 * (1 + _FLAG_COUNT)))  # the flags follow it
         self._kernels: list[tuple[str, list[abi.Site]]] = []
         self._serials = itertools.count(1)

@@ -40,6 +40,13 @@ def reported_as(call: str) -> Iterator[None]:
         raise DeviceError(f"{call} failed: {error}", call=call, status=str(error).partition(":")[0]) from None
 
 
+def mapped_memory(size: int) -> tuple[int, int]:
+    """The host's address and the GPU's for new host memory that both can reach. It is never freed."""
+    driver = bindings()
+    address = checked(driver.cuMemHostAlloc, size, driver.CU_MEMHOSTALLOC_DEVICEMAP | driver.CU_MEMHOSTALLOC_PORTABLE)
+    return int(address), int(checked(driver.cuMemHostGetDevicePointer, address, 0))
+
+
 def ordinal_holding(address: int) -> int:
     driver = bindings()
     attribute = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL

@@ -13,7 +13,7 @@ from rutile.ir.types import Scalar, unsigned
 
 def decode_fault(kernel_name: str, sites: Sequence[abi.Site], record: abi.Record) -> KernelFault:
     failure, span, types = sites[record.site]
-    values = [_value(type, word) for type, word in zip(types, record.values, strict=False)]
+    values = [decode_number(type, word) for type, word in zip(types, record.values, strict=False)]
     thread, block = tuple(record.thread), tuple(record.block)
     text = failure.message.format(*values) if isinstance(failure.message, str) else failure.message.render(values)
     message = f"{text}\nin thread {thread} of block {block} of kernel `{kernel_name}`"
@@ -22,5 +22,8 @@ def decode_fault(kernel_name: str, sites: Sequence[abi.Site], record: abi.Record
     return fault
 
 
-def _value(type: Scalar, word: int) -> Any:
+def decode_number(type: Scalar, word: int) -> Any:
+    """A Python number, from its bits."""
+    if type.is_integer:
+        return type.wrap(word)
     return np.array(word, unsigned(type.size).numpy).view(type.numpy).item()

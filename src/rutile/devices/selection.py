@@ -10,7 +10,6 @@ import sys
 import threading
 from contextvars import ContextVar
 
-from rutile.codegen.architectures import OLDEST, Architecture
 from rutile.devices.base import Device, Interpreter
 from rutile.diagnostics.errors import DeviceError, Error
 
@@ -80,14 +79,13 @@ def _best_device() -> Device:
         return open_device("cpu")
 
 
-def likely_architecture() -> Architecture:
-    """What to compile for when neither the kernel nor its arguments say."""
+def likely_device() -> Device | None:
+    """What to compile for when neither the kernel nor its arguments say. Asking prints no notice."""
     entered = _entered.get()
     try:
-        chosen = entered[-1] if entered else open_device(os.environ.get("RUTILE_DEVICE") or "cuda")
+        return entered[-1] if entered else open_device(os.environ.get("RUTILE_DEVICE") or "cuda")
     except DeviceError:
-        return OLDEST
-    return chosen.architecture or OLDEST
+        return None
 
 
 class DeviceScope:

@@ -12,6 +12,15 @@ def has_effect(region: ops.Region, effect: ops.Effect) -> bool:
     return any(op.effects & effect for op in region.walk())
 
 
+def prints(kernel: ops.Kernel) -> bool:
+    return any(isinstance(op, ops.Print) for op in kernel.body.walk())
+
+
+def syncs_grid(kernel: ops.Kernel) -> bool:
+    """Whether its launches are cooperative."""
+    return any(isinstance(op, ops.Barrier) and op.group == "grid" for op in kernel.body.walk())
+
+
 def flows(op: ops.Op) -> Iterator[tuple[Value, Value]]:
     """Each (source, destination) where the op passes a value on unchanged."""
     if isinstance(op, ops.Jump):

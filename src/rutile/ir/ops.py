@@ -8,6 +8,7 @@ has undefined behaviour on any operands, except an access whose guard is true an
 from __future__ import annotations
 
 import enum
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
@@ -275,6 +276,8 @@ class InlinePtx(Op):
     least_ptx_version: int = 70
 
     declared_effects = Effect.OUTSIDE
+
+    PERCENT: ClassVar[re.Pattern[str]] = re.compile(r"%%|%([0-9]+)")  # `%%` is `%`, as in CUDA C++
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -18,7 +18,8 @@ class _Printer:
     def kernel(self, kernel: ops.Kernel) -> Iterator[str]:
         yield f"kernel {kernel.name}({self._definitions([*kernel.arrays, *kernel.scalars])}) block={kernel.block}:"
         for allocation in [*analysis.allocations(kernel, "shared"), *analysis.allocations(kernel, "local")]:
-            yield f"  {self._definitions([allocation])} = allocate {allocation.constant_shape}"
+            shape = ", ".join(map(self._name, allocation.shape)) + "," * (len(allocation.shape) == 1)
+            yield f"  {self._definitions([allocation])} = allocate ({shape})"
         for table in analysis.allocations(kernel, "constant"):
             yield f"  {self._definitions([table])} = table {table.constant_shape}"
         yield from self._region(kernel.body, "  ")

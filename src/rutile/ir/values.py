@@ -59,7 +59,7 @@ class Const(Fixed):
 
 
 class Parameter(Fixed):
-    """A number that the launch supplies: a scalar argument, or the extent of an array argument."""
+    """A number that the launch supplies: a scalar argument, or the extent of an array argument or a shared array."""
 
     __slots__ = ("name",)
 
@@ -69,7 +69,9 @@ class Parameter(Fixed):
 
 
 class Allocation(Fixed):
-    """An array argument, whose shape is `Parameter`s, or a shared or local array, whose shape is `Const`s."""
+    """An array argument, whose shape is `Parameter`s; a local or constant array, whose shape is `Const`s; or a shared
+    array, whose shape may hold both.
+    """
 
     __slots__ = ("borrowed", "contents", "name", "promise", "shape", "span")
 
@@ -92,8 +94,12 @@ class Allocation(Fixed):
         self.contents = contents  # of a constant array, with no gaps between elements
 
     @property
+    def has_constant_shape(self) -> bool:
+        return all(isinstance(extent, Const) for extent in self.shape)
+
+    @property
     def constant_shape(self) -> tuple[int, ...]:
-        assert all(isinstance(extent, Const) for extent in self.shape)
+        assert self.has_constant_shape
         return tuple(int(extent.literal) for extent in self.shape if isinstance(extent, Const))
 
 

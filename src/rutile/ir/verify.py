@@ -66,7 +66,7 @@ class _Verifier:
         for region in op.regions:
             self.region(region)
         self._enclosing.remove(op)
-        return isinstance(op, ops.For) or op in self._left
+        return isinstance(op, ops.For | ops.InlinePtx) or op in self._left
 
 
 def _require(op: ops.Op, condition: bool, complaint: str) -> None:
@@ -112,7 +112,9 @@ def _is_well_typed(op: ops.Op) -> bool:
         case ops.Print():
             return not results and len(operands) <= ops.Print.MOST_VALUES and _are_numbers(operands)
         case ops.InlinePtx():
-            return _are_numbers(operands + results) and len(op.regions) <= 1
+            named = [int(digits) for digits in op.PERCENT.findall(op.text) if digits]
+            in_range = max(named, default=-1) < len(operands + results)
+            return in_range and _are_numbers(operands + results) and len(op.regions) <= 1
         case ops.If():
             return operands == [Scalar.BOOL] and len(op.regions) == 2
         case ops.Loop():

@@ -33,8 +33,9 @@ def sync() -> None:
 
 
 def shared(shape: int | tuple[int, ...], dtype: Any, fill: Any = None) -> MutArray[Any]:
-    """An array of constant shape that the block's threads share: one for each call site and chain of calls.
+    """An array that the block's threads share: one for each call site and chain of calls.
 
+    Its shape may depend on the kernel's arguments, their shapes and `grid.dim`; a new size compiles nothing.
     Its contents are unset, unless `fill` is given: then the whole block sets them together, and the call is a `sync()`.
     """
     array: MutArray[Any] = allocate("shared", shape, dtype)

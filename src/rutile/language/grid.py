@@ -19,5 +19,6 @@ def sync() -> None:
     """Waits for every thread of the grid. What any of them wrote before, all of them can read after.
 
     It makes the launch cooperative: all its blocks run at once, so the grid must fit on the device.
+    `launch.resident_blocks(...)` says how many do.
     """
     barrier("grid")

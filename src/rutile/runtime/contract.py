@@ -3,9 +3,14 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from rutile.codegen.abi import LARGEST_GRID
+from rutile.codegen.architectures import MOST_SHARED_BYTES, Architecture
 from rutile.compiler.program import Program
+from rutile.compiler.shared_memory import SharedUse
 from rutile.devices.base import Device
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.ops import Dim3
@@ -43,6 +48,25 @@ def check_grid_is_read(program: Program, grid: Dim3) -> None:
             )
 
 
+def check_shared_memory(use: SharedUse, device: Device | None, arch: Architecture | None) -> None:
+    """A GPU has its own limit. Elsewhere it is that of the kernel's `arch`, or else the largest of any architecture."""
+    if device and device.is_gpu:
+        use.check(device.shared_bytes, f"on {device.description}")
+    elif arch:
+        use.check(arch.shared_bytes, f"on {arch.name}")
+    else:
+        use.check(MOST_SHARED_BYTES, "on the largest GPUs")
+
+
+def check_grid_is_resident(program: Program, grid: Dim3, resident: int, device: Device) -> None:
+    if (blocks := math.prod(grid)) > resident:
+        raise LaunchError(
+            f"`{program.kernel.name}` calls `grid.sync()`, so all its blocks must run at once. The grid has {blocks:,} "
+            f"blocks, but only {resident:,} fit on {device.description}: launch at most "
+            "`launch.resident_blocks(...)`, and let each thread loop, as with `grid.stride(n)`"
+        )
+
+
 def owning_device(arrays: Sequence[ArrayArgument]) -> Device | None:
     """The GPU that the arrays live on, if any does."""
     residents = {array.info.device: array.name for array in reversed(arrays) if array.info.device}
@@ -78,11 +102,25 @@ def check_arrays(arrays: Sequence[ArrayArgument], mutable: Sequence[int]) -> tup
     return tuple(sorted(merged.items()))
 
 
+def _alignment(dtype: np.dtype[Any]) -> int:
+    """The size of the largest machine number in it. NumPy's own `alignment` is 1 for a packed record."""
+    if dtype.subdtype:
+        return _alignment(dtype.base)
+    if dtype.fields is not None:
+        return max((_alignment(field[0]) for field in dtype.fields.values()), default=1)
+    return dtype.itemsize // (2 if dtype.kind == "c" else 1)
+
+
 def _check_layout(array: ArrayArgument) -> None:
     name, info, _ = array
     if any(extent > LARGEST_EXTENT for extent in info.shape):
         raise LaunchError(f"`{name}` has the shape {info.shape}, and an axis can be at most 2**48 long")
-    alignment = info.dtype.itemsize // (2 if info.dtype.kind == "c" else 1)
+    alignment = _alignment(info.dtype)
+    if info.dtype.itemsize % alignment:
+        raise LaunchError(
+            f"`{name}` is not aligned: its elements take {info.dtype.itemsize} bytes, which is no multiple of "
+            f"{alignment}. Make its dtype with `rt.dtype(...)` or `align=True`"
+        )
     offsets = [info.address, *(stride for extent, stride in zip(info.shape, info.strides, strict=True) if extent > 1)]
     if not info.is_empty and any(offset % alignment for offset in offsets):
         raise LaunchError(f"`{name}` is not aligned: its address and strides must be multiples of {alignment} bytes")

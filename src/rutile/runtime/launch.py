@@ -7,13 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from rutile.codegen.architectures import LEAST_SHARED_BYTES, OLDEST
 from rutile.compiler import gate, pipeline
 from rutile.compiler.compiled import Compiled
 from rutile.compiler.ledger import Ledger
 from rutile.compiler.program import Merged, Program, Specialisation
 from rutile.compiler.proofs import Proved, ledger_of
+from rutile.compiler.shared_memory import SharedUse
 from rutile.devices import selection
-from rutile.devices.base import DEFAULT_STREAM, Device
+from rutile.devices.base import DEFAULT_STREAM, Device, Executable
 from rutile.diagnostics.errors import Error
 from rutile.ir.ops import Dim3
 from rutile.runtime import contract, interpreted, transfer, validation
@@ -35,6 +37,11 @@ class _Plan(NamedTuple):
     proved: Proved
     owning_device: Device | None
     claims: list[validation.Claim]
+    shared: SharedUse
+
+    @property
+    def device(self) -> Device:
+        return self.owning_device or selection.current_device()
 
     @property
     def device_claims(self) -> list[validation.Claim]:
@@ -89,7 +96,7 @@ class Launch:
             plan = self._plan(args, kwargs)
             validation.check_on_host(plan.claims)
             if 0 not in self._grid:
-                self._run(plan, plan.owning_device or selection.current_device())
+                self._run(plan, plan.device)
         except Error as error:
             raise error.with_traceback(None) from None  # the message has the cause; the compiler's frames would hide it
 
@@ -98,7 +105,22 @@ class Launch:
         try:
             plan = self._plan(args, kwargs)
             validation.check_on_host(plan.claims)
+            if plan.shared.size > LEAST_SHARED_BYTES:
+                contract.check_shared_memory(plan.shared, plan.device, self._options.arch)
+            if plan.variant.program.is_cooperative:
+                self._check_residence(plan, plan.device, self._executable(plan, plan.device))
             return plan.ledger()
+        except Error as error:
+            raise error.with_traceback(None) from None
+
+    def resident_blocks(self, /, *args: Any, **kwargs: Any) -> int:
+        """How many blocks can run at once with these arguments: the largest grid that can call `grid.sync()`.
+
+        It compiles if needed, and runs nothing. The launch's own grid matters only if it sizes shared memory.
+        """
+        try:
+            plan = self._plan(args, kwargs)
+            return self._executable(plan, plan.device).resident_blocks(plan.shared.size)
         except Error as error:
             raise error.with_traceback(None) from None
 
@@ -117,10 +139,11 @@ class Launch:
         """The GPU code that these arguments would run. It needs no GPU, and NumPy arrays serve as examples."""
         try:
             plan = self._plan(args, kwargs)
-            device = plan.owning_device
-            arch = self._options.arch or (device and device.architecture) or selection.likely_architecture()
-            facts, tuning = plan.facts(on_gpu=True), self._options.tuning
-            return Compiled(pipeline.compile_for_gpu(plan.program(), facts, tuning, arch), plan.ledger())
+            device = plan.owning_device or (None if self._options.arch else selection.likely_device())
+            arch = self._options.arch or (device and device.architecture) or OLDEST
+            contract.check_shared_memory(plan.shared, None if self._options.arch else device, self._options.arch)
+            code = pipeline.compile_for_gpu(plan.program(), plan.facts(on_gpu=True), self._options.tuning, arch)
+            return Compiled(code, plan.ledger(), plan.shared.size)
         except Error as error:
             raise error.with_traceback(None) from None
 
@@ -135,23 +158,38 @@ class Launch:
         mutable = contract.mutable_positions(variant.program, arguments.arrays)
         merged = contract.check_arrays(arguments.arrays, mutable)
         extents = [extent for array in arguments.arrays for extent in array.info.shape]
-        proved = variant.proofs.get(merged, [*(blocks or 1 for blocks in self._grid), *extents, *arguments.scalars])
+        numbers = [*(blocks or 1 for blocks in self._grid), *extents, *arguments.scalars]
+        shared = variant.program.shared.use(numbers)
+        arguments.scalars += shared.extents
+        proved = variant.proofs.get(merged, [*numbers, *shared.extents])
         claims = validation.claims(arguments.arrays, proved.entry_limit)
-        return _Plan(variant, arguments, mutable, merged, proved, device, claims)
+        return _Plan(variant, arguments, mutable, merged, proved, device, claims, shared)
 
-    def _run(self, plan: _Plan, device: Device) -> None:
-        options, (program, _, executables), on_gpu = self._options, plan.variant, device.is_gpu
-        facts, claims = plan.facts(on_gpu=on_gpu), plan.device_claims
+    def _executable(self, plan: _Plan, device: Device) -> Executable:
+        options, executables, facts = self._options, plan.variant.executables, plan.facts(on_gpu=device.is_gpu)
+        if plan.shared.size > LEAST_SHARED_BYTES:
+            contract.check_shared_memory(plan.shared, device, options.arch)
         key = (
             device,
             facts,
             options.tuning,
             options.arch,
             plan.proved.proof.tickets,
-            *[claim.position for claim in claims],
+            *[claim.position for claim in plan.device_claims],
         )
         if key not in executables:
             executables[key] = device.load(plan.program(), facts, options.tuning, options.arch)
+        return executables[key]
+
+    def _check_residence(self, plan: _Plan, device: Device, executable: Executable) -> None:
+        resident = executable.resident_blocks(plan.shared.size)
+        contract.check_grid_is_resident(plan.variant.program, self._grid, resident, device)
+
+    def _run(self, plan: _Plan, device: Device) -> None:
+        program, claims, on_gpu = plan.variant.program, plan.device_claims, device.is_gpu
+        executable, shared_bytes = self._executable(plan, device), plan.shared.size
+        if program.is_cooperative:
+            self._check_residence(plan, device, executable)
         given = [array.info for array in plan.arguments.arrays]
         passed, merged = list(given), dict(plan.merged)
         for at, info in enumerate(given):
@@ -163,9 +201,10 @@ class Launch:
         stream, others = _streams(passed, plan.mutable)
         if claims:
             with validation.check_on_device(claims, device, stream) as verdict:
-                executables[key](self._grid, _numbers([*passed, verdict]) + plan.arguments.scalars, stream, others)
+                numbers = _numbers([*passed, verdict]) + plan.arguments.scalars
+                executable(self._grid, shared_bytes, numbers, stream, others)
         else:
-            executables[key](self._grid, _numbers(passed) + plan.arguments.scalars, stream, others)
+            executable(self._grid, shared_bytes, _numbers(passed) + plan.arguments.scalars, stream, others)
         # Nothing would order later uses of a host array, or of one whose owner names no stream, after the kernel.
         if on_gpu and any(info.stream is None or not info.device for info in given):
             device.synchronize()

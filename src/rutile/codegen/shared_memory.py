@@ -1,0 +1,30 @@
+"""Where a block's shared arrays lie.
+
+A GPU's assembler places up to 48 KiB of arrays of constant shape. All others lie one after another in a *segment*,
+whose size each launch gives. On the host every array is in the segment.
+"""
+
+import math
+from collections.abc import Sequence
+
+from rutile.ir import analysis, ops
+from rutile.ir.values import Allocation
+
+ALIGNMENT = 16
+"""Of each array. So an array also has the whole of its last word, which an atomic on a byte swaps."""
+
+_MOST_ASSEMBLED_BYTES = 48 * 1024
+
+
+def padded(size: int) -> int:
+    return size + -size % ALIGNMENT
+
+
+def room_for(allocation: Allocation) -> int:
+    """How many bytes an array of constant shape takes, with what pads it. Even an empty one has an address."""
+    return padded(max(math.prod(allocation.constant_shape) * allocation.array_type.element.size, 1))
+
+
+def placed_by_assembler(kernel: ops.Kernel) -> Sequence[Allocation]:
+    constant = [array for array in analysis.allocations(kernel, "shared") if array.has_constant_shape]
+    return constant if sum(map(room_for, constant)) <= _MOST_ASSEMBLED_BYTES else []

@@ -1,0 +1,67 @@
+"""The PTX that a user wrote, on its way through LLVM and back from an assembler that rejects it."""
+
+import re
+from collections.abc import Sequence
+
+from rutile.codegen.inline_ptx import inline_ptx_with_results
+from rutile.codegen.writer import Function, Operand
+from rutile.diagnostics.errors import CompileError
+from rutile.ir import ops
+from rutile.ir.types import Scalar
+
+_MARK = "// rt.ptx number "
+_COMPLAINT = re.compile(r"^ptxas (?:.*?, line (\d+); )?(?:error|fatal) *: *(.*)", re.MULTILINE)
+
+
+def emit(
+    code: Function, op: ops.InlinePtx, number: int, operands: Sequence[Operand], types: Sequence[str]
+) -> list[Operand]:
+    """The results, as `types`. The text has a scope of its own, since inlining and unrolling repeat its names."""
+    text = ops.InlinePtx.PERCENT.sub(
+        lambda found: f"${{{int(found[1])}}}" if found[1] else "%", op.text.replace("$", "$$")
+    )
+    text = re.sub(r"[^ -~\t\n]", lambda letter: " " if letter[0] == "\r" else "?", text)
+    inputs = [
+        _in_register(code, operand, value.scalar_type) for operand, value in zip(operands, op.operands, strict=True)
+    ]
+    registers = [_register(type, value.scalar_type) for type, value in zip(types, op.results, strict=True)]
+    effects = ops.Effect.READS | ops.Effect.WRITES | ops.Effect.CONVERGENT
+    results = inline_ptx_with_results(code, f"{{ {_MARK}{number}\n{text}\n}}", registers, inputs, effects)
+    pairs = zip(results, types, strict=True)
+    return [code.cast("trunc" if type == "i8" else "bitcast", result, type) for result, type in pairs]
+
+
+def _register(type: str, scalar: Scalar) -> str:
+    """PTX has no registers of 8 bits."""
+    return "i16" if scalar.bits in (8, 16) else type
+
+
+def _in_register(code: Function, operand: Operand, scalar: Scalar) -> Operand:
+    instruction = "bitcast" if scalar.bits != 8 else "sext" if scalar.is_signed else "zext"
+    return code.cast(instruction, operand, _register(operand.type, scalar))
+
+
+def with_version(ptx: str, pieces: Sequence[ops.InlinePtx]) -> str:
+    """Raises the version in the text itself: LLVM knows only some versions, and the assembler is the judge."""
+    wanted = max((op.least_ptx_version for op in pieces), default=0)
+
+    def raised(found: re.Match[str]) -> str:
+        return ".version {}.{}".format(*divmod(max(wanted, int(found[1] + found[2])), 10))
+
+    return re.sub(r"^\.version (\d+)\.(\d)", raised, ptx, count=1, flags=re.MULTILINE)
+
+
+def rejection(ptx: str, pieces: Sequence[ops.InlinePtx], log: str, architecture: str) -> CompileError | None:
+    """The assembler's first complaints, at the piece that they are in or else the last before them."""
+    if not pieces or not (complaints := _COMPLAINT.findall(log)):
+        return None
+    lines, newest = ptx.split("\n"), max(pieces, key=lambda op: op.least_ptx_version)
+
+    def culprit(line: str) -> ops.InlinePtx:
+        marks = re.findall(rf"\{{ {_MARK}(\d+)$", "\n".join(lines[: int(line or 0)]), re.MULTILINE)
+        return next((pieces[int(mark)] for mark in reversed(marks) if int(mark) < len(pieces)), newest)
+
+    blamed = culprit(complaints[0][0])
+    reasons = [text.strip() for line, text in complaints if culprit(line) is blamed and "assembly aborted" not in text]
+    message = "\n".join([f"the assembler rejects this PTX for {architecture}:", *dict.fromkeys(reasons[:4])])
+    return CompileError(message, span=blamed.span)
