@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from rutile import bits, random
 from rutile.compiler.compiled import Compiled
 from rutile.compiler.ledger import Ledger
 from rutile.devices.selection import device, synchronize
@@ -25,20 +26,24 @@ from rutile.language.annotations import Array, Ascending, Const, Distinct, MutAr
 from rutile.language.helpers import cdiv, unroll, unsafe
 from rutile.language.layouts import dtype
 from rutile.language.numbers import c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from rutile.language.primitives import ptx
 from rutile.runtime.buffer import Buffer, empty, full, to_device, zeros
 from rutile.runtime.kernel import Kernel, kernel
 from rutile.runtime.launch import Launch
 
 if TYPE_CHECKING:
     from ml_dtypes import bfloat16 as bf16
+    from ml_dtypes import float8_e4m3fn as f8e4m3
+    from ml_dtypes import float8_e5m2 as f8e5m2
 else:
+    _FROM_ML_DTYPES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
 
     def __getattr__(name: str) -> type:
-        if name != "bf16":
+        if name not in _FROM_ML_DTYPES:
             raise AttributeError(f"module 'rutile' has no attribute {name!r}")
-        from ml_dtypes import bfloat16  # slow to import
+        import ml_dtypes  # slow to import
 
-        return bfloat16
+        return getattr(ml_dtypes, _FROM_ML_DTYPES[name])
 
 
 __all__ = [
@@ -67,6 +72,7 @@ __all__ = [
     "UnprovedError",
     "atomic",
     "bf16",
+    "bits",
     "block",
     "c64",
     "c128",
@@ -74,6 +80,8 @@ __all__ = [
     "device",
     "dtype",
     "empty",
+    "f8e4m3",
+    "f8e5m2",
     "f16",
     "f32",
     "f64",
@@ -84,6 +92,8 @@ __all__ = [
     "i32",
     "i64",
     "kernel",
+    "ptx",
+    "random",
     "synchronize",
     "thread",
     "to_device",

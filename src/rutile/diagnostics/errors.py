@@ -41,6 +41,12 @@ def locate(error: CompileError, span: Span) -> None:
     error._span = error._span or span
 
 
+def annotate(error: CompileError, note: str, help: str) -> None:
+    """Adds a note to an error, and replaces its help, unless it has a note already."""
+    if "\nnote: " not in error.args[0]:
+        error.args, error._help = (f"{error.args[0]}\nnote: {note}",), help
+
+
 class SafetyError(CompileError):
     """A kernel was refused because it is not safe."""
 

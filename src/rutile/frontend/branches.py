@@ -1,17 +1,19 @@
 """Builds structured control flow, and merges variables where its paths meet."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Label, Span
 from rutile.frontend import merge
-from rutile.frontend.casts import machine
+from rutile.frontend.casts import known_integer, machine
 from rutile.frontend.context import Context, Diverged, Variable, Variables
-from rutile.frontend.values import NONE, Constant, Unusable, Value
+from rutile.frontend.narrowing import Facts, both, common, narrowed_throughout
+from rutile.frontend.values import NONE, Constant, Number, Union, Unusable, Value
 from rutile.ir import ops
-from rutile.ir.values import next_serial
-from rutile.language.numbers import PY_BOOL
+from rutile.ir.values import FALSE, next_serial
+from rutile.language.numbers import PY_BOOL, Kind
 
 
 class Edge(NamedTuple):
@@ -21,6 +23,10 @@ class Edge(NamedTuple):
     variables: Variables
     value: Value
     span: Span
+    facts: Facts
+
+    def get(self, variable: Variable, default: Value) -> Value:
+        return narrowed_throughout(self.variables.get(variable, default), self.facts)
 
 
 class Junction:
@@ -31,11 +37,13 @@ class Junction:
         self.edges: list[Edge] = []
         self.floor = next_serial()
         self._cx = cx
-        self._before = cx.variables
+        self._before, self._facts = cx.variables, cx.facts
 
     def arrive(self, value: Value = NONE) -> NoReturn:
-        self.edges.append(Edge(self._cx.builder.region, self._cx.variables, value, self._cx.builder.span))
-        self._cx.arrivals.append(self.edges)
+        cx = self._cx
+        value = narrowed_throughout(value, cx.facts)
+        self.edges.append(Edge(cx.builder.region, cx.variables, value, cx.builder.span, cx.facts))
+        cx.arrivals.append(self.edges)
         raise Diverged
 
     def run(self, region: ops.Region, body: Callable[[], Value | None], variables: Variables | None = None) -> None:
@@ -43,6 +51,7 @@ class Junction:
         cx = self._cx
         place = cx.node, cx.builder.span
         cx.variables = dict(self._before if variables is None else variables)
+        cx.facts = self._facts
         with cx.builder.inside(region):
             try:
                 self.arrive(body() or NONE)
@@ -55,7 +64,7 @@ class Junction:
         touched = {variable: None for edge in self.edges for variable in _assigned(before, edge.variables)}
         for variable in touched:
             if variable in first and all(variable in variables for variables in others):
-                yield variable, [edge.variables[variable] for edge in self.edges]
+                yield variable, [edge.get(variable, NONE) for edge in self.edges]
 
     def close(self, subject: str = "this expression") -> Value:
         """Ends every edge with a `Leave`, and goes on after the target with the merged variables and value."""
@@ -65,9 +74,9 @@ class Junction:
         try:
             result = merge.unify([edge.value for edge in self.edges], self.floor)
         except merge.Mismatch as mismatch:
-            places = {edge.span: edge.value for edge in self.edges if edge.span != self.target.span}
-            labels = [Label(span, f"this gives {value}") for span, value in places.items()]
-            raise CompileError(f"{subject} {mismatch.reason}", help=mismatch.help, labels=labels[:4]) from None
+            raise CompileError(f"{subject} {mismatch.reason}", help=mismatch.help, labels=self._origins()) from None
+        if isinstance(result, Union):
+            result = replace(result, origins=self._origins())
         self.jump(ops.Leave, templates, result)
         supply = merge.defining(self.target.results)
         variables = self.edges[0].variables
@@ -75,14 +84,26 @@ class Junction:
             for variable in variables.keys() - edge.variables.keys():
                 del variables[variable]
         variables.update({variable: merge.fill(template, supply) for variable, template in templates.items()})
-        self._cx.variables = variables
-        return merge.fill(result, supply)
+        self._cx.variables, self._cx.facts = variables, common([edge.facts for edge in self.edges])
+        value = merge.fill(result, supply)
+        if isinstance(result, merge.BlankNumber) and isinstance(value, Number) and value.type.kind is Kind.BOOL:
+            self._cx.implications[value.machine[0]] = self._implied(False), self._implied(True)
+        return value
+
+    def _origins(self) -> tuple[Label, ...]:
+        places = {edge.span: edge.value for edge in self.edges if edge.span != self.target.span}
+        return tuple(Label(span, f"this gives {value}") for span, value in places.items())[:4]
+
+    def _implied(self, truth: bool) -> Facts:
+        """What is known if the bool that the edges pass has this truth."""
+        edges = (edge for edge in self.edges if known_integer(edge.value) in (None, truth))
+        return common([both(edge.facts, self._cx.implied_by(edge.value, truth)) for edge in edges])
 
     def jump(self, kind: type[ops.Jump], templates: Variables, result: Value = NONE) -> None:
         """Ends every edge with a jump that passes the templates' blanks."""
         builder = self._cx.builder
         for edge in self.edges:
-            pairs = [(template, edge.variables.get(variable, NONE)) for variable, template in templates.items()]
+            pairs = [(template, edge.get(variable, NONE)) for variable, template in templates.items()]
             with builder.inside(edge.region):
                 passed = [part for pair in [*pairs, (result, edge.value)] for part in merge.operands(builder, *pair)]
                 builder.append(kind(target=self.target, operands=passed, span=edge.span))
@@ -109,8 +130,13 @@ def branch(
     test = machine(cx.builder, condition, PY_BOOL)
     op = cx.builder.append(ops.If(operands=[test], regions=[ops.Region(), ops.Region()], span=cx.builder.span))
     end = Junction(cx, op)
-    end.run(op.regions[0], if_true)
-    end.run(op.regions[1], if_false)
+
+    def arm(truth: bool) -> Value | None:
+        cx.assume(condition, truth)
+        return if_true() if truth else if_false()
+
+    end.run(op.regions[0], lambda: arm(True))
+    end.run(op.regions[1], lambda: arm(False))
     return end.close()
 
 
@@ -121,7 +147,13 @@ def scope(cx: Context, body: Callable[[Junction], Value | None], subject: str = 
     end.run(region, lambda: body(end))
     if len(end.edges) == 1 and end.edges[0].region is region:  # straight-line code needs no scope
         cx.builder.region.ops += region.ops
-        cx.variables = end.edges[0].variables
+        cx.variables, cx.facts = end.edges[0].variables, end.edges[0].facts
         return end.edges[0].value
     cx.builder.append(end.target)
     return end.close(subject)
+
+
+def unreachable(cx: Context) -> NoReturn:
+    cx.builder.check(FALSE, ops.Failure(AssertionError, "this was expected to be unreachable"))
+    cx.builder.append(ops.Exit(failed=True, span=cx.builder.span))
+    raise Diverged

@@ -1,23 +1,55 @@
 """The built-in functions that the front end must evaluate itself. The rest are in `language/prelude`."""
 
+import ast
 import functools
 import operator
+import typing
 from collections.abc import Callable
-from types import FunctionType, GeneratorType
 from typing import Any
 
 import numpy as np
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import arithmetic, comparisons, host, indexing, iteration, waivers
-from rutile.frontend.casts import as_int, cast, known_integer, machine, type_of
+from rutile.frontend import (
+    attributes,
+    comparisons,
+    host,
+    indexing,
+    iteration,
+    names,
+    operators,
+    protocols,
+    records,
+    reshaping,
+    waivers,
+)
+from rutile.frontend.branches import unreachable
+from rutile.frontend.casts import as_int, cast, known_integer, machine
 from rutile.frontend.context import Context
-from rutile.frontend.values import Closure, Constant, Generator, Range, Slice, Tuple, Value, View, number
+from rutile.frontend.protocols import class_of
+from rutile.frontend.source import Definition
+from rutile.frontend.unions import dispatch
+from rutile.frontend.values import (
+    Constant,
+    Method,
+    Range,
+    Tuple,
+    Union,
+    Value,
+    host_object,
+    number,
+)
 from rutile.ir import ops
 from rutile.language import helpers, numbers
 from rutile.language.numbers import PY_BOOL, PY_INT, Kind, NumberType
 
 _ZERO, _ONE = Constant(0), Constant(1)
+_CONVERSIONS = {
+    Kind.BOOL: (),
+    Kind.INTEGER: ("__int__", "__index__"),
+    Kind.FLOAT: ("__float__", "__index__"),
+    Kind.COMPLEX: ("__complex__", "__float__", "__index__"),
+}
 
 
 def construct(cx: Context, type: NumberType, value: Value = _ZERO, imag: Value | None = None, /) -> Value:
@@ -26,6 +58,10 @@ def construct(cx: Context, type: NumberType, value: Value = _ZERO, imag: Value |
         if type.kind is not Kind.COMPLEX:
             raise CompileError(f"`{type}` takes one argument")
         return number(type, *(machine(cx.builder, part, numbers.real_part(type)) for part in (value, imag)))
+    if isinstance(value, Union) and type.kind is not Kind.BOOL:
+        return dispatch(cx, value, lambda one: construct(cx, type, one))
+    for method in _CONVERSIONS[type.kind]:
+        value = protocols.call_own(cx, value, method) or value
     if type.kind is Kind.BOOL:
         value = comparisons.truth(cx, value)
     elif isinstance(value, Constant) and isinstance(text := value.object, str):
@@ -48,32 +84,37 @@ def _range(cx: Context, first: Value, stop: Value | None = None, step: Value = _
     return Range(*bounds)
 
 
-def _class_of(value: Value) -> type:
-    if isinstance(value, Constant):
-        return type(value.object)
-    if isinstance(value, Tuple):
-        return value.python_class
-    classes: dict[type, type] = {
-        View: np.ndarray,
-        Range: range,
-        Slice: slice,
-        Closure: FunctionType,
-        Generator: GeneratorType,
-    }
-    return classes.get(type(value)) or type_of(value).python_class
-
-
 def _isinstance(cx: Context, value: Value, classes: Value, /) -> Value:
     wanted: list[Any] = [part.object for part in classes.walk() if isinstance(part, Constant)]
     try:
         if all(isinstance(part, Constant | Tuple) for part in classes.walk()):
-            return Constant(issubclass(_class_of(value), tuple(wanted)))
+            return dispatch(cx, value, lambda one: Constant(issubclass(class_of(one), tuple(wanted))))
     except TypeError:
         pass
     raise CompileError("`isinstance` needs a class, or a tuple of classes")
 
 
+def _getattr(cx: Context, value: Value, name: Value, /) -> Value:
+    if not isinstance(host_object(name), str):
+        raise CompileError("the name of an attribute must be a constant string")
+    return attributes.get_attribute(cx, value, host_object(name))
+
+
+def _super(cx: Context, cls: Value | None = None, receiver: Value | None = None, /) -> Value:
+    definition = cx.frame.definition
+    if cls is None and isinstance(definition, Definition) and "__class__" in cx.frame.function.__code__.co_freevars:
+        cls, receiver = names.read(cx, "__class__"), names.read(cx, definition.parameters[0].arg)
+    if not (cls and receiver and isinstance(host_object(cls), type)):
+        raise CompileError("`super()` works only in a method")
+    return attributes.Super(receiver, host_object(cls))
+
+
+def _partial(cx: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return dispatch(cx, function, lambda one: Method(one, (*args, *kwargs.values()), tuple(kwargs)))
+
+
 def _index(cx: Context, value: Value, /) -> Value:
+    value = protocols.call_own(cx, value, "__index__") or value
     return cast(cx.builder, as_int(cx.builder, value, "this argument"), PY_INT)
 
 
@@ -81,8 +122,8 @@ def _unsafe(cx: Context, *args: Value, **kwargs: Value) -> Value:
     raise CompileError("`rt.unsafe` does nothing outside a `with` statement", help=waivers.USAGE)
 
 
-def _binary(op: arithmetic.Operator, cx: Context, a: Value, b: Value, /) -> Value:
-    return arithmetic.binary(cx, op, a, b)
+def _binary(node: type[ast.operator], cx: Context, a: Value, b: Value, /) -> Value:
+    return operators.binary(cx, node, a, b)
 
 
 def _compare(kind: ops.Comparison, cx: Context, a: Value, b: Value, /) -> Value:
@@ -94,18 +135,25 @@ _ORDERINGS: tuple[ops.Comparison, ...] = ("eq", "ne", "lt", "le", "gt", "ge")
 BUILTINS: dict[object, Callable[..., Value]] = {
     len: lambda cx, value, /: indexing.length(cx, value),
     range: _range,
-    type: lambda cx, value, /: Constant(_class_of(value)),
+    type: lambda cx, value, /: dispatch(cx, value, lambda one: Constant(class_of(one))),
+    getattr: _getattr,
+    super: _super,
+    functools.partial: _partial,
+    typing.assert_never: lambda cx, value, /: unreachable(cx),
+    np.ndarray.reshape: reshaping.reshape,
+    np.ndarray.ravel: reshaping.ravel,
+    **records.HANDLERS,
     isinstance: _isinstance,
     helpers.unsafe: _unsafe,
     **iteration.HANDLERS,
-    abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
-    operator.abs: lambda cx, value, /: arithmetic.unary(cx, "abs", value),
-    operator.neg: lambda cx, value, /: arithmetic.unary(cx, "-", value),
-    operator.pos: lambda cx, value, /: arithmetic.unary(cx, "+", value),
-    operator.invert: lambda cx, value, /: arithmetic.unary(cx, "~", value),
+    abs: lambda cx, value, /: operators.unary(cx, "abs", value),
+    operator.abs: lambda cx, value, /: operators.unary(cx, "abs", value),
+    operator.neg: lambda cx, value, /: operators.unary(cx, "-", value),
+    operator.pos: lambda cx, value, /: operators.unary(cx, "+", value),
+    operator.invert: lambda cx, value, /: operators.unary(cx, "~", value),
     operator.not_: lambda cx, value, /: comparisons.negate(cx, value),
     operator.truth: lambda cx, value, /: comparisons.truth(cx, value),
     operator.index: _index,
-    **{op.function: functools.partial(_binary, op) for op in arithmetic.OPERATORS},
+    **{op.function: functools.partial(_binary, node) for node, op in operators.OPERATORS.items()},
     **{getattr(operator, kind): functools.partial(_compare, kind) for kind in _ORDERINGS},
 }

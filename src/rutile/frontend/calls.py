@@ -1,29 +1,35 @@
 """Decides what a call means."""
 
+import enum
 import functools
 import inspect
-import math
+import operator
+import typing
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType
 from typing import Any
 
 import numpy as np
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import host, inlining, primitives
+from rutile.frontend import inlining, members, primitives, protocols, records
 from rutile.frontend.branches import Junction
 from rutile.frontend.builtins import BUILTINS, construct
 from rutile.frontend.casts import cast, machine
 from rutile.frontend.context import Context
 from rutile.frontend.refusals import uncallable
-from rutile.frontend.values import Closure, Constant, Method, Value, host_object
+from rutile.frontend.unions import dispatch
+from rutile.frontend.values import Closure, Constant, Method, Union, Value, host_object
 from rutile.ir import ops
-from rutile.language import numbers
+from rutile.language import layouts, numbers
 from rutile.language.declare import INSTRUCTIONS
 from rutile.language.prelude.catalogue import C_FUNCTIONS, SUBSTITUTES
+from rutile.language.records import is_record_class
 
 _HANDLERS = BUILTINS | primitives.PRIMITIVES
-_PURE_ON_THE_HOST = (np.dtype, np.finfo, np.iinfo, math.comb, math.perm, math.ulp)
+_PURE_ON_THE_HOST = (np.dtype, np.finfo, np.iinfo, layouts.dtype)
+_GENERATED: dict[str, Callable[..., Value]] = {"_make": records.make, "_replace": records.replace}
+_CACHED = type(functools.cache(abs))
 
 _signature = functools.cache(inspect.signature)
 
@@ -32,17 +38,32 @@ def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str,
     if isinstance(callee, Closure):
         return inlining.call_closure(cx, callee, args, kwargs)
     if isinstance(callee, Method):
-        return call(cx, callee.function, [callee.receiver, *args], kwargs)
+        split = len(callee.arguments) - len(callee.keywords)
+        bound = dict(zip(callee.keywords, callee.arguments[split:], strict=True))
+        return call(cx, callee.function, [*callee.arguments[:split], *args], {**bound, **kwargs})
+    if isinstance(callee, Union):
+        return dispatch(cx, callee, lambda one: call(cx, one, args, kwargs))
+    if method := protocols.own_method(cx, callee, "__call__"):
+        return call(cx, method, args, kwargs)
     target = host_object(callee)
+    if isinstance(target, _CACHED):  # a function that a kernel can run gives the same without its cache
+        return call(cx, Constant(target.__wrapped__), args, kwargs)
+    if type(target) in (operator.itemgetter, operator.attrgetter):
+        keys = target.__reduce__()[1]
+        return call(cx, cx.call(type(target), *cx.host.lift(keys, "", lambda: keys).parts), args, kwargs)
     if not callable(target):
         raise uncallable(callee)
-    if isinstance(target, MethodType):
-        return call(cx, Constant(target.__func__), [Constant(target.__self__), *args], kwargs)
     key = target if isinstance(target, Hashable) and hasattr(target, "__name__") else None
     if key in _HANDLERS:
         return _handle(_HANDLERS[key], target.__name__, [cx, *args], kwargs)
     if number_type := numbers.of_class(target):
         return _handle(construct, number_type.name, [cx, number_type, *args], kwargs)
+    if isinstance(target, enum.EnumType):
+        return _handle(members.construct, target.__name__, [cx, target, *args], kwargs)
+    if is_record_class(cls := typing.get_origin(target) or target):
+        return records.construct(cx, cls, args, kwargs)
+    if protocols.is_generated(target) and target.__name__ in _GENERATED:
+        return _handle(_GENERATED[target.__name__], target.__name__, [cx, *args], kwargs)
     if key in C_FUNCTIONS:
         name, arity = C_FUNCTIONS[key]
         if kwargs or len(args) != arity:
@@ -51,7 +72,7 @@ def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str,
     if _is_pure(target):
         return _call_now(cx, callee, target, args, kwargs)
     target = SUBSTITUTES.get(key, target)
-    if not isinstance(target, FunctionType):
+    if not isinstance(target, FunctionType) or protocols.is_generated(target):
         raise uncallable(callee)
     if target in INSTRUCTIONS:
         return _intrinsic(cx, target, args, kwargs)
@@ -76,8 +97,6 @@ def _call_now(cx: Context, callee: Value, function: Any, args: Sequence[Value], 
     constants = [argument.object for argument in args if isinstance(argument, Constant)]
     if kwargs or len(constants) < len(args):
         raise CompileError(f"in a kernel, {callee} takes only constants, by position")
-    if function in (math.comb, math.perm) and any(isinstance(n, int) and n > 10_000 for n in constants[-1:]):
-        raise host.too_large_an_integer()
     try:
         result = function(*constants)
     except Exception as error:

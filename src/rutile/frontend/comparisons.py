@@ -7,10 +7,30 @@ from typing import Any
 import numpy as np
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend.arithmetic import operand_types, working_type
-from rutile.frontend.casts import cast, known_integer, machine, machine_parts, type_of
+from rutile.frontend import members, protocols, records
+from rutile.frontend.arithmetic import AND, as_operand, binary, operand_types, working_type
+from rutile.frontend.casts import cast, code_of, known_integer, machine, machine_parts, type_of
 from rutile.frontend.context import Context
-from rutile.frontend.values import TRUE, Closure, Constant, Method, Range, Tuple, Value, View, number
+from rutile.frontend.unions import dispatch, dispatch_pair
+from rutile.frontend.values import (
+    FALSE,
+    TRUE,
+    Closure,
+    Constant,
+    Generator,
+    Member,
+    Method,
+    Number,
+    Range,
+    Record,
+    Tuple,
+    Union,
+    Value,
+    View,
+    enum_class,
+    host_object,
+    number,
+)
 from rutile.ir import fold, ops
 from rutile.ir import values as ir
 from rutile.language import numbers
@@ -36,13 +56,21 @@ def _is_other_number(value: Value) -> bool:
 
 def truth(cx: Context, value: Value) -> Value:
     """`bool(value)`."""
+    if isinstance(value, Union):
+        return dispatch(cx, value, lambda one: truth(cx, one))
+    if own := protocols.call_own(cx, value, "__bool__") or protocols.call_own(cx, value, "__len__"):
+        return truth(cx, own)
     if value.number_type:
         return cast(cx.builder, value, PY_BOOL)
+    if isinstance(value, Member):
+        return (
+            truth(cx, value.code) if members.flag_class(value) else members.each(cx, value, lambda one: truth(cx, one))
+        )
     if isinstance(value, Tuple):
         return Constant(bool(value.items))
     if isinstance(value, Range):
         return truth(cx, cx.call(sequences.range_length, *value.parts))
-    if isinstance(value, Closure | Method):
+    if isinstance(value, Closure | Method | Record):
         return TRUE
     if isinstance(value, Constant) and _is_inert(value):
         return Constant(bool(value.object))
@@ -52,11 +80,23 @@ def truth(cx: Context, value: Value) -> Value:
 
 def negate(cx: Context, value: Value) -> Value:
     """`not value`."""
-    return number(PY_BOOL, cx.builder.binary("xor", machine(cx.builder, truth(cx, value), PY_BOOL), ir.TRUE))
+    value = truth(cx, value)
+    opposite = cx.builder.binary("xor", machine(cx.builder, value, PY_BOOL), ir.TRUE)
+    if isinstance(value, Number) and value.machine[0] in cx.implications:
+        cx.implications[opposite] = cx.implied_by(value, True), cx.implied_by(value, False)
+    return number(PY_BOOL, opposite)
 
 
 def identical(cx: Context, a: Value, b: Value) -> Value:
     """`a is b`."""
+    if isinstance(a, Union) or isinstance(b, Union):
+        return dispatch_pair(cx, a, b, lambda left, right: identical(cx, left, right))
+    if enum_class(a) and enum_class(b) and Member in (type(a), type(b)):
+        return compare(cx, "eq", code_of(a), code_of(b)) if enum_class(a) is enum_class(b) else FALSE
+    if _may_be_one_function(a, b) or _may_be_one_function(b, a):
+        raise CompileError(
+            "`is` cannot compare functions that capture values", help="pass an enum that says which it is"
+        )
     if a.number_type is b.number_type is PY_BOOL:
         return compare(cx, "eq", a, b)
     if isinstance(a, Constant) and isinstance(b, Constant):
@@ -64,26 +104,51 @@ def identical(cx: Context, a: Value, b: Value) -> Value:
             return Constant(a.object is b.object)
     elif any(isinstance(side, Constant) and not side.number_type for side in (a, b)):
         return Constant(False)
-    raise CompileError(f"`is` cannot compare {a} with {b}", help="compare numbers with `==`, or test their truth")
+    elif any(side.number_type is PY_BOOL for side in (a, b)) and not (a.number_type and b.number_type):
+        return FALSE
+    raise CompileError(f"`is` cannot compare {a} with {b}", help="compare values with `==`, or test their truth")
+
+
+def _may_be_one_function(passed: Value, other: Value) -> bool:
+    is_from_host = isinstance(passed, Closure) and passed.frame.is_on_host
+    return is_from_host and getattr(host_object(other), "__code__", None) is passed.frame.function.__code__  # type: ignore[attr-defined]
 
 
 def contains(cx: Context, container: Value, item: Value) -> Value:
     """`item in container`."""
+    if isinstance(container, Union):
+        return dispatch(cx, container, lambda one: contains(cx, one, item))
+    if own := protocols.call_own(cx, container, "__contains__", item):
+        return truth(cx, own)
+    if (cls := members.flag_class(container)) and enum_class(item) is cls:
+        return compare(cx, "eq", binary(cx, AND, code_of(item), code_of(container)), code_of(item))
+    if isinstance(constants := host_object(container), frozenset):
+        container = Tuple(tuple(map(Constant, sorted(constants, key=repr))))
     if isinstance(container, Range):
         return cx.call(sequences.range_contains, container, item)
-    if isinstance(container, Tuple) or (isinstance(container, View) and len(container.axes) == 1):
+    is_row = isinstance(container, View) and len(container.axes) == 1
+    if is_row or isinstance(container, Tuple | Generator) or protocols.own_method(cx, container, "__iter__"):
         return cx.call(sequences.contains, container, item)
     raise CompileError(f"`in` needs a tuple, a range or a 1-D array, but this is {container}")
 
 
 def compare(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
+    if isinstance(a, Union) or isinstance(b, Union):
+        return dispatch_pair(cx, a, b, lambda left, right: compare(cx, kind, left, right))
+    if own := _by_their_classes(cx, kind, a, b):
+        return own
     if a.number_type and b.number_type:
         return _compare_numbers(cx, kind, a, b)
     is_equality = kind in ("eq", "ne")
-    if isinstance(a, Tuple) and isinstance(b, Tuple) and a.python_class is b.python_class:
+    if is_equality and Member in (type(a), type(b)):
+        return _compare_members(cx, kind, a, b)
+    has_record, has_array = (any(isinstance(side, cls) for side in (a, b)) for cls in (Record, View))
+    if is_equality and has_record and not has_array and a.kind != b.kind:
+        return Constant(kind == "ne")
+    if isinstance(a, Tuple) and isinstance(b, Tuple) and a.plain_class is b.plain_class:
         if not is_equality:
-            return cx.call(sequences.compare_tuples, Constant(getattr(operator, kind)), a, b)
-        equal = cx.call(sequences.tuples_equal, a, b)
+            return cx.call(sequences.compare_tuples, Constant(getattr(operator, kind)), Tuple(a.items), Tuple(b.items))
+        equal = cx.call(sequences.tuples_equal, Tuple(a.items), Tuple(b.items))
         return equal if kind == "eq" else negate(cx, equal)
     if is_equality and (_is_inert(a) or _is_inert(b)):
         if isinstance(a, Constant) and isinstance(b, Constant) and all(_is_inert(x) or x.number_type for x in (a, b)):
@@ -92,7 +157,32 @@ def compare(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
             return Constant(kind == "ne")
     if isinstance(a, View) or isinstance(b, View):
         return _compare_numbers(cx, kind, a, b)  # which explains that an array is not a number
-    raise CompileError(f"cannot compare {a} with {b}")
+    help = f"give the dataclass `{'eq' if is_equality else 'order'}=True`" if isinstance(a, Record) else None
+    raise CompileError(f"cannot compare {a} with {b}", help=help)
+
+
+def _by_their_classes(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value | None:
+    """The comparison as a method gives it: one that the user has written, or that `dataclass` has."""
+    if not (protocols.user_class(a) or protocols.user_class(b)):
+        return None
+    if fields := records.compared_fields(cx, "__eq__" if kind == "ne" else f"__{kind}__", a, b):
+        return (kind == "ne" and protocols.call_own(cx, a, "__ne__", b)) or compare(cx, kind, *fields)
+    if result := protocols.call_binary(cx, f"__{kind}__", f"__{_MIRRORED.get(kind, kind)}__", a, b):
+        return result
+    # Only `object.__ne__` asks `__eq__`: a tuple or an `int` has one of its own.
+    asks = any(cls and protocols.owner_of(cls.__mro__, "__ne__") is object for cls in map(protocols.user_class, (a, b)))
+    equal = protocols.call_binary(cx, "__eq__", "__eq__", a, b) if kind == "ne" and asks else None
+    return equal and negate(cx, equal)
+
+
+def _compare_members(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
+    """Equality, with a member on either side that is known only at run time."""
+    if enum_class(a) is enum_class(b):
+        return compare(cx, kind, code_of(a), code_of(b))
+    member, other = (a, b) if isinstance(a, Member) else (b, a)
+    if member.number_type or members.flag_class(member):
+        return Constant(kind == "ne")
+    return members.each(cx, member, lambda one: compare(cx, kind, one, other))  # that of a `StrEnum` equals a string
 
 
 def _compare_numbers(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
@@ -110,7 +200,7 @@ def _compare_numbers(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> V
             kind, a, b = _MIRRORED.get(kind, kind), b, a
         if (whole := known_integer(a)) is None or (float(whole) != whole and whole in I64.part.limits):
             return cx.call(real.compare_int_with_float, Constant(getattr(operator, kind)), a, b)
-    xs, ys = (machine_parts(builder, cast(builder, side, type), working_type(type)) for side in (a, b))
+    xs, ys = (machine_parts(builder, as_operand(builder, side, type), working_type(type)) for side in (a, b))
     first, *rest = (builder.compare(kind, x, y) for x, y in zip(xs, ys, strict=True))
     return number(result, builder.binary("and" if kind == "eq" else "or", first, *rest) if rest else first)
 

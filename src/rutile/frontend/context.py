@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import TYPE_CHECKING, NamedTuple
 
-from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.errors import CompileError, PerformanceWarning
 from rutile.diagnostics.span import Span
 from rutile.frontend.host import Host
+from rutile.frontend.narrowing import NOTHING, Facts, both
 from rutile.frontend.source import Definition, Namespace
-from rutile.frontend.values import Constant, Value, View
+from rutile.frontend.values import Constant, Number, Value, View
+from rutile.ir import values as ir
 from rutile.ir.builder import Builder
 from rutile.ir.ops import Dim3, Waiver
 
@@ -46,6 +48,7 @@ class Frame:
     consumer: Frame | None = None  # for a generator, the frame that takes its items
     loops: list[LoopExits] = field(default_factory=list)
     outlives_call: bool = False
+    is_on_host: bool = False  # it holds what a function passed from the host captures
 
 
 Variable = tuple[Frame, str]
@@ -61,13 +64,15 @@ class Context:
         self.block = block
         self.host = host
         self.variables: Variables = {}  # of every live frame, so that branches and loops see what closures assign
+        self.facts: Facts = NOTHING
+        self.implications: dict[ir.Value, tuple[Facts, Facts]] = {}  # what a bool shows if false, and if true
         self.node: ast.AST | None = None
         self.unrolled_turns: list[int] = []
         self.definitions: dict[FunctionType, Definition] = {}
         self.allocations: dict[Hashable, View] = {}
         self.loop_types: dict[Hashable, dict[tuple[int, str], Value]] = {}
         self.arrivals: list[list[Edge]] = []  # for each edge so far, the list that it was added to
-        self.warnings: dict[tuple[str, int], tuple[str, Span]] = {}
+        self.warnings: dict[tuple[str, int, type], tuple[Warning, Span]] = {}
         self.waivers: dict[tuple[Span, str], Waiver] = {}
         self._call = call
         self._steps = 0
@@ -99,7 +104,15 @@ class Context:
     def restore(self, place: tuple[ast.AST | None, Span]) -> None:
         self.node, self.builder.span = place
 
-    def warn(self, message: str) -> None:
+    def implied_by(self, condition: Value, truth: bool) -> Facts:
+        """What is known where a condition has this truth."""
+        found = self.implications.get(condition.machine[0]) if isinstance(condition, Number) else None
+        return found[truth] if found else NOTHING
+
+    def assume(self, condition: Value, truth: bool) -> None:
+        self.facts = both(self.facts, self.implied_by(condition, truth))
+
+    def warn(self, message: str, category: type[Warning] = PerformanceWarning) -> None:
         span = self.builder.span
         if not self.frame.is_library:
-            self.warnings.setdefault((span.file.path, span.line), (message, span))
+            self.warnings.setdefault((span.file.path, span.line, category), (category(message), span))

@@ -1,31 +1,39 @@
 """Evaluates expressions."""
 
 import ast
-import itertools
 from collections.abc import Callable, Sequence
-from types import UnionType
 from typing import Any, Literal
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import arithmetic, comparisons, host, indexing, names
-from rutile.frontend.attributes import get_attribute
+from rutile.frontend import (
+    attributes,
+    comparisons,
+    elements,
+    generators,
+    host,
+    indexing,
+    keywords,
+    names,
+    operators,
+    printing,
+    protocols,
+)
 from rutile.frontend.branches import branch
 from rutile.frontend.casts import known_integer
 from rutile.frontend.context import Context
+from rutile.frontend.narrowing import narrowed
 from rutile.frontend.refusals import unsupported
 from rutile.frontend.source import FunctionNode, definition_of
+from rutile.frontend.unions import dispatch
 from rutile.frontend.values import (
     NONE,
-    TRUE,
     Closure,
     Constant,
-    Formatted,
     FromEnd,
-    FString,
-    Generator,
     Range,
     Slice,
     Tuple,
+    Union,
     Value,
     View,
 )
@@ -33,23 +41,6 @@ from rutile.ir import ops
 from rutile.language.declare import is_primitive
 from rutile.language.prelude import sequences
 
-MOST_ITEMS = 4096
-"""The longest sequence that is unrolled, unpacked or built by repetition."""
-
-_OPERATORS: dict[type[ast.operator], arithmetic.Operator] = {
-    ast.Add: arithmetic.ADD,
-    ast.Sub: arithmetic.SUB,
-    ast.Mult: arithmetic.MUL,
-    ast.Div: arithmetic.DIV,
-    ast.FloorDiv: arithmetic.FLOORDIV,
-    ast.Mod: arithmetic.MOD,
-    ast.Pow: arithmetic.POW,
-    ast.LShift: arithmetic.SHL,
-    ast.RShift: arithmetic.SHR,
-    ast.BitAnd: arithmetic.AND,
-    ast.BitOr: arithmetic.OR,
-    ast.BitXor: arithmetic.XOR,
-}
 _SIGNS: dict[type[ast.unaryop], Literal["+", "-", "~"]] = {ast.UAdd: "+", ast.USub: "-", ast.Invert: "~"}
 _COMPARISONS: dict[type[ast.cmpop], ops.Comparison] = {
     ast.Eq: "eq",
@@ -59,8 +50,6 @@ _COMPARISONS: dict[type[ast.cmpop], ops.Comparison] = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
-
-_serials = itertools.count()
 
 _Evaluate = Callable[[Context, ast.expr], Value]
 
@@ -72,7 +61,7 @@ def evaluate(cx: Context, node: ast.expr) -> Value:
         raise unsupported(node)
     value = handler(cx, node)
     cx.restore(place)
-    return value
+    return narrowed(value, cx.facts)
 
 
 def condition(cx: Context, node: ast.expr) -> Value:
@@ -100,13 +89,14 @@ def subscript_index(cx: Context, node: ast.expr) -> Value:
 
 def items_of(cx: Context, value: Value, count: int | None = None) -> Sequence[Value]:
     """The items of a sequence whose length is a constant, or is an array's and checked to be `count`."""
+    if isinstance(value, Union):
+        return dispatch(cx, value, lambda one: Tuple(tuple(items_of(cx, one, count)))).parts
+    if own := protocols.call_own(cx, value, "__iter__"):
+        return items_of(cx, own, count)
     if isinstance(value, Tuple):
         return value.items
-    if isinstance(value, Generator):
-        return cx.call(tuple, value).parts
     if not isinstance(value, Range | View):
-        help = "a kernel iterates over ranges, tuples, arrays and generator expressions"
-        raise CompileError(f"cannot iterate over {value}", help=help)
+        return cx.call(tuple, value).parts
     return [indexing.get_item(cx, value, Constant(position)) for position in range(constant_length(cx, value, count))]
 
 
@@ -118,13 +108,8 @@ def constant_length(cx: Context, value: Range | View, count: int | None = None) 
         known = count
     if known is None or known < 0:
         raise CompileError(f"the length of {value} must be a constant here", help="pass it as a `Const[int]`")
-    _check_count(known)
+    operators.check_count(known)
     return known
-
-
-def _check_count(count: int) -> None:
-    if count > MOST_ITEMS:
-        raise CompileError(f"cannot unroll {count:,} items: the limit is {MOST_ITEMS:,}", help="use a plain `for` loop")
 
 
 def _splat(cx: Context, nodes: Sequence[ast.expr], each: _Evaluate = evaluate) -> tuple[Value, ...]:
@@ -134,22 +119,21 @@ def _splat(cx: Context, nodes: Sequence[ast.expr], each: _Evaluate = evaluate) -
     return tuple(values)
 
 
-def operate(cx: Context, op: ast.operator, a: Value, b: Value) -> Value:
-    if type(op) not in _OPERATORS:
-        raise unsupported(op)
-    if isinstance(op, ast.Add) and isinstance(a, Tuple) and isinstance(b, Tuple) and a.python_class is b.python_class:
-        _check_count(len(a.items) + len(b.items))
-        return a.with_parts(a.items + b.items)
-    if isinstance(op, ast.BitOr) and isinstance(a, Constant) and isinstance(b, Constant):
-        first, second = a.object, b.object
-        if isinstance(first, type | UnionType) and isinstance(second, type | UnionType | None):
-            return Constant(first | second)
-    if isinstance(op, ast.Mult):
-        for sequence, times in (a, known_integer(b)), (b, known_integer(a)):
-            if isinstance(sequence, Tuple) and times is not None:
-                _check_count(len(sequence.items) * times)
-                return sequence.with_parts(sequence.items * min(max(times, 0), MOST_ITEMS))
-    return arithmetic.binary(cx, _OPERATORS[type(op)], a, b)
+def locate(cx: Context, node: ast.expr) -> Value:
+    """Evaluates, but gives a `Place` for an element or its field, so that `a[i].x` touches no other field."""
+    if not isinstance(node, ast.Subscript | ast.Attribute):
+        return evaluate(cx, node)
+    place = cx.enter(node)
+    value = _step(cx, node)
+    cx.restore(place)
+    return narrowed(value, cx.facts)
+
+
+def _step(cx: Context, node: ast.Subscript | ast.Attribute) -> Value:
+    owner = locate(cx, node.value)
+    if isinstance(node, ast.Attribute):
+        return attributes.locate(cx, owner, names.mangled(cx, node.attr))
+    return indexing.locate(cx, owner, subscript_index(cx, node.slice))
 
 
 def make_closure(cx: Context, node: FunctionNode) -> Closure:
@@ -160,15 +144,13 @@ def make_closure(cx: Context, node: FunctionNode) -> Closure:
 def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Value:
     if any(clause.is_async for clause in node.generators):
         raise unsupported(ast.Await(node))
-    generator = Generator(node, cx.frame, evaluate(cx, node.generators[0].iter), (cx.frame, f"<{next(_serials)}>"))
-    cx.variables[generator.is_fresh] = TRUE
-    return generator
+    return generators.of_expression(cx, node, evaluate(cx, node.generators[0].iter))
 
 
 def _unary(cx: Context, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         return comparisons.negate(cx, condition(cx, node.operand))
-    return arithmetic.unary(cx, _SIGNS[type(node.op)], evaluate(cx, node.operand))
+    return operators.unary(cx, _SIGNS[type(node.op)], evaluate(cx, node.operand))
 
 
 def _short_circuit(cx: Context, node: ast.BoolOp, operands: Sequence[ast.expr], each: _Evaluate) -> Value:
@@ -181,7 +163,9 @@ def _short_circuit(cx: Context, node: ast.BoolOp, operands: Sequence[ast.expr], 
 
 def _compare(cx: Context, node: ast.Compare) -> Value:
     def from_link(link: int, left: Value) -> Value:
-        right = evaluate(cx, node.comparators[link])
+        written = node.comparators[link]
+        is_membership = isinstance(written, ast.Set) and isinstance(node.ops[link], ast.In | ast.NotIn)
+        right = Tuple(_splat(cx, written.elts)) if is_membership else evaluate(cx, written)  # type: ignore[attr-defined]
         result = _compare_pair(cx, node.ops[link], left, right)
         if link + 1 == len(node.ops):
             return result
@@ -202,17 +186,15 @@ def _call(cx: Context, node: ast.Call) -> Value:
     # A primitive hands none of its arguments back, and `atomic.add(x, -1, v)` should mean what `x[-1]` does.
     each = subscript_index if isinstance(callee, Constant) and is_primitive(callee.object) else evaluate
     args = _splat(cx, node.args, each)
-    kwargs = {}
+    kwargs: dict[str, Value] = {}
     for keyword in node.keywords:
-        if keyword.arg is None:
-            raise CompileError("a kernel cannot pass `**` arguments", help="name each argument")
-        kwargs[keyword.arg] = each(cx, keyword.value)
+        keywords.add_keywords(kwargs, keyword.arg, each(cx, keyword.value))
     return cx.apply(callee, args, kwargs)
 
 
 def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
     value, conversion = evaluate(cx, node.value), chr(node.conversion) if node.conversion > 0 else ""
-    return Formatted(value, conversion, evaluate(cx, node.format_spec) if node.format_spec else Constant(""))
+    return printing.spell(cx, value, conversion, evaluate(cx, node.format_spec) if node.format_spec else Constant(""))
 
 
 def _named(cx: Context, node: ast.NamedExpr) -> Value:
@@ -225,11 +207,11 @@ _HANDLERS: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.Constant: lambda cx, node: host.constant(node.value),
     ast.Name: lambda cx, node: names.read(cx, node.id),
     ast.NamedExpr: _named,
-    ast.Attribute: lambda cx, node: get_attribute(cx, evaluate(cx, node.value), node.attr),
-    ast.Subscript: lambda cx, node: indexing.get_item(cx, evaluate(cx, node.value), subscript_index(cx, node.slice)),
+    ast.Attribute: lambda cx, node: elements.read(cx, _step(cx, node)),
+    ast.Subscript: lambda cx, node: elements.read(cx, _step(cx, node)),
     ast.Tuple: lambda cx, node: Tuple(_splat(cx, node.elts)),
     ast.List: lambda cx, node: Tuple(_splat(cx, node.elts), list),
-    ast.BinOp: lambda cx, node: operate(cx, node.op, evaluate(cx, node.left), evaluate(cx, node.right)),
+    ast.BinOp: lambda cx, node: operators.binary(cx, type(node.op), evaluate(cx, node.left), evaluate(cx, node.right)),
     ast.UnaryOp: _unary,
     ast.BoolOp: lambda cx, node: _short_circuit(cx, node, node.values, evaluate),
     ast.Compare: _compare,
@@ -242,6 +224,6 @@ _HANDLERS: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.ListComp: lambda cx, node: cx.call(list, _generator(cx, node)),
     ast.Yield: lambda cx, node: cx.call(sequences.give, evaluate(cx, node.value) if node.value else NONE),
     ast.YieldFrom: lambda cx, node: cx.call(sequences.give_each, evaluate(cx, node.value)),
-    ast.JoinedStr: lambda cx, node: FString(_splat(cx, node.values)),
+    ast.JoinedStr: lambda cx, node: printing.joined(_splat(cx, node.values)),
     ast.FormattedValue: _formatted,
 }

@@ -1,66 +1,25 @@
 """Reads globals, captures and attributes of host objects, and remembers how, so that each launch can look again."""
 
 import contextlib
-from collections.abc import Callable, Hashable
+import functools
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import MethodType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from rutile.diagnostics.errors import CompileError
+from rutile.frontend.fingerprints import ArrayProbe as ArrayProbe
+from rutile.frontend.fingerprints import Identity
+from rutile.frontend.fingerprints import fingerprint as fingerprint
 from rutile.frontend.signature import ArraySpec
-from rutile.frontend.values import Constant, Range, Slice, Tuple, Value
-from rutile.language import numbers
+from rutile.frontend.values import Constant, Method, Range, Record, Slice, Tuple, Value
+from rutile.language import numbers, records
 
 Read = Callable[[], Any]
-ArrayProbe = Callable[[object], ArraySpec | None]
-"""Says whether an object is an array, and of what type: the front end knows no framework."""
 
 MISSING = object()
 
 LARGEST_INTEGER_BITS = 1000
 """Constant `int`s are exact up to this size, so that `2**64 - 1` means what it says."""
-
-_COMPARED_BY_VALUE = (bool, int, str, bytes, range, type(None))
-
-
-class _Identity:
-    """Compares by `is`, and keeps the object alive so that its address is not reused."""
-
-    __slots__ = ("object",)
-
-    def __init__(self, target: object) -> None:
-        self.object = target
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and other.object is self.object
-
-    def __hash__(self) -> int:
-        return id(self.object)
-
-
-def is_sequence(target: object) -> bool:
-    """A named tuple is not one: it is an object with attributes."""
-    return isinstance(target, tuple | list) and not hasattr(target, "_fields")
-
-
-def fingerprint(target: Any, probe: ArrayProbe | None = None) -> Hashable:
-    """Equal for two objects only if a kernel compiled with one is right for the other.
-
-    With a probe, arrays count by their type alone, as they are passed at each launch.
-    """
-    cls: Any = type(target)
-    if cls in _COMPARED_BY_VALUE or isinstance(target, np.dtype):
-        return cls, (target.start, target.stop, target.step) if cls is range else target
-    if cls in (float, complex) or isinstance(target, np.generic):
-        return cls, np.asarray(target).tobytes()  # -0.0 differs from 0.0, and NaN equals itself
-    if is_sequence(target):
-        return cls, tuple([fingerprint(item, probe) for item in target])
-    if cls is MethodType:
-        return cls, _Identity(target.__func__), _Identity(target.__self__)
-    if cls is slice:
-        return cls, fingerprint((target.start, target.stop, target.step))
-    return (probe and probe(target)) or _Identity(target)
 
 
 class Guard:
@@ -83,9 +42,9 @@ class Guard:
 
 def _can_change(target: Any, probe: ArrayProbe) -> bool:
     """Whether one object can have different fingerprints over time."""
-    if is_sequence(target):
-        return isinstance(target, list) or any(_can_change(item, probe) for item in target)
-    return probe(target) is not None
+    if isinstance(target, tuple):
+        return any(_can_change(item, probe) for item in records.fields_of(target))
+    return isinstance(target, list | functools.partial | MethodType) or probe(target) is not None
 
 
 class CapturedArray(NamedTuple):
@@ -112,7 +71,7 @@ class Host:
 
     def read(self, owner: object, key: Hashable, name: str, read: Read, *, guard: bool = True) -> Value | None:
         """The value that `read` finds under `key` in `owner`, or None if it gives `MISSING`."""
-        place = _Identity(owner), key
+        place = Identity(owner), key
         if place not in self._seen:
             found = read()
             if guard:
@@ -121,9 +80,23 @@ class Host:
         return self._seen[place]
 
     def lift(self, found: Any, name: str, read: Read) -> Value:
-        if is_sequence(found):
-            items = (self.lift(item, f"{name}[{index}]", _item(read, index)) for index, item in enumerate(found))
-            return Tuple(tuple(items), list if isinstance(found, list) else tuple)
+        def part(getter: Callable[[Any], Any], suffix: str = "") -> Value:
+            return self.lift(getter(found), name + suffix, lambda: getter(read()))
+
+        if isinstance(found, tuple | list):
+            base: Any = list if isinstance(found, list) else tuple
+            items = (
+                constant(item) if numbers.of_number(item) else part(_item(base, at), f"[{at}]")
+                for at, item in enumerate(records.fields_of(found))
+            )
+            return Tuple(tuple(items), type(found) if records.is_record(found) else base)
+        if records.is_record(found):
+            return HostRecord(self, type(found), name, read)
+        if type(found) is MethodType:
+            return Method(Constant(found.__func__), (part(lambda method: method.__self__),))
+        if type(found) is functools.partial:
+            given = part(lambda partial: (*partial.args, *partial.keywords.values()))
+            return Method(part(lambda partial: partial.func), tuple(given.parts), tuple(found.keywords))
         if isinstance(found, range):
             return Range(*(machine_sized(bound) for bound in (found.start, found.stop, found.step)))
         if isinstance(found, slice):
@@ -134,8 +107,33 @@ class Host:
         return constant(found)
 
 
-def _item(read: Read, index: int) -> Read:
-    return lambda: read()[index]
+def _item(base: Any, index: int) -> Callable[[Any], Any]:
+    return lambda sequence: base.__getitem__(sequence, index)
+
+
+class HostRecord(Record):
+    """A dataclass on the host. Its fields are read as they are needed, so the others may hold anything, and change."""
+
+    def __init__(self, host: Host, python_class: type, name: str, read: Read) -> None:
+        self.python_class = python_class
+        self._host, self._name, self._read = host, name, read
+
+    def attribute(self, name: str) -> Value | None:
+        return self._host.read(self, name, f"{self._name}.{name}", lambda: getattr(self._read(), name, MISSING))
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        fields = {name: self.attribute(name) for name in records.field_names(self.python_class)}
+        if unset := next((name for name, field in fields.items() if field is None), None):
+            raise CompileError(f"`{self._name}.{unset}` is not set")
+        return [field for field in fields.values() if field]
+
+    @property
+    def kind(self) -> Hashable:
+        return Record, self.python_class
+
+    def walk(self) -> Iterator[Value]:
+        yield self
 
 
 def is_huge(target: object) -> bool:

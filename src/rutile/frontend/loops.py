@@ -14,7 +14,20 @@ from rutile.frontend.branches import Junction, branch, scope, unify_variable
 from rutile.frontend.casts import known_integer, machine
 from rutile.frontend.context import Context, Frame, LoopExits, Variable, Variables
 from rutile.frontend.expressions import condition
-from rutile.frontend.values import UNSET, IfSet, Number, Range, Tuple, Unusable, Value
+from rutile.frontend.narrowing import NOTHING, Facts, both, narrowed_throughout
+from rutile.frontend.values import (
+    UNSET,
+    IfSet,
+    Member,
+    Number,
+    Range,
+    Record,
+    Tuple,
+    Union,
+    Unusable,
+    Value,
+    choices_of,
+)
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import Scalar
@@ -33,6 +46,7 @@ Turn = Callable[[Junction, Value], None]
 def run_while(cx: Context, node: ast.While, run: Run) -> None:
     def whole_loop(on_break: Junction) -> None:
         op = ops.Loop(span=cx.builder.span)
+        _narrow_variables(cx)
         finished = Junction(cx, op)
 
         def turn(on_continue: Junction) -> None:
@@ -70,7 +84,7 @@ def unroll(cx: Context, items: Sequence[Value], turn: Turn) -> None:
 
 
 def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) -> None:
-    before = cx.variables
+    before, facts = _narrow_variables(cx), cx.facts
     op = ops.For(operands=[machine(cx.builder, bound, PY_INT) for bound in span.parts], span=cx.builder.span)
 
     def counted_turn(on_continue: Junction) -> None:
@@ -79,7 +93,9 @@ def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) ->
         turn(on_continue, Number(PY_INT, (counter,)))
 
     again, templates = _find_carried(cx, op, counted_turn)
-    survivors = _set_by_the_loop(targets, span, again, before | templates)
+    start, stop, step = (known_integer(bound) for bound in span.parts)
+    always_runs = start is not None and stop is not None and bool(step and range(start, stop, step))
+    survivors = _set_by_the_loop(targets, always_runs, again, before | templates)
     for template in survivors.values():
         merge.fill(template, merge.defining(op.regions[0].parameters))
     op.operands += [merge.zero(parameter.type) for parameter in ops.carried(op)[len(ops.initial(op)) :]]
@@ -90,12 +106,28 @@ def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) ->
     cx.builder.append(op)
     supply = merge.defining(op.results)
     cx.variables = before | {variable: merge.fill(template, supply) for variable, template in templates.items()}
+    cx.facts = facts
+    for variable in templates if always_runs else ():
+        cx.facts = both(cx.facts, _left_behind(cx.variables[variable], variable, again))
 
 
-def _set_by_the_loop(targets: frozenset[Variable], span: Range, again: Junction, before: Variables) -> Variables:
+def _left_behind(result: Value, variable: Variable, again: Junction) -> Facts:
+    """Rules out what a union was only before the first turn, as `best = None` is."""
+    if not isinstance(result, Union) or result.tag.machine[0].serial < again.floor:
+        return NOTHING
+    kinds = {choice.kind for edge in again.edges for _, choice in choices_of(edge.get(variable, UNSET))}
+    return {result.tag.machine[0]: frozenset(tag for tag, choice in choices_of(result) if choice.kind not in kinds)}
+
+
+def _narrow_variables(cx: Context) -> Variables:
+    """What a loop carries gets new tags, about which nothing is known."""
+    if cx.facts:
+        cx.variables = {variable: narrowed_throughout(value, cx.facts) for variable, value in cx.variables.items()}
+    return cx.variables
+
+
+def _set_by_the_loop(targets: frozenset[Variable], always_runs: bool, again: Junction, before: Variables) -> Variables:
     """Templates for the variables that only the loop sets, and that can be read after it."""
-    start, stop, step = (known_integer(bound) for bound in span.parts)
-    always_runs = start is not None and stop is not None and bool(step and range(start, stop, step))
     survivors: Variables = {}
     for variable, values in again.changed() if again.edges else ():
         if always_runs and isinstance(before.get(variable, UNSET), Unusable):
@@ -114,10 +146,11 @@ def _find_carried(cx: Context, op: ops.Op, turn: Callable[[Junction], None]) -> 
     # from doubling with each level of nesting.
     key = cx.frame.call_sites, cx.node, tuple(cx.unrolled_turns)
     templates = _remembered(cx, frames, cx.loop_types.get(key, {}))
+    facts = cx.facts
     for _ in range(_MOST_PASSES):
         while len(cx.arrivals) > earlier_arrivals:  # what left the loop in a pass that is thrown away
             cx.arrivals.pop().pop()
-        cx.variables = before
+        cx.variables, cx.facts = before, facts
         again, region = Junction(cx, op), ops.Region()
         op.regions = [region]
         supply = merge.defining(region.parameters)
@@ -158,8 +191,8 @@ def _changes(again: Junction, before: Variables, current: Variables, templates: 
     """The templates that must be wider for the next turn to start from what this one ends with."""
     changes: Variables = {}
     for variable, first in before.items():
-        values = [edge.variables.get(variable, UNSET) for edge in again.edges]
-        if any(value is not current[variable] for value in values):
+        if any(edge.variables.get(variable) is not current[variable] for edge in again.edges):
+            values = [edge.get(variable, UNSET) for edge in again.edges]
             old = templates.get(variable, first)
             new = unify_variable([first, current[variable], *values], again.floor, again.target)
             if not merge.same(old, new):
@@ -176,9 +209,14 @@ def _one_step_wider(old: Value, new: Value) -> Value:
 
     What this pass computed from it were constants too, and would have fitted types that its later values do not.
     """
-    if old.number_type is PY_INT and (first := known_integer(old)) is not None and first in Scalar.I64.limits:
+    if (
+        old.number_type is PY_INT
+        and not isinstance(new, Member | Union | Unusable)
+        and (first := known_integer(old)) is not None
+        and first in Scalar.I64.limits
+    ):
         return merge.BlankNumber(PY_INT, (), (first, first))
-    if isinstance(old, Tuple) and isinstance(new, Tuple):
-        pairs = zip(old.items, new.items, strict=True)
+    if isinstance(old, Tuple | Record) and old.kind == new.kind:
+        pairs = zip(old.parts, new.parts, strict=True)
         return new.with_parts([was if merge.same(was, now) else _one_step_wider(was, now) for was, now in pairs])
     return new

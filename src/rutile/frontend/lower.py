@@ -1,20 +1,33 @@
 """The front end's entry: a function and a signature to a kernel's IR."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import FunctionType
 
 from rutile.diagnostics.errors import CompileError, locate
 from rutile.diagnostics.span import Span
 from rutile.frontend import calls, inlining
-from rutile.frontend.context import Context, Diverged
-from rutile.frontend.host import ArrayProbe, CapturedArray, Guard, Host
-from rutile.frontend.signature import ArraySpec, ConstantSpec, RecordSpec, Signature, Spec
-from rutile.frontend.source import Definition, find_definition
-from rutile.frontend.values import Number, Tuple, Value, View, is_none
+from rutile.frontend.branches import Junction
+from rutile.frontend.context import Context, Diverged, Frame
+from rutile.frontend.fingerprints import ArrayProbe
+from rutile.frontend.host import CapturedArray, Guard, Host
+from rutile.frontend.signature import (
+    ArraySpec,
+    CapturedSpec,
+    ConstantSpec,
+    FunctionSpec,
+    MethodSpec,
+    RecordSpec,
+    Signature,
+    Spec,
+)
+from rutile.frontend.source import Definition, Namespace, find_definition
+from rutile.frontend.values import Closure, Constant, Method, Number, Value, View, is_none, record
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import ArrayType, Scalar
+from rutile.language import records
 
 
 @dataclass(frozen=True)
@@ -22,7 +35,7 @@ class Lowered:
     kernel: ops.Kernel
     guards: list[Guard]  # the IR is right for as long as these hold
     captured: list[CapturedArray]  # where the last of the kernel's arrays come from
-    warnings: list[tuple[str, Span]]
+    warnings: list[tuple[Warning, Span]]
 
 
 def lower(function: FunctionType, signature: Signature, block: ops.Dim3, probe: ArrayProbe) -> Lowered:
@@ -77,13 +90,36 @@ class _Lowering:
         if isinstance(spec, ArraySpec):
             return self._array(name, spec)
         if isinstance(spec, RecordSpec):
-            return Tuple(tuple(self._argument(f"{name}[{at}]", item) for at, item in enumerate(spec.items)))
+            return record(
+                spec.python_class, self._items(name, records.suffixes(spec.python_class, len(spec.items)), spec.items)
+            )
+        if isinstance(spec, MethodSpec):
+            function, *bound = self._items(name, ["", *(f"[{at}]" for at in range(len(spec.items) - 1))], spec.items)
+            return Method(function, tuple(bound), spec.keywords)
+        if isinstance(spec, FunctionSpec):
+            return self._function(name, spec)
+        if isinstance(spec, CapturedSpec):
+            passed = self._argument(name, spec.type)
+            return Constant(spec.value) if spec.is_pinned else passed
         if isinstance(spec, ConstantSpec):
             return self._cx.host.lift(spec.value, name, lambda: spec.value)
         suffixes = (".real", ".imag") if spec.part_count == 2 else ("",)
         parts = tuple(ir.Parameter(spec.part, name + suffix) for suffix in suffixes)
         self._kernel.scalars += parts
         return Number(spec, parts)
+
+    def _items(self, name: str, suffixes: Sequence[str], specs: Sequence[Spec]) -> list[Value]:
+        return [self._argument(name + suffix, spec) for suffix, spec in zip(suffixes, specs, strict=True)]
+
+    def _function(self, name: str, spec: FunctionSpec) -> Value:
+        """A closure, as if the kernel had defined it inside a call that holds its captures."""
+        cx, definition = self._cx, find_definition(spec.function)
+        values = self._items(name, [f".{held}" for held in spec.captures + spec.defaults], spec.items)
+        around = Namespace(definition.name, definition.file, frozenset(spec.captures), frozenset())
+        never = Junction(cx, ops.Scope(span=cx.builder.span))
+        frame = Frame(around, spec.function, None, None, (), never, is_library=False, is_on_host=True)
+        cx.variables.update({(frame, held): value for held, value in zip(spec.captures, values, strict=False)})
+        return Closure(definition, frame, dict(zip(spec.defaults, values[len(spec.captures) :], strict=True)))
 
     def _array(self, name: str, spec: ArraySpec) -> Value:
         shape = [ir.Parameter(Scalar.I64, f"{name}.shape[{axis}]") for axis in range(spec.rank)]

@@ -4,23 +4,32 @@
 path then supplies `operands` for the blanks, and `fill` puts the op's results in their place.
 """
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rutile.frontend.casts import machine_parts
-from rutile.frontend.host import fingerprint
+from rutile.frontend.casts import code_of, machine_parts
+from rutile.frontend.fingerprints import fingerprint
+from rutile.frontend.host import HostRecord
 from rutile.frontend.values import (
     ABSENT,
     TRUE,
     Constant,
     Generator,
     IfSet,
+    Member,
     Number,
     Reference,
+    Slice,
+    Tuple,
+    Union,
     Unusable,
     Value,
     View,
+    choices_of,
+    enum_class,
+    record_class,
 )
 from rutile.ir import fold
 from rutile.ir import values as ir
@@ -28,6 +37,8 @@ from rutile.ir.builder import Builder
 from rutile.ir.types import Scalar, Type
 from rutile.language import numbers
 from rutile.language.numbers import NumberType
+
+_TAG = numbers.OF_SCALAR[Scalar.I32]
 
 
 class BlankNumber(Number):
@@ -39,19 +50,15 @@ class BlankReference(Reference):
 
 
 class Mismatch(Exception):
-    """Two paths give values that no one type holds."""
+    """Two paths give values that no one form holds."""
 
     def __init__(self, first: Value, second: Value) -> None:
         self.reason = f"is {first} on one path and {second} on another"
-        if str(first) == str(second):
-            self.reason = f"is not the same {first} on every path"
         if isinstance(first, Generator) and isinstance(second, Generator):
             self.reason = "is not the same generator on every path"
             self.help = "consume each generator in the branch that makes it"
         elif first.number_type and second.number_type:
             self.help = "no integer type holds every value of both: convert one, as in `i64(x)` or `u64(x)`"
-        elif isinstance(first, View) and isinstance(second, View):
-            self.help = "arrays can be swapped only if their type, rank and memory agree: index them in each branch"
         else:
             self.help = "a value has one type where branches meet"
 
@@ -67,17 +74,17 @@ def unify(values: Sequence[Value], floor: int) -> Value:
     if any(isinstance(value, IfSet) for value in values):
         values = [_as_if_set(value) for value in values]
         first = values[0]
-    if isinstance(first, Constant | Number | Reference):
-        if all(same(first, value) for value in values[1:]) and _is_outside(first, floor):
-            return first
-        if all(value.number_type for value in values):
-            return _blank_number(values)
-        if isinstance(first, Reference):
-            return BlankReference(ir.Const(first.type, 0))
-        raise Mismatch(first, next(value for value in values if _differs_in_kind(first, value)))
-    for value in values:
-        if type(value) is not type(first) or value.structure != first.structure:
-            raise Mismatch(first, value)
+    if all(same(first, value) for value in values[1:]) and all(_is_outside(part, floor) for part in first.walk()):
+        return first
+    if (cls := enum_class(first)) and all(enum_class(value) is cls for value in values):
+        return Member(cls, _blank_number([code_of(value) for value in values]))
+    if all(value.number_type for value in values):
+        return _blank_number(values)
+    if isinstance(first, Reference):
+        return BlankReference(ir.Const(first.type, 0))
+    kind = first.kind
+    if isinstance(first, Union) or any(value.kind != kind for value in values[1:]):
+        return _blank_union(values, floor)
     return first.with_parts([unify(parts, floor) for parts in zip(*(value.parts for value in values), strict=True)])
 
 
@@ -85,8 +92,30 @@ def _as_if_set(value: Value) -> Value:
     return value if isinstance(value, IfSet) else IfSet(value, TRUE)
 
 
-def _differs_in_kind(first: Value, value: Value) -> bool:
-    return not value.number_type if first.number_type else not same(first, value)
+def _blank_union(values: Sequence[Value], floor: int) -> Value:
+    by_kind: dict[Hashable, list[Value]] = {}
+    for value in values:
+        for _, choice in choices_of(value):
+            by_kind.setdefault(choice.kind, []).append(choice)
+    examples = [choices[0] for choices in by_kind.values()]
+    # A generator has no state at run time. A tuple that grows in a loop would make a new choice with every pass.
+    odd = [choice for choice in examples if isinstance(choice, Generator | Slice)]
+    lengths = [choice for choice in examples if isinstance(choice, Tuple) and not record_class(choice)]
+    if culprit := next(iter(odd), None):
+        raise Mismatch(culprit, next(choice for choice in examples if choice is not culprit))
+    if len(lengths) > 1:
+        raise Mismatch(*lengths[:2])
+    templates = (_valid_only_if_supplied(unify(choices, floor)) for choices in by_kind.values())
+    return Union(BlankNumber(_TAG, ()), tuple(templates))
+
+
+def _valid_only_if_supplied(template: Value) -> Value:
+    """A thread that goes on after a failed `assert` may use a choice that it does not hold, whose blanks are all 0."""
+    if isinstance(template, View):
+        return replace(template, valid=BlankNumber(numbers.PY_BOOL, ()))
+    if not any(isinstance(part, View) for part in template.walk()):
+        return template
+    return template.with_parts([_valid_only_if_supplied(part) for part in template.parts])
 
 
 def _is_outside(leaf: Value, floor: int) -> bool:
@@ -98,7 +127,7 @@ def _is_outside(leaf: Value, floor: int) -> bool:
 def _blank_number(values: Sequence[Value]) -> BlankNumber:
     types: list[NumberType] = []
     constants: list[Any] = []
-    for value in values:
+    for value in (value.code if isinstance(value, Member) else value for value in values):
         assert value.number_type
         if isinstance(value, Number) and value.between:
             constants += value.between
@@ -120,7 +149,7 @@ def same(a: Value, b: Value) -> bool:
         return True
     if isinstance(a, Constant) and isinstance(b, Constant):
         return a.object is b.object or fingerprint(a.object) == fingerprint(b.object)
-    if type(a) is not type(b):
+    if type(a) is not type(b) or isinstance(a, HostRecord):
         return False
     if isinstance(a, Number) and isinstance(b, Number):
         return (a.type, a.machine, a.between) == (b.type, b.machine, b.between)
@@ -131,18 +160,18 @@ def same(a: Value, b: Value) -> bool:
 
 def widen(value: Value, template: Value) -> Value:
     """The value's own template, with blanks at least where an earlier template of the same variable had them."""
-    if isinstance(template, BlankNumber) and value.number_type:
+    if isinstance(template, BlankNumber) and value.number_type and not enum_class(value):
         return _blank_number([value, template])
     if isinstance(template, BlankReference):
         return template
-    if value.parts and type(value) is type(template) and value.structure == template.structure:
+    if type(value) is type(template) and value.parts and value.structure == template.structure:
         return value.with_parts(list(map(widen, value.parts, template.parts)))
     return value
 
 
 def operands(builder: Builder, template: Value, value: Value) -> list[ir.Value]:
     """What one path supplies for the template's blanks."""
-    if value is ABSENT:
+    if value is ABSENT or not any(map(_is_blank, template.walk())):
         blanks: list[ir.Value] = []
         fill(template, defining(blanks))
         return [zero(blank.type) for blank in blanks]
@@ -151,8 +180,32 @@ def operands(builder: Builder, template: Value, value: Value) -> list[ir.Value]:
     if isinstance(template, BlankReference):
         assert isinstance(value, Reference)
         return [value.machine]
+    if isinstance(template, Member):
+        return operands(builder, template.code, code_of(value))
+    if isinstance(template, Union) and _is_blank(template.tag):
+        return _union_operands(builder, template, value)
     parts = (_as_if_set(value) if isinstance(template, IfSet) else value).parts
     return [operand for pair in zip(template.parts, parts, strict=False) for operand in operands(builder, *pair)]
+
+
+def _is_blank(leaf: Value) -> bool:
+    return isinstance(leaf, BlankNumber | BlankReference)
+
+
+def _union_operands(builder: Builder, template: Union, value: Value) -> list[ir.Value]:
+    positions = {choice.kind: position for position, choice in choices_of(template)}
+    moves = {old: positions[choice.kind] for old, choice in choices_of(value)}
+    (_, first), *others = moves.items()
+    tag: ir.Value = ir.Const(_TAG.part, first)
+    if isinstance(value, Union) and all(old == new for old, new in moves.items()):
+        tag = value.tag.machine[0]
+    elif isinstance(value, Union):
+        for old, new in others:
+            is_it = builder.compare("eq", value.tag.machine[0], ir.Const(_TAG.part, old))
+            tag = builder.select(is_it, ir.Const(_TAG.part, new), tag)
+    held = {moves[old]: choice for old, choice in choices_of(value)}
+    parts = (operands(builder, choice, held.get(position, ABSENT)) for position, choice in choices_of(template))
+    return [tag, *itertools.chain.from_iterable(parts)]
 
 
 def fill(template: Value, supply: Callable[[Type], ir.Value]) -> Value:
@@ -162,7 +215,9 @@ def fill(template: Value, supply: Callable[[Type], ir.Value]) -> Value:
         return Number(template.type, parts, template.between)
     if isinstance(template, BlankReference):
         return Reference(supply(template.type))
-    return template.with_parts([fill(part, supply) for part in template.parts]) if template.parts else template
+    if not any(map(_is_blank, template.walk())):
+        return template
+    return template.with_parts([fill(part, supply) for part in template.parts])
 
 
 def zero(type: Type) -> ir.Const:
@@ -198,4 +253,6 @@ def invalidate_unless(builder: Builder, value: Value, condition: Value) -> Value
     if isinstance(value, View):
         both = [machine_parts(builder, flag, numbers.PY_BOOL)[0] for flag in (value.valid, condition)]
         return replace(value, valid=Number(numbers.PY_BOOL, (builder.binary("and", *both),)))
+    if not any(isinstance(part, View) for part in value.walk()):
+        return value
     return value.with_parts([invalidate_unless(builder, part, condition) for part in value.parts])

@@ -46,8 +46,17 @@ def read(cx: Context, name: str) -> Value:
     return value
 
 
+def mangled(cx: Context, name: str) -> str:
+    """Inside a class, `__x` stands for `_Class__x`."""
+    if not name.startswith("__") or name.endswith("__"):
+        return name
+    *outer, _ = cx.frame.function.__code__.co_qualname.split(".")
+    classes = [part for part, after in zip(outer, [*outer[1:], ""], strict=False) if "<locals>" not in (part, after)]
+    return f"_{classes[-1].lstrip('_')}{name}" if classes and classes[-1].lstrip("_") else name
+
+
 def _read_host(cx: Context, function: FunctionType, name: str) -> Value:
-    if name.startswith("__") and not name.endswith("__") and "." in function.__qualname__:
+    if mangled(cx, name) != name:
         raise CompileError(f"inside a class, `{name}` stands for another name", help="give it one leading underscore")
     guard, namespace, built_in = not cx.frame.is_library, function.__globals__, vars(builtins)
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
@@ -91,7 +100,7 @@ def delete(cx: Context, name: str) -> None:
 
 
 def _assignable_owner(cx: Context, name: str) -> Frame:
-    if owner := _owner(cx.frame, name):
+    if (owner := _owner(cx.frame, name)) and not owner.is_on_host:
         return owner
     raise CompileError(
         f"a kernel cannot assign to `{name}`, which lives on the host", help="store the result in a `MutArray`"

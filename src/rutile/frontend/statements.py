@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import indexing, iteration, loops, names, raising, waivers
-from rutile.frontend.assignment import assign, attribute_assignment
+from rutile.frontend import iteration, matching, names, raising, waivers
+from rutile.frontend.assignment import assign, update
 from rutile.frontend.branches import branch
 from rutile.frontend.context import Context
-from rutile.frontend.expressions import condition, evaluate, make_closure, operate, subscript_index
+from rutile.frontend.expressions import condition, evaluate, make_closure
 from rutile.frontend.refusals import unsupported
-from rutile.frontend.values import NONE, Constant, Method, Tuple, Value
+from rutile.frontend.values import NONE, Constant, Method, Value
 from rutile.language.declare import is_library
 
 
@@ -34,26 +34,6 @@ def _assign(cx: Context, node: ast.Assign) -> None:
 def _annotated_assign(cx: Context, node: ast.AnnAssign) -> None:
     if node.value:  # as in CPython, the annotation converts nothing
         assign(cx, node.target, evaluate(cx, node.value))
-
-
-def _augmented_assign(cx: Context, node: ast.AugAssign) -> None:
-    def updated(old: Value) -> Value:
-        if isinstance(old, Tuple) and old.python_class is list:
-            raise CompileError("a kernel cannot change a list", help="use a tuple, or `thread.local(shape, dtype)`")
-        return operate(cx, node.op, old, evaluate(cx, node.value))
-
-    match node.target:
-        case ast.Name(name):
-            names.assign(cx, name, updated(evaluate(cx, ast.copy_location(ast.Name(name), node.target))))
-        case ast.Subscript():
-            place = cx.enter(node.target)
-            container, index = evaluate(cx, node.target.value), subscript_index(cx, node.target.slice)
-            element = indexing.subscript(cx, indexing.assignable(container), index)
-            old = element if element.axes else indexing.load(cx, element)
-            cx.restore(place)
-            indexing.store(cx, element, updated(old))
-        case _:
-            raise attribute_assignment()
 
 
 def _expression(cx: Context, node: ast.Expr) -> None:
@@ -95,13 +75,14 @@ def _with(cx: Context, node: ast.With) -> None:
 _HANDLERS: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
     ast.Assign: _assign,
     ast.AnnAssign: _annotated_assign,
-    ast.AugAssign: _augmented_assign,
+    ast.AugAssign: update,
     ast.Expr: _expression,
     ast.FunctionDef: _define,
     ast.Delete: _delete,
     ast.If: _if,
+    ast.Match: lambda cx, node: matching.run_match(cx, node, run),
     ast.With: _with,
-    ast.While: lambda cx, node: loops.run_while(cx, node, run),
+    ast.While: lambda cx, node: iteration.run_while(cx, node, run),
     ast.For: lambda cx, node: iteration.run_for(cx, node, run),
     ast.Break: lambda cx, node: cx.frame.loops[-1].on_break.arrive(),
     ast.Continue: lambda cx, node: cx.frame.loops[-1].on_continue.arrive(),

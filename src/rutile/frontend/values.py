@@ -7,6 +7,7 @@ which is all that `merge.py` needs to carry it through branches and loops.
 from __future__ import annotations
 
 import ast
+import enum
 import reprlib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,14 +16,18 @@ from typing import TYPE_CHECKING, Any
 
 from rutile.diagnostics.errors import CompileError, RankError
 from rutile.diagnostics.span import Label
+from rutile.frontend.fingerprints import fingerprint
 from rutile.frontend.source import Definition
 from rutile.ir import values as ir
 from rutile.ir.types import ArrayType
-from rutile.language import numbers
+from rutile.language import numbers, records
+from rutile.language.layouts import ElementType
 from rutile.language.numbers import NumberType
 
 if TYPE_CHECKING:
     from rutile.frontend.context import Frame, Variable
+
+_NUMBER = "number"  # the kind of every number
 
 
 class Value:
@@ -35,12 +40,17 @@ class Value:
 
     @property
     def structure(self) -> Hashable:
-        """Values of one class can merge, part by part, if this is equal."""
+        """Values of one class merge part by part if this is equal."""
         return len(self.parts)
 
     @property
     def number_type(self) -> NumberType | None:
         return None
+
+    @property
+    def kind(self) -> Hashable:
+        """Values of one kind merge into one of that kind, and values of several into a `Union`."""
+        return _NUMBER if self.number_type else (type(self), self.structure)
 
     def walk(self) -> Iterator[Value]:
         yield self
@@ -53,7 +63,7 @@ class Value:
 
 
 def _a_number(type: NumberType) -> str:
-    return f"{'an' if type.name.startswith(('i', 'f1', 'f3', 'f6', 'n')) else 'a'} `{type}`"
+    return f"{'an' if type.name.startswith(('i', 'f1', 'f3', 'f6', 'f8', 'n')) else 'a'} `{type}`"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +76,13 @@ class Constant(Value):
     def number_type(self) -> NumberType | None:
         return numbers.of_number(self.object)
 
+    @property
+    def kind(self) -> Hashable:
+        return _NUMBER if self.number_type else enum_class(self) or fingerprint(self.object)
+
     def __str__(self) -> str:
+        if isinstance(self.object, enum.Enum):
+            return f"`{type(self.object).__name__}.{self.object.name}`"
         if self.number_type:
             return _a_number(self.number_type)
         if self.object is None or isinstance(self.object, str):
@@ -129,7 +145,7 @@ class Reference(Value):
 
 @dataclass(frozen=True, eq=False)
 class Tuple(Value):
-    """A tuple, or a list, which a kernel can read but not change."""
+    """A tuple, a named tuple, or a list, which a kernel can read but not change."""
 
     items: tuple[Value, ...]
     python_class: type = tuple
@@ -146,8 +162,122 @@ class Tuple(Value):
     def structure(self) -> Hashable:
         return self.python_class, len(self.items)
 
+    @property
+    def plain_class(self) -> type:
+        """The class of its slices."""
+        return list if self.python_class is list else tuple
+
     def __str__(self) -> str:
+        if self.python_class is not self.plain_class:
+            return _an_instance(self.python_class)
         return f"a {self.python_class.__name__} of {len(self.items)} item{'s' * (len(self.items) != 1)}"
+
+
+class Record(Value):
+    """An instance of a dataclass."""
+
+    def __init__(self, python_class: type, fields: Sequence[Value]) -> None:
+        self.python_class = python_class
+        self._fields = fields
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self._fields
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return Record(self.python_class, tuple(parts))
+
+    @property
+    def structure(self) -> Hashable:
+        return self.python_class
+
+    def __str__(self) -> str:
+        return _an_instance(self.python_class)
+
+
+def _an_instance(cls: type) -> str:
+    return f"{'an' if cls.__name__[0] in 'AEIOaeio' else 'a'} `{cls.__name__}`"
+
+
+def record(cls: type, fields: Sequence[Value]) -> Value:
+    """An instance of a record class, a tuple or a list."""
+    return Tuple(tuple(fields), cls) if issubclass(cls, tuple | list) else Record(cls, tuple(fields))
+
+
+def record_class(value: Value) -> type | None:
+    """The class of a dataclass or a named tuple; None for any other value."""
+    return (
+        value.python_class
+        if isinstance(value, Record | Tuple) and records.is_record_class(value.python_class)
+        else None
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Value):
+    """A member of an enum that is known only at run time. `code` is an `int`: see `language/enums.py`."""
+
+    python_class: type[enum.Enum]
+    code: Value
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return (self.code,)
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return Member(self.python_class, parts[0])
+
+    @property
+    def structure(self) -> Hashable:
+        return self.python_class
+
+    @property
+    def number_type(self) -> NumberType | None:
+        return numbers.PY_INT if issubclass(self.python_class, int) else None
+
+    @property
+    def kind(self) -> Hashable:
+        return _NUMBER if self.number_type else self.python_class
+
+    def __str__(self) -> str:
+        return _an_instance(self.python_class)
+
+
+def enum_class(value: Value) -> type[enum.Enum] | None:
+    """The class of a member of an enum; None for any other value."""
+    if isinstance(value, Constant):
+        return type(value.object) if isinstance(value.object, enum.Enum) else None
+    return value.python_class if isinstance(value, Member) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Union(Value):
+    """`choices[tag]`, where each choice is of another kind. One that has been ruled out is `ABSENT`."""
+
+    tag: Number
+    choices: tuple[Value, ...]
+    origins: tuple[Label, ...] = ()  # where each came from, for messages
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.tag, *self.choices
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        tag, *choices = parts
+        assert isinstance(tag, Number)
+        return Union(tag, tuple(choices), self.origins)
+
+    def __str__(self) -> str:
+        return " or ".join(str(choice) for _, choice in choices_of(self))
+
+
+def choices_of(value: Value) -> list[tuple[int, Value]]:
+    """What the value may be, each with its tag."""
+    return (
+        [pair for pair in enumerate(value.choices) if pair[1] is not ABSENT]
+        if isinstance(value, Union)
+        else [(0, value)]
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,18 +285,21 @@ class View(Value):
     """An array, or a row, slice or transpose of one.
 
     Index `i` along axis `k` of the view is `origin[axes[k]] + i * steps[k]` along axis `axes[k]` of the allocation.
+    If it is `within` another view, the one axis that it is along counts that view's elements in C order.
     """
 
     base: Reference
-    dtype: NumberType
+    dtype: ElementType
     axes: tuple[int, ...]
     origin: tuple[Value, ...]
     steps: tuple[Value, ...]
     shape: tuple[Value, ...]
     valid: Value  # false if a check failed while the view was made
+    field: int = 0  # where its elements start among the fields of the allocation's
+    within: View | None = None
 
     @classmethod
-    def of(cls, allocation: ir.Allocation, dtype: NumberType) -> View:
+    def of(cls, allocation: ir.Allocation, dtype: ElementType) -> View:
         rank = len(allocation.shape)
         shape = tuple(number(numbers.PY_INT, extent) for extent in allocation.shape)
         zeros, ones = (Constant(0),) * rank, (Constant(1),) * rank
@@ -174,18 +307,20 @@ class View(Value):
 
     @property
     def parts(self) -> Sequence[Value]:
-        return self.base, self.valid, *self.origin, *self.steps, *self.shape
+        return self.base, self.valid, *self.origin, *self.steps, *self.shape, *filter(None, [self.within])
 
     def with_parts(self, parts: Sequence[Value]) -> Value:
         base, valid, *rest = parts
         assert isinstance(base, Reference)
+        within = rest.pop() if self.within else None
+        assert within is None or isinstance(within, View)
         first, second = len(self.origin), len(self.origin) + len(self.steps)
         origin, steps, shape = tuple(rest[:first]), tuple(rest[first:second]), tuple(rest[second:])
-        return View(base, self.dtype, self.axes, origin, steps, shape, valid)
+        return View(base, self.dtype, self.axes, origin, steps, shape, valid, self.field, within)
 
     @property
     def structure(self) -> Hashable:
-        return self.base.type, self.axes
+        return self.base.type, self.axes, self.dtype, self.field, self.within and self.within.structure
 
     def wrong_rank(self, message: str, help: str | None = None) -> CompileError:
         array = self.base.machine
@@ -194,9 +329,26 @@ class View(Value):
         return CompileError(message, help=help)
 
     def __str__(self) -> str:
-        whole = f"a {len(self.origin)}-D {self.base.type.space} array of {self.dtype}"
-        is_whole = self.axes == tuple(range(len(self.origin)))
-        return whole if is_whole else f"a view along axes {list(self.axes)} of {whole}"
+        return f"a {len(self.axes)}-D {self.base.type.space} array of {self.dtype}"
+
+
+@dataclass(frozen=True, eq=False)
+class Place(Value):
+    """An element, or a field of one, that has been indexed but not yet read. No variable ever holds one."""
+
+    element: View
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return (self.element,)
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        assert isinstance(parts[0], View)
+        return Place(parts[0])
+
+    @property
+    def structure(self) -> Hashable:
+        return self.element.structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,7 +390,7 @@ class Formatted(Value):
 
     @property
     def structure(self) -> Hashable:
-        return self.conversion
+        return self.conversion, self.value.number_type, self.spec.kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -253,6 +405,10 @@ class FString(Value):
 
     def with_parts(self, parts: Sequence[Value]) -> Value:
         return FString(tuple(parts))
+
+    @property
+    def structure(self) -> Hashable:
+        return tuple(piece.kind for piece in self.pieces)
 
     def __str__(self) -> str:
         return "an f-string"
@@ -285,7 +441,7 @@ class Closure(Value):
 class Generator(Value):
     """A generator expression whose first iterable has been evaluated. It sees the variables of `frame`."""
 
-    node: ast.GeneratorExp | ast.ListComp
+    node: ast.AST
     frame: Frame
     first: Value
     is_fresh: Variable  # deleted when the generator is consumed, which branches and loops then keep track of
@@ -305,17 +461,22 @@ class Generator(Value):
 
 @dataclass(frozen=True, eq=False)
 class Method(Value):
-    """A function with its first argument bound."""
+    """A function with some arguments bound: a method, or a `functools.partial`."""
 
     function: Value
-    receiver: Value
+    arguments: tuple[Value, ...]
+    keywords: tuple[str, ...] = ()  # the names of the last arguments
 
     @property
     def parts(self) -> Sequence[Value]:
-        return self.function, self.receiver
+        return self.function, *self.arguments
 
     def with_parts(self, parts: Sequence[Value]) -> Value:
-        return Method(*parts)
+        return Method(parts[0], tuple(parts[1:]), self.keywords)
+
+    @property
+    def structure(self) -> Hashable:
+        return self.function.kind, len(self.arguments), self.keywords
 
 
 @dataclass(frozen=True, eq=False)
@@ -337,7 +498,7 @@ class IfSet(Value):
 
 
 ABSENT = Value()
-"""No value yet. Where it meets one, they make an `IfSet`."""
+"""No value. Where it meets one, they make an `IfSet`."""
 
 
 @dataclass(frozen=True, eq=False)

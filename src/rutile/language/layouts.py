@@ -28,6 +28,16 @@ class BadLayout(Error, TypeError):
     """A type that no array can hold, or a dtype that does not hold the type."""
 
 
+class Anonymous(tuple[Any, ...]):
+    """An element of a structured dtype that names no class. Like NumPy's own, it can be indexed by a field's name."""
+
+    __slots__ = ()
+    _names: tuple[str, ...]
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(self._names.index(key) if isinstance(key, str) else key)
+
+
 @dataclass(frozen=True)
 class EnumType:
     """A member, stored as its value."""
@@ -53,9 +63,21 @@ class RecordType:
 
     @functools.cached_property
     def element(self) -> Element:
-        placed = zip(self.offsets, self.members, strict=True)
-        fields = (Field(at + field.offset, field.type) for at, member in placed for field in member.element.fields)
+        paths = records.suffixes(self.python_class, len(self.members))
+        fields = (
+            Field(offset + field.offset, field.type, path + field.name)
+            for offset, member, path in zip(self.offsets, self.members, paths, strict=True)
+            for field in member.element.fields
+        )
         return Element(tuple(fields), self.size)
+
+    @functools.cached_property
+    def attributes(self) -> tuple[str, ...]:
+        return () if self.python_class is tuple else records.field_names(self.python_class)
+
+    @property
+    def is_anonymous(self) -> bool:
+        return self.python_class is tuple or issubclass(self.python_class, Anonymous)
 
     def first_field(self, position: int) -> int:
         """Where a member starts among the fields of `element`."""
@@ -111,18 +133,13 @@ def of_annotation(written: Any, within: tuple[type, ...] = ()) -> ElementType:
         return _laid_out(tuple, () if is_subarray else tuple(f"f{at}" for at in range(len(members))), members)
     if records.is_record_class(origin) and origin not in within:
         names = records.field_names(origin)
-        given = dict(zip(getattr(origin, "__parameters__", ()), arguments, strict=False))
-        return _laid_out(origin, names, [_of_field(origin, name, given, within) for name in names])
+        return _laid_out(origin, names, [_of_field(origin, name, arguments, within) for name in names])
     raise BadLayout(f"an array cannot hold `{getattr(written, '__name__', None) if not arguments else written}`")
 
 
-def _of_field(cls: type, name: str, given: dict[Any, Any], within: tuple[type, ...]) -> ElementType:
+def _of_field(cls: type, name: str, type_arguments: tuple[Any, ...], within: tuple[type, ...]) -> ElementType:
     try:
-        written = records.annotation_of(cls, name)
-        if isinstance(written, typing.TypeVar):
-            written = given.get(written, written)
-        elif given and (parameters := getattr(written, "__parameters__", ())) and typing.get_origin(written):
-            written = written[tuple(given[parameter] for parameter in parameters)]
+        written = records.annotation_of(cls, name, type_arguments)
     except Exception as error:  # evaluating an annotation runs the user's own code
         raise BadLayout(f"cannot evaluate the annotation of `{cls.__name__}.{name}`: {error}") from None
     try:
@@ -202,5 +219,7 @@ def _of_plain_dtype(actual: np.dtype[Any], wanted: ElementType | None, noted: An
 
 @functools.lru_cache(maxsize=256)
 def _class_for(names: tuple[str, ...]) -> type:
-    """For a structured dtype that names no class."""
-    return collections.namedtuple("Record", names, rename=True) if names else tuple
+    if not names:
+        return tuple
+    fields: Any = collections.namedtuple("Record", names, rename=True)  # type: ignore[misc]
+    return type("Record", (fields, Anonymous), {"__slots__": (), "_names": names})

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import operator
+import re
 import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -19,8 +21,9 @@ from rutile.devices.base import Device
 from rutile.diagnostics.errors import DeviceError, KernelFault, SafetyError
 from rutile.ir import analysis
 from rutile.ir.ops import Dim3
+from rutile.language import records
 from rutile.runtime import agreement, interop, transfer
-from rutile.runtime.arguments import ArrayArgument
+from rutile.runtime.arguments import ArrayArgument, CapturedArgument
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.overlap import are_same_view
 
@@ -61,11 +64,14 @@ class Audit:
 
     @property
     def _captured(self) -> Sequence[ArrayArgument]:
-        return self.arrays[len(self.arrays) - len(self.program.captured) :]
+        return [array for at, array in enumerate(self.arrays) if self._is_captured(at)]
+
+    def _is_captured(self, at: int) -> bool:
+        return at >= len(self.arrays) - len(self.program.captured) or isinstance(self.arrays[at], CapturedArgument)
 
     @property
     def _mutable_arguments(self) -> list[int]:
-        return [at for at in self.mutable if at < len(self.arrays) - len(self._captured)]
+        return [at for at in self.mutable if not self._is_captured(at)]
 
     def _devices(self) -> Iterator[Device]:
         if not any(array.info.device for array in self._captured):  # else the launch would go to that GPU
@@ -119,10 +125,12 @@ class Audit:
                 f"the reference must write the mutable arrays or return one for each ({names}), "
                 f"but it returned {len(returned) or 'nothing'}"
             )
-        return returned + outputs[len(returned) :]
+        positions = self.mutable if len(returned) == len(outputs) else self._mutable_arguments
+        given = dict(zip(positions, returned, strict=False))
+        return [given.get(at, output) for at, output in zip(self.mutable, outputs, strict=True)]
 
     def _without_mutable(self, bound: inspect.BoundArguments) -> inspect.BoundArguments:
-        dropped = {self.arrays[at].name.partition("[")[0] for at in self._mutable_arguments}
+        dropped = {re.split(r"[\[.]", self.arrays[at].name)[0] for at in self._mutable_arguments}
         kept = [parameter for name, parameter in bound.signature.parameters.items() if name not in dropped]
         values: Any = {name: value for name, value in bound.arguments.items() if name not in dropped}
         return inspect.BoundArguments(bound.signature.replace(parameters=kept), values)
@@ -178,8 +186,10 @@ class _Copies:
         if info := interop.describe(value):
             copy = self.stand_in(info)
             return value if copy.device else copy.as_numpy()
-        if isinstance(value, tuple):
-            return getattr(value, "_make", tuple)(map(self._of, value))
+        if type(value) is tuple or (records.is_record(value) and not callable(value)):
+            fields = records.fields_of(value)
+            copies = [self._of(field) for field in fields]
+            return value if all(map(operator.is_, copies, fields)) else records.assemble(type(value), copies)
         return value
 
 

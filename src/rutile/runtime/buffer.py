@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 import operator
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ import numpy.typing as npt
 from rutile.devices.base import Device
 from rutile.devices.selection import DeviceScope, current_device, open_device
 from rutile.diagnostics.errors import BorrowError
-from rutile.language import numbers
+from rutile.language import layouts, numbers, records
 from rutile.runtime import interop, transfer
 from rutile.runtime.arrays import ArrayInfo
 
@@ -90,6 +91,8 @@ class Buffer:
         info, values = self._info(), _host_values(array)
         if values.shape != self.shape:
             raise ValueError(f"cannot copy an array of shape {values.shape} into a buffer of shape {self.shape}")
+        if self.dtype.names and values.dtype.names != self.dtype.names:  # NumPy would match the fields by position
+            raise TypeError(f"cannot copy an array of {values.dtype} into a buffer of {self.dtype}")
         are_integers = values.dtype.kind in "iu" and self.dtype.kind in "iu"
         converted = values.astype(self.dtype, casting="unsafe" if are_integers else "same_kind", copy=False)
         if are_integers and converted is not values and not np.array_equal(converted, values):
@@ -137,13 +140,28 @@ def _host_values(array: Any) -> npt.NDArray[Any]:
     return transfer.download(info)
 
 
+def _dtype(element: Any) -> np.dtype[Any]:
+    is_own = records.is_record_class(element) or isinstance(element, enum.EnumType)
+    return layouts.dtype(element) if is_own else np.dtype(element)
+
+
+def _plain(value: Any) -> Any:
+    """A record as NumPy takes one."""
+    if records.is_record(value) or isinstance(value, tuple):
+        return tuple(map(_plain, records.fields_of(value)))
+    return value.value if isinstance(value, enum.Enum) else value
+
+
 def empty(shape: Shape, dtype: npt.DTypeLike) -> Buffer:
     """A buffer on the current device, whose contents are unset."""
     extents = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
     if any(extent < 0 for extent in extents):
         raise ValueError(f"a buffer cannot have the shape {extents}")
-    if numbers.of_dtype(element := np.dtype(dtype)) is None:
-        raise TypeError(f"a buffer cannot hold {element}: it holds bools, integers, floats or complex numbers")
+    element = _dtype(dtype)
+    if element.names:
+        layouts.of_dtype(element)
+    elif numbers.of_dtype(element) is None:
+        raise TypeError(f"a buffer cannot hold {element}: it holds bools, integers, floats, complex numbers or records")
     device = current_device()
     info = transfer.allocate(device, extents, element)
     return Buffer(_Storage(device, info.owner), info)
@@ -151,7 +169,8 @@ def empty(shape: Shape, dtype: npt.DTypeLike) -> Buffer:
 
 def full(shape: Shape, value: Any, dtype: npt.DTypeLike | None = None) -> Buffer:
     """A buffer on the current device with `value` everywhere. As in NumPy, the type defaults to the value's."""
-    element = np.asarray(value, dtype).reshape(())
+    dtype = type(value) if dtype is None and records.is_record(value) else dtype
+    element = np.asarray(_plain(value), None if dtype is None else _dtype(dtype)).reshape(())
     buffer = empty(shape, element.dtype)
     transfer.fill(buffer._storage.device, buffer._info(), element)
     return buffer
@@ -159,7 +178,7 @@ def full(shape: Shape, value: Any, dtype: npt.DTypeLike | None = None) -> Buffer
 
 def zeros(shape: Shape, dtype: npt.DTypeLike) -> Buffer:
     """A buffer of zeros on the current device."""
-    return full(shape, 0, np.dtype(dtype))
+    return full(shape, 0, _dtype(dtype))
 
 
 def to_device(array: Any) -> Buffer:

@@ -11,7 +11,8 @@ from typing import Any
 
 from rutile.diagnostics.errors import CompileError, LaunchError
 from rutile.frontend.signature import Signature
-from rutile.runtime.arguments import Arguments, BadAnnotation, Converter, converter_for
+from rutile.runtime.arguments import Arguments
+from rutile.runtime.converters import BadAnnotation, Converter, converter_for
 
 
 class Parameters:
@@ -31,7 +32,10 @@ class Parameters:
             bound.apply_defaults()
             args = list(bound.arguments.values())
         arguments = Arguments(opens_callables)
-        specs = [convert(name, value, arguments) for (name, convert), value in zip(converters, args, strict=True)]
+        try:
+            specs = [convert(name, value, arguments) for (name, convert), value in zip(converters, args, strict=True)]
+        except RecursionError:
+            raise LaunchError("an argument holds itself, or is nested too deeply to pass by value") from None
         return tuple(specs), arguments
 
     def _current_signature(self) -> inspect.Signature:
@@ -61,7 +65,9 @@ class Parameters:
         try:
             return converter_for(tuple[hint, ...] if parameter.kind is parameter.VAR_POSITIONAL else hint)  # type: ignore[valid-type]
         except BadAnnotation as error:
-            raise self._refusal(parameter, str(error), "name an element type such as `f32`") from None
+            raise self._refusal(
+                parameter, str(error), "name an element type such as `f32`, or a record of those"
+            ) from None
 
     def _refusal(self, parameter: inspect.Parameter, message: str, help: str | None) -> CompileError:
         from rutile.frontend.lower import parameter_span

@@ -1,7 +1,8 @@
 """The compiled forms of one kernel function, kept in memory."""
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
+from contextlib import suppress
 from types import FunctionType
 from typing import NamedTuple
 
@@ -9,12 +10,14 @@ from rutile.compiler import pipeline
 from rutile.compiler.program import Program
 from rutile.compiler.proofs import Proofs
 from rutile.devices.base import Executable
-from rutile.frontend.signature import Signature
+from rutile.diagnostics.errors import CompileError
+from rutile.frontend.fingerprints import fingerprint
+from rutile.frontend.signature import Signature, captured_numbers, pinned
 from rutile.ir.ops import Dim3
 from rutile.runtime.arguments import probe
 
 _MOST_SIGNATURES = 256
-_MOST_VERSIONS = 8  # of one signature, which differ in the globals that they were compiled with
+_MOST_VERSIONS = 32  # of one signature, which differ in the globals and captures that they were compiled with
 
 
 class Variant(NamedTuple):
@@ -23,22 +26,56 @@ class Variant(NamedTuple):
     executables: dict[Hashable, Executable]
 
 
+_Pins = dict[int, Hashable]
+"""The fingerprint of each captured number that was compiled in, by its position among `captured_numbers`."""
+
+
 class Variants:
     def __init__(self, function: FunctionType) -> None:
         self._function = function
-        self._known: dict[tuple[Signature, Dim3], list[Variant]] = {}
+        self._known: dict[tuple[Signature, Dim3], list[tuple[_Pins, Variant]]] = {}
         self._lock = threading.Lock()
 
     def get(self, signature: Signature, block: Dim3) -> Variant:
         key = signature, block
         versions = self._known.get(key, [])
-        for variant in versions:
-            if all(guard.holds() for guard in variant.program.guards):
+        for pins, variant in versions:
+            if (not pins or pins == _pins(signature, pins)) and all(guard.holds() for guard in variant.program.guards):
                 return variant
-        program = pipeline.build_program(self._function, signature, block, probe)
+        positions, program = self._compile(signature, block, set(versions[0][0] if versions else ()))
         variant = Variant(program, Proofs(program), {})
         with self._lock:
-            self._known[key] = [variant, *versions[: _MOST_VERSIONS - 1]]
+            self._known[key] = [(_pins(signature, positions), variant), *versions[: _MOST_VERSIONS - 1]]
             if len(self._known) > _MOST_SIGNATURES:
                 del self._known[next(iter(self._known))]
         return variant
+
+    def _compile(self, signature: Signature, block: Dim3, likely: set[int]) -> tuple[set[int], Program]:
+        """Pins as few captured numbers as it can. One is needed as a constant if the kernel is refused without it."""
+
+        def build(positions: Collection[int]) -> Program:
+            return pipeline.build_program(self._function, pinned(signature, positions), block, probe)
+
+        needed = set(range(sum(1 for _ in captured_numbers(signature))))
+        if likely != needed:
+            with suppress(CompileError):
+                return likely, build(likely)
+        program = build(needed)
+        groups = _halves(sorted(needed)) if likely != needed else []
+        while groups:
+            group = groups.pop()
+            try:
+                program = build(needed.difference(group))
+                needed.difference_update(group)
+            except CompileError:
+                groups += _halves(group)
+        return needed, program
+
+
+def _halves(positions: list[int]) -> list[list[int]]:
+    middle = len(positions) // 2
+    return [positions[:middle], positions[middle:]] if middle else []
+
+
+def _pins(signature: Signature, positions: Collection[int]) -> _Pins:
+    return {at: fingerprint(number) for at, number in enumerate(captured_numbers(signature)) if at in positions}

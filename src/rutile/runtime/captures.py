@@ -1,0 +1,91 @@
+"""Opens a function that is passed to a kernel, so that what it holds travels as parameters.
+
+Nothing here is converted or refused: a capture keeps its own type, and what cannot travel is a constant.
+"""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+from rutile.frontend.fingerprints import fingerprint
+from rutile.frontend.signature import CapturedSpec, ConstantSpec, FunctionSpec, MethodSpec, RecordSpec, Spec
+from rutile.language import numbers, records
+from rutile.language.declare import is_library
+from rutile.runtime import interop
+from rutile.runtime.arguments import Arguments, CapturedArgument
+
+_MOST_NUMBERS = 32
+"""A tuple of more is a table, which belongs in constant memory."""
+
+
+def constant(value: object) -> Spec:
+    # A lambda written in a call is a new object every time, and should not be compiled every time.
+    if isinstance(value, FunctionType) and _is_plain(value) and not any(_held(value)):
+        return ConstantSpec(fingerprint([value.__code__, value.__globals__]), value)
+    return ConstantSpec(fingerprint(value), value)
+
+
+def spec_of(name: str, value: Any, arguments: Arguments, within: Sequence[object] = ()) -> Spec:
+    """`within` has what holds the value, which may be the value itself, as for a recursive function."""
+
+    def each(suffixes: Sequence[str], items: Sequence[object]) -> tuple[Spec, ...]:
+        pairs = zip(suffixes, items, strict=True)
+        return tuple([spec_of(name + suffix, item, arguments, (*within, value)) for suffix, item in pairs])
+
+    cls = type(value)
+    if (number_type := numbers.of_class(cls)) and (cls is not int or value in number_type.part.limits):
+        return CapturedSpec(arguments.add_number(value, number_type), value)
+    if interop.is_array(value):
+        spec = arguments.add_array(name, value)
+        arguments.arrays[-1] = CapturedArgument(*arguments.arrays[-1])
+        return spec
+    if any(value is outer for outer in within):
+        return constant(value)
+    if cls is FunctionType and _is_plain(value):
+        captures, defaults = _held(value)
+        if captures or defaults:
+            items = each([f".{held}" for held in (*captures, *defaults)], [*captures.values(), *defaults.values()])
+            key = fingerprint([value.__code__, value.__globals__])
+            return FunctionSpec(key, _emptied(value), tuple(captures), tuple(defaults), items)
+    elif cls is MethodType:
+        return MethodSpec((), (constant(value.__func__), *each([""], [value.__self__])))
+    elif cls is functools.partial:
+        suffixes = ["", *records.suffixes(tuple, len(value.args)), *(f".{keyword}" for keyword in value.keywords)]
+        return MethodSpec(tuple(value.keywords), each(suffixes, [value.func, *value.args, *value.keywords.values()]))
+    elif (records.is_record(value) and not records.hidden_state(value)) or (cls in (tuple, list) and _is_short(value)):
+        fields = records.fields_of(value)
+        return RecordSpec(cls, each(records.suffixes(cls, len(fields)), fields))
+    return constant(value)
+
+
+def _is_plain(function: FunctionType) -> bool:
+    """Whether it is the user's, and has no attributes of its own that kernel code could read."""
+    return not is_library(function) and vars(function).keys() <= {"__wrapped__"}
+
+
+def _is_short(items: Sequence[object]) -> bool:
+    pending, count = list(items), 0
+    while pending and count + len(pending) <= _MOST_NUMBERS:
+        item = pending.pop()
+        count += 1
+        pending += item if isinstance(item, tuple | list) else ()
+    return not pending
+
+
+def _held(function: FunctionType) -> tuple[dict[str, object], dict[str, object]]:
+    """Its captures that are set, and its defaults."""
+    code, captures = function.__code__, {}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):
+            captures[name] = cell.cell_contents
+    positional = zip(
+        reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False
+    )
+    return captures, dict(positional) | (function.__kwdefaults__ or {})
+
+
+def _emptied(function: FunctionType) -> FunctionType:
+    cells = tuple(CellType() for _ in function.__code__.co_freevars)
+    return FunctionType(function.__code__, function.__globals__, closure=cells)
