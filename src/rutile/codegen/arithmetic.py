@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from rutile.codegen import float8
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand
-from rutile.ir import ops
+from rutile.ir import fold, ops
 from rutile.ir.types import Scalar
 from rutile.ir.values import Const
 
@@ -61,9 +62,11 @@ def compare(target: Target, op: ops.Compare, a: Operand, b: Operand) -> Operand:
 def convert(target: Target, value: Operand, source: Scalar, result: Scalar) -> Operand:
     code, type = target.code, target.type(result)
     if source.is_narrow:
-        return target.widen(source, value)
+        return float8.widen(target, source, value) if source.size == 1 else target.widen(source, value)
+    if result.is_from_ml_dtypes and source is not Scalar.F32:
+        value = _to_odd_f32(target, value, source)
     if result.is_narrow:
-        return target.narrow(result, value)
+        return float8.narrow(target, result, value) if result.size == 1 else target.narrow(result, value)
     if source.is_float and result.is_float:
         return code.cast("fpext" if result.bits > source.bits else "fptrunc", value, type)
     if source.is_float:
@@ -72,6 +75,24 @@ def convert(target: Target, value: Operand, source: Scalar, result: Scalar) -> O
     if result.is_float:
         return code.cast("sitofp" if source.is_signed else "uitofp", value, type)
     return code.cast("trunc" if result.bits < source.bits else "sext" if source.is_signed else "zext", value, type)
+
+
+def _to_odd_f32(target: Target, value: Operand, source: Scalar) -> Operand:
+    """An f32 that rounds to a narrower float as the value itself would."""
+    code = target.code
+    if source.is_integer and source.size == 8:
+        is_exact = code.compare("ult", code.binary("add", value, 2**52 * source.is_signed), 2**53)
+        value = code.select(is_exact, value, _round_to_odd(code, value, 12))
+    if source.is_integer:
+        value = convert(target, value, source, Scalar.F64)
+    bits = _round_to_odd(code, code.cast("bitcast", value, "i64"), 53 - fold.ODD_BITS)
+    return code.cast("fptrunc", code.cast("bitcast", bits, "double"), "float")
+
+
+def _round_to_odd(code: Function, bits: Operand, dropped: int) -> Operand:
+    """Clears the low bits, and sets the next one if any of them was set."""
+    low = (1 << dropped) - 1
+    return code.binary("and", code.binary("or", bits, code.binary("add", code.binary("and", bits, low), low)), ~low)
 
 
 def math(target: Target, op: ops.Math, operands: Sequence[Operand]) -> Operand:

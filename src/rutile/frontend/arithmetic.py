@@ -1,6 +1,5 @@
 """Python's arithmetic operators on numbers, with NumPy 2's rules for types."""
 
-import enum
 import operator
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -9,9 +8,10 @@ from rutile.diagnostics.errors import CompileError
 from rutile.frontend import host
 from rutile.frontend.casts import cast, known_integer, machine, machine_parts, type_of
 from rutile.frontend.context import Context
-from rutile.frontend.values import Constant, Number, Tuple, Value, number
+from rutile.frontend.values import Constant, Number, Tuple, Value, enum_class, number
 from rutile.ir import ops
 from rutile.ir import values as ir
+from rutile.ir.builder import Builder
 from rutile.language import numbers
 from rutile.language.numbers import F32, F64, PY_BOOL, PY_FLOAT, PY_INT, Kind, NumberType
 from rutile.language.prelude import complexes, real
@@ -42,10 +42,20 @@ _ON_COMPLEX = {ADD: complexes.add, SUB: complexes.sub, MUL: complexes.mul, DIV: 
 _DOUBLES = F64, numbers.C128
 
 
+def is_int_member(value: Value) -> bool:
+    """To NumPy only `int` itself is weak, and a member of an `IntEnum` is an i64."""
+    return value.number_type is PY_INT and enum_class(value) is not None
+
+
+def turns_double(result: NumberType, *operands: NumberType) -> bool:
+    """Whether NumPy's numbers give a result in 64-bit floats that none of them asked for."""
+    return result in _DOUBLES and not any(type in _DOUBLES for type in operands) and not all(t.weak for t in operands)
+
+
 def operand_types(a: Value, b: Value) -> tuple[NumberType, NumberType]:
     left, right = type_of(a), type_of(b)
-    if not (left.weak and right.weak):  # to NumPy, only `int` itself is weak, and not an `IntEnum`
-        left, right = (numbers.I64 if isinstance(getattr(x, "object", None), enum.Enum) else type_of(x) for x in (a, b))
+    if not (left.weak and right.weak):
+        left, right = (numbers.I64 if is_int_member(x) else type_of(x) for x in (a, b))
     # np.float64 is a subclass of `float`, so the operators of Python's `complex` take it for one.
     return left, PY_FLOAT if left is numbers.PY_COMPLEX and right is F64 else right
 
@@ -62,7 +72,7 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     else:
         pair = cx.call(_ON_COMPLEX[op], cast(cx.builder, a, type), cast(cx.builder, b, type))
         result = number(type, *(machine(cx.builder, part, numbers.real_part(type)) for part in pair.parts))
-    if type in _DOUBLES and left not in _DOUBLES and right not in _DOUBLES and isinstance(result, Number):
+    if turns_double(type, left, right) and isinstance(result, Number):
         cx.warn(f"`{left} {op.symbol} {right}` is computed in {type}, which is slow on a GPU: convert with `f32(...)`")
     return result
 
@@ -126,13 +136,18 @@ def _on_integers(cx: Context, op: Operator, a: Value, b: Value, type: NumberType
 
 
 def working_type(type: NumberType) -> NumberType:
-    """NumPy computes with 16-bit floats in f32, and rounds each result."""
+    """NumPy computes with narrow floats in f32, and rounds each result."""
     return F32 if type.part.is_narrow else type
+
+
+def as_operand(builder: Builder, value: Value, type: NumberType) -> Value:
+    """The value as an operation in that type sees it."""
+    return cast(builder, cast(builder, value, F32) if numbers.rounds_twice(type_of(value), type) else value, type)
 
 
 def _on_floats(cx: Context, op: Operator, a: Value, b: Value, type: NumberType) -> Value:
     builder, working = cx.builder, working_type(type)
-    a, b = (cast(builder, cast(builder, operand, type), working) for operand in (a, b))
+    a, b = (cast(builder, as_operand(builder, operand, type), working) for operand in (a, b))
     if op.machine is None:
         result = cx.call(real.float_power, a, b)
     elif op in (FLOORDIV, MOD):

@@ -10,10 +10,11 @@ from rutile.diagnostics.suggest import did_you_mean
 from rutile.frontend import arithmetic, indexing
 from rutile.frontend.casts import cast, machine
 from rutile.frontend.context import Context
+from rutile.frontend.elements import access_operands
 from rutile.frontend.values import NONE, Constant, Value, View, host_object, number
 from rutile.ir import ops
 from rutile.language import atomic
-from rutile.language.numbers import Kind
+from rutile.language.numbers import Kind, NumberType
 
 _RELAXED, _SEQ_CST, _DEVICE = Constant("relaxed"), Constant("seq_cst"), Constant("device")
 
@@ -57,6 +58,9 @@ def _element(cx: Context, name: str, array: Value, index: Value) -> View:
     if not isinstance(array, View):
         help = f"pass the array and the index apart, as in `atomic.{name}(x, i{', ...' * (name != 'load')})`"
         raise CompileError(f"`atomic.{name}` needs an array, but this is {array}", help=help)
+    if not isinstance(array.dtype, NumberType):
+        help = f'name a field of numbers, as in `atomic.{name}(x["field"], i{", ..." * (name != "load")})`'
+        raise CompileError(f"`atomic.{name}` needs integers or floats, but this is {array}", help=help)
     if name in ("and_", "or_", "xor") and array.dtype.kind is not Kind.INTEGER:
         raise CompileError(f"`atomic.{name}` needs integers, but this is {array}")
     if array.dtype.kind not in (Kind.INTEGER, Kind.FLOAT):
@@ -67,13 +71,19 @@ def _element(cx: Context, name: str, array: Value, index: Value) -> View:
     return element
 
 
+def _number_type(element: View) -> NumberType:
+    assert isinstance(element.dtype, NumberType)
+    return element.dtype
+
+
 def _access(cx: Context, kind: ops.AtomicKind, element: View, values: Sequence[Value], **ordering: Any) -> Value:
-    operands = indexing.access_operands(cx, element) + [machine(cx.builder, value, element.dtype) for value in values]
-    op = ops.Atomic(kind=kind, operands=operands, span=cx.builder.span, **ordering)
+    type = _number_type(element)
+    operands = access_operands(cx, element) + [machine(cx.builder, value, type) for value in values]
+    op = ops.Atomic(kind=kind, field=element.field, operands=operands, span=cx.builder.span, **ordering)
     if kind == "store":
         cx.builder.append(op)
         return NONE
-    return number(element.dtype, cx.builder.define(op, element.dtype.part))
+    return number(type, cx.builder.define(op, type.part))
 
 
 def _update(
@@ -81,7 +91,7 @@ def _update(
 ) -> Value:
     element = _element(cx, name, array, index)
     if name == "sub":
-        value = arithmetic.unary(cx, "-", cast(cx.builder, value, element.dtype))
+        value = arithmetic.unary(cx, "-", cast(cx.builder, value, _number_type(element)))
     return _access(cx, _UPDATES[name], element, [value], **_ordering(name, order, scope))
 
 

@@ -63,9 +63,9 @@ class Builder:
             return value
         if isinstance(value, Const):
             return Const(type, fold.convert(type, value.literal))
-        # As in NumPy and ml_dtypes, the 16-bit floats convert by way of f32, except from f64 to f16.
+        # Narrow floats convert by way of f32, except where that could round twice.
         if (source.is_narrow or type.is_narrow) and Scalar.F32 not in (source, type):
-            if (source, type) != (Scalar.F64, Scalar.F16):
+            if not (source is Scalar.F64 or (type is Scalar.BF16 and source.size >= 4)):
                 return self.convert(self.convert(value, Scalar.F32), type)
         elif type is Scalar.BOOL:
             return self.compare("ne", value, Const(source, fold.convert(source, 0)))

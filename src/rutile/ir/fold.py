@@ -11,6 +11,9 @@ from rutile.ir.ops import BinaryKind, Comparison
 from rutile.ir.types import Scalar
 from rutile.ir.values import Literal
 
+ODD_BITS = 16
+"""Rounded to odd at this precision, a number fits an f32, and then rounds to bf16 or less as it would have at once."""
+
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -38,6 +41,7 @@ _MATH_BY_OTHER_NAMES: dict[str, Callable[..., Any]] = {
     "ceil": np.ceil,
     "trunc": np.trunc,
     "rint": np.rint,
+    "logb": lambda x: math.frexp(x)[1] - 1 if x and math.isfinite(x) else math.log(abs(x)),
     "tgamma": math.gamma,
 }
 
@@ -62,18 +66,21 @@ def convert(type: Scalar, number: Literal) -> Literal:
             return type.wrap(int(number))
         return 0 if math.isnan(number) else int(min(max(number, type.limits.start), type.limits.stop - 1))
     with np.errstate(all="ignore"):
-        if type is not Scalar.F64 and not isinstance(number, float):
-            number = _round_to_odd(number)
-        if type is Scalar.BF16:  # ml_dtypes rounds to f32 first
-            number = float(np.float32(number))
+        if type.is_from_ml_dtypes:  # which rounds twice in its older releases
+            number = _round_to_odd(number, ODD_BITS)
+        elif type is not Scalar.F64 and not isinstance(number, float):
+            number = _round_to_odd(number, 53)
         return float(type.numpy(number))
 
 
-def _round_to_odd(number: int) -> float:
-    """A float that rounds to f32 as the integer itself would."""
-    spare = max(abs(number).bit_length() - 53, 0)
-    kept, lost = divmod(abs(number), 1 << spare)
-    return math.copysign((kept | bool(lost)) << spare, number)
+def _round_to_odd(number: Literal, bits: int) -> float:
+    """A float of so many bits, which rounds to a narrower one as the number itself would."""
+    if not math.isfinite(number):
+        return number
+    numerator, denominator = abs(number).as_integer_ratio()
+    spare = max(numerator.bit_length() - bits, 0)
+    kept, lost = divmod(numerator, 1 << spare)
+    return math.copysign(((kept | bool(lost)) << spare) / denominator, number)
 
 
 def bitcast(source: Scalar, type: Scalar, number: Literal) -> Literal | None:

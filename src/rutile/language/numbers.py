@@ -93,13 +93,14 @@ _OF_DTYPE = {
 }
 # np.longlong is the same dtype as np.int64, but on most platforms another class.
 _OF_CLASS = {type.python_class: type for type in (*_OF_DTYPE.values(), *_WEAK)} | {np.longlong: I64, np.ulonglong: U64}
+_OF_ML_DTYPES = {part.numpy_name: type for part, type in OF_SCALAR.items() if part.is_from_ml_dtypes}
 
 
 def of_class(cls: object) -> NumberType | None:
     """The type that `f32` or `float` names."""
     if not isinstance(cls, type):
         return None
-    return _OF_CLASS.get(cls) or (BF16 if cls.__module__ == "ml_dtypes" and cls is BF16.python_class else None)
+    return _OF_CLASS.get(cls) or (_OF_ML_DTYPES.get(cls.__name__) if cls.__module__ == "ml_dtypes" else None)
 
 
 def of_dtype(dtype: object) -> NumberType | None:
@@ -109,7 +110,7 @@ def of_dtype(dtype: object) -> NumberType | None:
 
 
 def of_number(number: object) -> NumberType | None:
-    return of_class(type(number)) or (PY_INT if isinstance(number, enum.IntEnum) else None)
+    return of_class(type(number)) or (PY_INT if isinstance(number, enum.Enum) and isinstance(number, int) else None)
 
 
 def real_part(type: NumberType) -> NumberType:
@@ -132,11 +133,23 @@ def promote(a: NumberType, b: NumberType) -> NumberType:
         if strong.kind is Kind.FLOAT:
             return C128 if strong is F64 else C64
         return _OF_DTYPE[np.dtype(weak.python_class)]
-    if BF16 in (a, b):
-        # Spelt out, because releases of ml_dtypes disagree.
-        other = b if a is BF16 else a
-        return BF16 if other is BF16 or other.part.size == 1 else promote(F32, other)
+    if a.part.is_from_ml_dtypes or b.part.is_from_ml_dtypes:
+        return _promote_as_ml_dtypes(a, b)
     return _OF_DTYPE[np.promote_types(a.python_class, b.python_class)]
+
+
+def _promote_as_ml_dtypes(a: NumberType, b: NumberType) -> NumberType:
+    """Spelt out, because its releases disagree."""
+    for own, other in (a, b), (b, a):
+        absorbs = other.part.size == 1 and (own is BF16 or other.kind <= Kind.INTEGER)
+        if own.part.is_from_ml_dtypes and (other is own or absorbs):
+            return own
+    return promote(*(F32 if type.part.is_from_ml_dtypes else type for type in (a, b)))
+
+
+def rounds_twice(source: NumberType, type: NumberType) -> bool:
+    """Whether an operand passes through f32 on its way to the type of an operation, as ml_dtypes has a `float` do."""
+    return source is PY_FLOAT and type.part.is_from_ml_dtypes
 
 
 def join(types: Iterable[NumberType], constants: Iterable[int | float] = ()) -> NumberType | None:
@@ -152,6 +165,8 @@ def join(types: Iterable[NumberType], constants: Iterable[int | float] = ()) -> 
         ):
             return None  # u64 and a signed type promote to f64
         largest = max((abs(number) for number in constants if math.isfinite(number)), default=0)
+        if joined.part is Scalar.F8E4M3 and any(map(math.isinf, constants)):
+            joined = F32  # it has no infinity
         wider = (promote(joined, type) for type in (PY_FLOAT, F32, F64))
         return next(type for type in wider if math.isfinite(fold.convert(type.part, largest)))
     needed = [*(limit for type in types for limit in (type.part.limits[0], type.part.limits[-1])), *constants]

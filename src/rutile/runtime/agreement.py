@@ -8,7 +8,14 @@ import numpy.typing as npt
 from rutile.ir.types import Scalar
 from rutile.language import numbers
 
-TOLERANCES = {Scalar.F16: 1e-2, Scalar.BF16: 4e-2, Scalar.F32: 1e-4, Scalar.F64: 1e-11}
+TOLERANCES = {
+    Scalar.F8E4M3: 0.125,
+    Scalar.F8E5M2: 0.25,
+    Scalar.F16: 1e-2,
+    Scalar.BF16: 4e-2,
+    Scalar.F32: 1e-4,
+    Scalar.F64: 1e-11,
+}
 """How far a float may be off, as a share of the expected value or of the array's median magnitude, whichever is more.
 
 The median is there because a sum that cancels keeps the rounding errors of its terms.
@@ -22,11 +29,27 @@ def first_difference(found: npt.NDArray[Any], expected: npt.NDArray[Any]) -> tup
 
 
 def agree_as_multisets(found: npt.NDArray[Any], expected: npt.NDArray[Any]) -> bool:
-    ordered = [array.ravel()[np.argsort(_widened(array), axis=None)] for array in (found, expected)]
+    ordered = [array.ravel()[np.lexsort(list(map(_widened, _columns(array.ravel()))))] for array in (found, expected)]
     return bool(_agree(*ordered).all())
 
 
+def _columns(array: npt.NDArray[Any]) -> list[npt.NDArray[Any]]:
+    """For each number in an element, such as a record, an array of the same shape."""
+    if not array.dtype.names:
+        return [array]
+    fields = [array[name] for name in array.dtype.names]
+    items = (field[(..., *at)] for field in fields for at in np.ndindex(field.shape[array.ndim :]))
+    return [column for item in items for column in _columns(item)]
+
+
 def _agree(found: npt.NDArray[Any], expected: npt.NDArray[Any]) -> npt.NDArray[np.bool_]:
+    columns, wanted = _columns(found), _columns(expected)
+    if len(columns) != len(wanted):
+        return np.zeros(found.shape, np.bool_)
+    return np.asarray(np.all(list(map(_numbers_agree, columns, wanted)), axis=0))
+
+
+def _numbers_agree(found: npt.NDArray[Any], expected: npt.NDArray[Any]) -> npt.NDArray[np.bool_]:
     type = numbers.of_dtype(found.dtype)
     if type is None or type.part not in TOLERANCES:
         is_exact = expected.dtype.kind in "biu"  # else NumPy would round the integers to compare them

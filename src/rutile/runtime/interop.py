@@ -17,6 +17,8 @@ _Reader = Callable[[Any], ArrayInfo]
 
 _LEGACY_STREAM = 1  # another name for the default stream
 
+_ML_DTYPES = {scalar.numpy_name: scalar for scalar in Scalar if scalar.is_from_ml_dtypes}
+
 _registered: dict[type, _Reader] = {}
 
 
@@ -62,7 +64,7 @@ def _of_masked(array: Any) -> ArrayInfo:
 def _torch_dtype(dtype: object) -> np.dtype[Any]:
     name = str(dtype).removeprefix("torch.")
     try:
-        return np.dtype(Scalar.BF16.numpy if name == "bfloat16" else name)
+        return np.dtype(_ML_DTYPES[name].numpy if name in _ML_DTYPES else name)
     except TypeError:
         raise Unfit(f"holds {dtype}, which kernels do not support") from None
 

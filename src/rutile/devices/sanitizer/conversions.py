@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from rutile.diagnostics.errors import CompileError
+from rutile.ir import fold
 from rutile.language import numbers
-from rutile.language.numbers import BF16, Kind, NumberType
+from rutile.language.numbers import Kind, NumberType
 
 Convert = Callable[[Any], Any]
 
@@ -84,12 +85,18 @@ def conversion(source: NumberType, target: NumberType) -> Convert:
         return lambda value: cls(float(to_real(value)))
     if target.kind is Kind.INTEGER:
         return _to_integer(source, target)
-    if target is BF16 and source is not BF16:
-        to_single = conversion(source, numbers.F32)
-        return lambda value: cls(to_single(value))
+    if target.part.is_from_ml_dtypes and source is not target:
+        exact = float if source.kind is Kind.FLOAT else int
+        return lambda value: cls(fold.convert(target.part, exact(value)))
     if source is numbers.PY_INT and target is numbers.F32:
         return _int_to_single
-    return (lambda value: cls(float(value))) if source is BF16 and target is not BF16 else cls
+    return (lambda value: cls(float(value))) if source.part.is_from_ml_dtypes and source is not target else cls
+
+
+def operand_conversion(source: NumberType, target: NumberType) -> Convert:
+    """To the type of an operation."""
+    convert = conversion(source, target)
+    return (lambda value: convert(np.float32(value))) if numbers.rounds_twice(source, target) else convert
 
 
 def _to_integer(source: NumberType, target: NumberType) -> Convert:

@@ -4,17 +4,21 @@ import contextlib
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from rutile.devices.sanitizer.complexes import COMPLEX_FUNCTIONS
 from rutile.devices.sanitizer.conversions import converter, type_of, wrap
 from rutile.devices.sanitizer.operators import BINARY, COMPARISONS, UNARY
 from rutile.devices.sanitizer.real import REAL_FUNCTIONS
 from rutile.devices.sanitizer.threads import current_worker
+from rutile.devices.sanitizer.ufuncs import NUMPY_FUNCTIONS
 from rutile.devices.sanitizer.views import View
-from rutile.language import helpers, numbers
+from rutile.diagnostics.errors import CompileError
+from rutile.language import bits, helpers, numbers, random
 from rutile.language.numbers import PY_INT, Kind, NumberType
 from rutile.language.prelude.sequences import NO_ITEMS
 
@@ -61,7 +65,12 @@ def _whole(rounding: Callable[[float], int]) -> Callable[..., Any]:
 
 
 def _round(number: Any, ndigits: Any = None) -> Any:
-    return _whole(round)(number) if ndigits is None else round(number, ndigits)
+    if ndigits is None:
+        return _whole(round)(number)
+    if type_of(number).part.is_from_ml_dtypes:  # they have no `__round__`
+        return np.round(number, ndigits)
+    rounded = round(number, ndigits)
+    return wrap(rounded) if type(rounded) is int and number == wrap(number) else rounded
 
 
 def _extreme(beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -89,6 +98,33 @@ def _on_integers(function: Callable[..., int]) -> Callable[..., int]:
     return lambda *integers: wrap(function(*map(operator.index, integers)))
 
 
+def _perm(n: Any, k: Any = None, /) -> int:
+    n, k = operator.index(n), operator.index(n if k is None else k)
+    return 0 if 66 < k <= n else wrap(math.perm(n, k))
+
+
+def _sumprod(p: Any, q: Any, /) -> Any:
+    return functools.reduce(BINARY["add"], (BINARY["mul"](a, b) for a, b in zip(p, q, strict=True)), 0)
+
+
+def _as_on_the_host(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For the language's own functions that are exact there, and raise `TypeError` for what a kernel refuses."""
+
+    def stand_in(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return function(*arguments, **keywords)
+        except TypeError as error:
+            raise CompileError(str(error)) from None
+
+    return stand_in
+
+
+_FOR_THE_HOST_TOO: tuple[Callable[..., Any], ...] = (
+    *(bits.bitcast, bits.leading_zeros, bits.mul_high, bits.popcount, bits.reverse),
+    *(random.normal, random.philox, random.uniform),
+)
+
+
 def _class_of(value: Any, /) -> type:
     return np.ndarray if type(value) is View else type(value)
 
@@ -103,6 +139,10 @@ def _unsafe(reason: str) -> Iterator[None]:
 
 STAND_INS: dict[object, Callable[..., Any]] = {
     **REAL_FUNCTIONS,
+    **COMPLEX_FUNCTIONS,
+    **NUMPY_FUNCTIONS,
+    **{function: _as_on_the_host(function) for function in _FOR_THE_HOST_TOO},
+    **({math.sumprod: _sumprod} if sys.version_info >= (3, 12) else {}),
     **{getattr(operator, name): op for name, op in (BINARY | COMPARISONS | UNARY).items()},
     abs: UNARY["abs"],
     divmod: lambda a, b, /: (BINARY["floordiv"](a, b), BINARY["mod"](a, b)),
@@ -117,6 +157,7 @@ STAND_INS: dict[object, Callable[..., Any]] = {
     type: _class_of,
     operator.index: _index,
     math.ceil: _whole(math.ceil),
+    math.comb: _on_integers(math.comb),
     math.floor: _whole(math.floor),
     math.trunc: _whole(math.trunc),
     # From 66 on, a factorial has 64 factors of two, and so wraps to 0.
@@ -124,6 +165,7 @@ STAND_INS: dict[object, Callable[..., Any]] = {
     math.gcd: _on_integers(math.gcd),
     math.isqrt: _on_integers(math.isqrt),
     math.lcm: _on_integers(math.lcm),
+    math.perm: _perm,
     math.prod: lambda items, /, *, start=1: functools.reduce(BINARY["mul"], items, start),
     helpers.unroll: helpers.unroll,
     helpers.unsafe: _unsafe,

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from rutile.devices.sanitizer.conversions import LEAST, MOST, conversion, is_strong, not_a_number, type_of_class, wrap
+from rutile.devices.sanitizer.conversions import (
+    LEAST,
+    MOST,
+    is_strong,
+    not_a_number,
+    operand_conversion,
+    type_of_class,
+    wrap,
+)
 from rutile.devices.sanitizer.views import View
 from rutile.language import numbers
 from rutile.language.numbers import BOOL, F64, PY_BOOL, PY_COMPLEX, PY_FLOAT, PY_INT, Kind, NumberType
@@ -42,7 +50,7 @@ def _on_others(op: Binary) -> Binary:
 def _converted(op: Binary, left: NumberType, right: NumberType, type: NumberType) -> Binary:
     if left is type and right is type:
         return op
-    first, second = conversion(left, type), conversion(right, type)
+    first, second = operand_conversion(left, type), operand_conversion(right, type)
     if left is type:
         return lambda a, b: op(a, second(b))
     return (lambda a, b: op(first(a), b)) if right is type else lambda a, b: op(first(a), second(b))

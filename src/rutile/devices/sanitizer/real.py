@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from rutile.devices.sanitizer.conversions import converter, type_of
 from rutile.diagnostics.errors import CompileError
-from rutile.language.numbers import F32, F64, PY_FLOAT, Kind, NumberType
+from rutile.language.numbers import F32, PY_FLOAT, Kind, NumberType
+from rutile.language.signatures import is_single
 
 _ON_FLOATS = (
     "acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh degrees erf erfc exp exp2 expm1 fabs fma fmod gamma "
@@ -42,8 +44,7 @@ def _operands(numbers: Sequence[Any]) -> tuple[NumberType, list[float]]:
     types = [type_of(number) for number in numbers]
     if any(type.kind is Kind.COMPLEX for type in types):
         raise CompileError("`math` does not take complex numbers", help="take the `.real`, the `.imag` or the `abs()`")
-    is_single = F64 not in types and any(type.kind is Kind.FLOAT and not type.weak for type in types)
-    result = F32 if is_single else PY_FLOAT
+    result = F32 if is_single(*types) else PY_FLOAT
     return result, [float(converter(result)(number)) for number in numbers]
 
 
@@ -84,6 +85,25 @@ def _dist(p: Any, q: Any, /) -> Any:
     return result.python_class(math.dist(operands[: len(p)], operands[len(p) :]))
 
 
+def _ulp(x: Any, /) -> Any:
+    result, (real,) = _operands([x])
+    if result is PY_FLOAT:
+        return math.ulp(real)
+    return np.float32(max(math.ulp(real) * 2**29, np.finfo(np.float32).smallest_subnormal.item()))
+
+
+def _fsum(items: Any, /) -> Any:
+    numbers = list(items)
+    result, operands = _operands(numbers)[0], [_operands([number])[1][0] for number in numbers]
+    if not all(map(math.isfinite, operands)):
+        return result.python_class(sum(x for x in operands if not math.isfinite(x)))
+    total = sum(map(Fraction, operands))  # `fsum` itself raises if a partial sum overflows
+    try:
+        return result.python_class(float(total))
+    except OverflowError:
+        return result.python_class(math.inf if total > 0 else -math.inf)
+
+
 def _function(name: str) -> Callable[..., Any]:
     return lambda *numbers: c_math(name, *numbers)
 
@@ -97,6 +117,8 @@ REAL_FUNCTIONS: dict[object, Callable[..., Any]] = {
     **{getattr(math, name): _test(getattr(math, name)) for name in _TESTS},
     math.dist: _dist,
     math.frexp: _frexp,
+    math.fsum: _fsum,
     math.ldexp: _ldexp,
     math.modf: _modf,
+    math.ulp: _ulp,
 }

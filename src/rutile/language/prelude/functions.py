@@ -5,12 +5,12 @@ import math
 import operator
 from typing import Any
 
-import numpy as np
-
 from rutile.language.declare import replaces
-from rutile.language.numbers import f64, i32, u64
+from rutile.language.numbers import i32
+from rutile.language.prelude.integers import modular_power
 from rutile.language.prelude.iterables import positions
-from rutile.language.primitives import c_math, check, require
+from rutile.language.prelude.operators import is_record
+from rutile.language.primitives import c_math, check
 
 _SAME_NAME_IN_C = {
     1: "acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1 fabs lgamma log10 log1p log2 sin sinh "
@@ -27,48 +27,17 @@ C_FUNCTIONS: dict[object, tuple[str, int]] = {
 } | {math.gamma: ("tgamma", 1)}
 """Functions of `math` that are one call to C's library or to libdevice: the name there, and how many arguments."""
 
-_INTEGERS = (int, np.integer, np.bool_)
-
 
 def _real(x: Any) -> Any:
     """`x` in the type that `math` computes it in."""
     return c_math("copysign", x, x)
 
 
-@replaces(builtins.divmod)
-def _divmod(a: Any, b: Any, /) -> tuple[Any, Any]:
-    return a // b, a % b
-
-
 @replaces(builtins.pow)
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
-    require(mod is None, "`pow` with a modulus is not supported in a kernel")
-    return base**exp
-
-
-def _whole(name: str, x: Any) -> int:
-    return int(x) if isinstance(x, _INTEGERS) else int(c_math(name, x))
-
-
-@replaces(builtins.round)
-def _round(number: Any, ndigits: Any = None) -> int:
-    require(ndigits is None, "`round` to a number of digits is not supported in a kernel: scale, round and scale back")
-    return _whole("rint", number)
-
-
-@replaces(math.floor)
-def _floor(x: Any, /) -> int:
-    return _whole("floor", x)
-
-
-@replaces(math.ceil)
-def _ceil(x: Any, /) -> int:
-    return _whole("ceil", x)
-
-
-@replaces(math.trunc)
-def _trunc(x: Any, /) -> int:
-    return int(x)
+    if mod is None:
+        return base**exp
+    return base.__pow__(exp, mod) if is_record(base) else modular_power(base, exp, mod)
 
 
 @replaces(math.log)
@@ -143,38 +112,8 @@ def _modf(x: Any, /) -> tuple[Any, Any]:
     return c_math("copysign", 0 if math.isinf(x) else _real(x) - whole, x), whole
 
 
-def _magnitude(n: Any) -> Any:
-    return u64(-operator.index(n)) if n < 0 else u64(operator.index(n))
-
-
-@replaces(math.gcd)
-def _gcd(*integers: Any) -> int:
-    divisor = u64(0)
-    for integer in integers:
-        other = _magnitude(integer)
-        while other:
-            divisor, other = other, divisor % other
-    return int(divisor)
-
-
-@replaces(math.lcm)
-def _lcm(*integers: Any) -> int:
-    multiple = 1
-    for integer in integers:
-        multiple = multiple // math.gcd(multiple, integer) * int(_magnitude(integer)) if multiple and integer else 0
-    return multiple
-
-
-@replaces(math.isqrt)
-def _isqrt(n: Any, /) -> int:
-    check(n >= 0, ValueError, "isqrt() of the negative number {}", n)
-    square = _magnitude(n)
-    root = u64(min(int(c_math("sqrt", f64(square))), 2**32 - 1))
-    return int(root) - 1 if root * root > square else int(root)
-
-
-@replaces(math.factorial)
-def _factorial(n: Any, /) -> int:
-    check(n >= 0, ValueError, "factorial() of the negative number {}", n)
-    # From 66 on, the product has 64 factors of two, and so wraps to 0.
-    return math.prod(range(2, min(operator.index(n), 66) + 1))
+@replaces(math.ulp)
+def _ulp(x: Any, /) -> Any:
+    size = c_math("fabs", x)
+    above = c_math("nextafter", size, math.inf)
+    return above - size if above < math.inf else size - c_math("nextafter", size, 0)
