@@ -46,7 +46,7 @@ class CudaDevice(Device):
         self._kernels: list[object] = []  # never unloaded, as a queued launch or a captured graph may need the code
         with self.current():
             with reported_as("cuda.core.Device.set_current"):
-                self._device.setcurrent()
+                self._device.set_current()
             self.faults = FaultInbox()
 
     @contextmanager
