@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,32 @@ def starred_targets(a, b):
     return first, len(middle), middle[1], x - y, ((a, b) * 2 + (7,))[3:][1]
 
 
+def plus_one(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs) + 1
+
+    return wrapper
+
+
+@plus_one
+@plus_one
+def shifted(a, *, by=1):
+    return a << by
+
+
+@functools.cache
+def triangle(n):
+    return n and n + triangle(n - 1)
+
+
+def decorated(a, b):
+    def offset(scale, **others):
+        return weigh(a, scale=scale, **others)
+
+    return shifted(a), shifted(by=2, a=b), plus_one(offset)(b, offset=a, b=1), triangle(4)
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -76,6 +104,7 @@ def starred_targets(a, b):
         a_closure_holds_a_closure,
         recursion_bounded_by_constants,
         starred_targets,
+        decorated,
     ],
     ids=name_of,
 )
@@ -87,6 +116,14 @@ def test_unbounded_recursion_is_refused_in_a_short_message():
     text = str(refusal(lambda n: power(2, n), 3))
     assert "recursion must be bounded by constants" in text
     assert len(text.splitlines()) < 50
+
+
+def test_two_way_recursion_of_a_variable_is_refused_at_the_first_chain_that_is_too_long(monkeypatch):
+    def fibonacci(n):
+        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+    monkeypatch.setattr("rutile.frontend.context.MOST_STEPS", 10_000)
+    assert "recursion must be bounded by constants" in str(refusal(lambda n: fibonacci(n), 5))
 
 
 def test_an_exponential_inlining_is_refused(monkeypatch):
@@ -122,6 +159,9 @@ def another_kernel():
     [
         (lambda: weigh(1), "missing a required"),
         (lambda: weigh(1, offset=0, scael=2), "did you mean `scale`"),
+        (lambda: (lambda **more: weigh(1, offset=0, **more))(offset=1), "`offset` is given twice"),
+        (lambda: (lambda **more: more["a"])(a=1), "can only be passed on"),
+        (lambda: weigh(**SMALL), "name each argument"),
         (lambda: len(1, 2), "wrong arguments for `len`"),
         (lambda: f32(1, 2), "takes one argument"),
         (lambda: SMALL(1), "is not a function"),
@@ -134,4 +174,4 @@ def another_kernel():
 def test_refused(function, words):
     error = refusal(function)
     assert words in str(error)
-    assert error.lines == [function.__code__.co_firstlineno]
+    assert sorted(set(error.lines)) == [function.__code__.co_firstlineno]

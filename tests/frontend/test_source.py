@@ -1,8 +1,12 @@
 import __future__
 
 import ast
+import importlib
 import linecache
 import os
+import py_compile
+import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -113,3 +117,61 @@ def test_under_python_dash_oo(tmp_path):
     script = tmp_path / "main.py"
     script.write_text(PROGRAM + "x = rt.zeros(1, i32)\n核[1](x, 0)\nprint(x.numpy())\n", encoding="utf-8")
     assert run_python("-OO", script).stdout == "[5]\n"
+
+
+PACKAGE = {
+    "__init__.py": "from .kernels import scale",
+    "maths.py": "FACTOR = 3\ndef tripled(x):\n    yield from (FACTOR * v for v in x)",
+    "kernels.py": f"{HEADER}from . import maths\n@rt.kernel(block=1)\ndef scale(x):\n    x[0] = sum(maths.tripled(x))",
+}
+
+
+@pytest.fixture
+def imported_from(monkeypatch):
+    def load(path):
+        monkeypatch.syspath_prepend(path)
+        return importlib.import_module("packaged")
+
+    yield load
+    for name in [name for name in sys.modules if name.startswith("packaged")]:
+        del sys.modules[name]
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_kernel_in_a_package(zipped, tmp_path, imported_from):
+    with zipfile.ZipFile(tmp_path / "wheel.zip", "w") as archive:
+        for name, text in PACKAGE.items():
+            archive.writestr(f"packaged/{name}", text)
+        archive.extractall(tmp_path / "site")
+    x = np.array([1, 2])
+    imported_from(tmp_path / ("wheel.zip" if zipped else "site")).scale[1](x)
+    assert x[0] == 9
+
+
+def test_a_helper_in_a_pyc_is_refused_at_the_call(tmp_path, imported_from):
+    (package := tmp_path / "packaged").mkdir()
+    for name, text in PACKAGE.items():
+        (package / name).write_text(text)
+    py_compile.compile(package / "maths.py", package / "maths.pyc")
+    (package / "maths.py").unlink()
+    with pytest.raises(rt.CompileError, match=r"(?s)source of `tripled` is not available.*\.pyc") as caught:
+        imported_from(tmp_path).scale[1](np.array([1, 2]))
+    assert caught.value.lines == [7]
+
+
+GENERIC = """
+def twice[T](x: T) -> T:
+    def again[U: (int, float)](y: U) -> U:
+        return y + y
+    return again(x)
+@rt.kernel(block=1)
+def double[T](x: MutArray[T]) -> None:
+    x[0] = twice(x[0])
+"""
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="needs Python 3.12's type parameters")
+def test_type_parameters(import_source):
+    x = np.array([1.5], rt.f32)
+    import_source(HEADER + GENERIC).double[1](x)
+    assert x[0] == 3

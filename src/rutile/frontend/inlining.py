@@ -8,17 +8,16 @@ from types import FunctionType
 
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.suggest import did_you_mean
-from rutile.frontend import names, statements
+from rutile.frontend import generators, names, statements
 from rutile.frontend.branches import Junction, scope
 from rutile.frontend.context import Context, Frame
 from rutile.frontend.expressions import evaluate
 from rutile.frontend.host import MISSING
+from rutile.frontend.keywords import Keywords
 from rutile.frontend.refusals import unsupported
 from rutile.frontend.source import Definition, find_definition
 from rutile.frontend.values import Closure, Tuple, Value
 from rutile.language.declare import is_library
-
-MOST_NESTED_CALLS = 100
 
 _Parameter = inspect.Parameter
 
@@ -65,19 +64,18 @@ def inline(
     cx: Context, definition: Definition, function: FunctionType, enclosing: Frame | None, arguments: Mapping[str, Value]
 ) -> Value:
     caller: Frame | None = getattr(cx, "frame", None)
-    sites = (*caller.call_sites, cx.node) if caller else ()
-    if len(sites) > MOST_NESTED_CALLS:
-        raise CompileError(
-            f"calls are nested more than {MOST_NESTED_CALLS} deep",
-            help="every call is inlined, so recursion must be bounded by constants: write a loop",
-        )
+    if caller and definition.suspension and not isinstance(definition.node, ast.AsyncFunctionDef):
+        return generators.of_call(cx, definition, function, enclosing, arguments)
+    sites = generators.within_limit((*caller.call_sites, cx.node) if caller else ())
     call_span = cx.builder.span if caller else None
 
     def body(returns: Junction) -> Value | None:
         frame = cx.frame = Frame(definition, function, enclosing, call_span, sites, returns, is_library(function))
         if definition.suspension:
             cx.enter(definition.suspension)
-            raise unsupported(definition.suspension)
+            if isinstance(definition.node, ast.AsyncFunctionDef):
+                raise unsupported(definition.node)
+            raise CompileError("a kernel cannot be a generator function", help="store each item in a `MutArray`")
         cx.variables.update({(frame, name): value for name, value in arguments.items()})
         frames.append(frame)
         if isinstance(definition.node, ast.Lambda):
@@ -101,13 +99,12 @@ def inline(
 @functools.lru_cache(maxsize=4096)
 def _signature(definition: Definition) -> inspect.Signature:
     spec = definition.node.args
-    if spec.kwarg:
-        raise CompileError(f"`{definition.name}` takes `**{spec.kwarg.arg}`, which a kernel cannot", help="name each")
     kinds = (
         (spec.posonlyargs, _Parameter.POSITIONAL_ONLY),
         (spec.args, _Parameter.POSITIONAL_OR_KEYWORD),
         ([spec.vararg] if spec.vararg else [], _Parameter.VAR_POSITIONAL),
         (spec.kwonlyargs, _Parameter.KEYWORD_ONLY),
+        ([spec.kwarg] if spec.kwarg else [], _Parameter.VAR_KEYWORD),
     )
     return inspect.Signature(
         [
@@ -126,6 +123,8 @@ def _bind(
     arguments = bind(name, _signature(definition), args, kwargs).arguments
     if starred := definition.node.args.vararg:
         arguments[starred.arg] = Tuple(arguments.get(starred.arg, ()))
+    if others := definition.node.args.kwarg:
+        arguments[others.arg] = Keywords(arguments.get(others.arg, {}))
     return dict(arguments)
 
 

@@ -1,35 +1,38 @@
-"""Runs a body for each item of a range, an array, a tuple or a generator.
+"""Runs a body for each item of an iterable.
 
 Iteration is turned inside out: the iterable builds the loops, and calls back for the body. So a generator needs no
-state at run time, but must be consumed in one go, and only once.
+state at run time, and the body is compiled once for each `yield`. Only `next` and `zip` need `stepping.py`.
 """
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import NamedTuple
+import functools
+import operator
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import indexing, loops, merge, names
+from rutile.diagnostics.span import Span
+from rutile.frontend import generators, indexing, iterables, loops, merge, names, stepping
 from rutile.frontend.assignment import assign
 from rutile.frontend.branches import Junction, branch, scope
-from rutile.frontend.casts import machine
+from rutile.frontend.casts import known_integer, machine
 from rutile.frontend.context import Context, Frame, LoopExits, Variable
 from rutile.frontend.expressions import condition, constant_length, evaluate, items_of
-from rutile.frontend.source import comprehension_of
+from rutile.frontend.generators import GeneratorFrame
+from rutile.frontend.operators import MOST_ITEMS
+from rutile.frontend.source import Definition, suspends
 from rutile.frontend.values import (
     ABSENT,
-    TRUE,
+    NONE,
     Constant,
     Generator,
     IfSet,
     Range,
     Tuple,
-    Unusable,
     Value,
     View,
-    is_none,
+    host_object,
 )
 from rutile.ir import ops
 from rutile.language import helpers
@@ -37,154 +40,262 @@ from rutile.language.numbers import PY_BOOL
 from rutile.language.prelude import sequences
 
 _EMPTY = Tuple(())
+_KEEP_IT_LAZY = "or loop over it as it is: a `for`, `sum` or `min` takes a generator of any length"
 
 
 class Consumer(NamedTuple):
     turn: loops.Turn
     targets: frozenset[Variable] = frozenset()  # what each turn assigns first, which can be read after the loop
     unrolls: bool = False
-    counts: bool = False  # whether the number of turns must be a constant
 
 
-def iterate(cx: Context, iterable: Value, consumer: Consumer) -> None:
+@dataclass(frozen=True, eq=False)
+class _AtMostOne(Value):
+    """An iterable of the prelude's. `attempt` gives the item, or arrives at the junction if there is none."""
+
+    attempt: Callable[[Junction], Value]
+
+
+class _Setting(NamedTuple):
+    """Whose code is running: a `yield` goes from the generator's to the consumer's, and back."""
+
+    frame: Frame
+    place: tuple[ast.AST | None, Span]
+    waiver: ops.Waiver | None
+
+    @classmethod
+    def of(cls, cx: Context) -> Self:
+        return cls(cx.frame, (cx.node, cx.builder.span), cx.builder.waiver)
+
+    def restore(self, cx: Context) -> None:
+        cx.frame, cx.builder.waiver = self.frame, self.waiver
+        cx.restore(self.place)
+
+
+def iterate(cx: Context, iterable: Value, consumer: Consumer) -> Value:
+    """Gives what a generator returns."""
+
     def indexed(on_continue: Junction, position: Value) -> None:
-        consumer.turn(on_continue, indexing.get_item(cx, iterable, position))
+        consumer.turn(on_continue, indexing.get_item(cx, items, position))
 
-    if isinstance(iterable, Generator):
-        _generate(cx, iterable, consumer._replace(unrolls=consumer.unrolls or iterable.unrolls))
-    elif isinstance(iterable, View) and consumer.unrolls:  # each element is read in its own turn
-        loops.unroll(cx, [Constant(position) for position in range(constant_length(cx, iterable))], indexed)
-    elif isinstance(iterable, View):
-        loops.count(cx, Range(Constant(0), indexing.length(cx, iterable), Constant(1)), consumer.targets, indexed)
-    elif isinstance(iterable, Range) and not consumer.unrolls:
-        loops.count(cx, iterable, consumer.targets, consumer.turn)
+    if isinstance(iterable, _AtMostOne):
+        return scope(cx, lambda end: consumer.turn(end, iterable.attempt(end)))
+    items = iterables.iterable(cx, iterable)
+    if isinstance(items, Generator):
+        return _generate(cx, items, consumer.turn, consumer.unrolls or items.unrolls)
+    if isinstance(items, Range | View) and consumer.unrolls:  # each element is read in its own turn
+        loops.unroll(cx, [Constant(position) for position in range(_known_length(cx, items))], indexed)
+    elif isinstance(items, View):
+        loops.count(cx, Range(Constant(0), indexing.length(cx, items), Constant(1)), consumer.targets, indexed)
+    elif isinstance(items, Range):
+        loops.count(cx, items, consumer.targets, consumer.turn)
     else:
-        loops.unroll(cx, items_of(cx, iterable), consumer.turn)
+        loops.unroll(cx, items.parts, consumer.turn)
+    return NONE
+
+
+def _known_length(cx: Context, items: Range | View) -> int:
+    if known_integer(indexing.length(cx, items)) is None:
+        help = f"pass the length as a `Const[int]`, {_KEEP_IT_LAZY}"
+        raise CompileError(f"the length of {items} must be a constant here", help=help)
+    return constant_length(cx, items)
+
+
+def _must_unroll(cx: Context, node: ast.AST) -> bool:
+    return isinstance(cx.frame, GeneratorFrame) and cx.frame.unrolls and suspends(node)
 
 
 def run_for(cx: Context, node: ast.For, run: loops.Run) -> None:
-    iterable = evaluate(cx, node.iter)
-    targets = frozenset((cx.frame, name.id) for name in ast.walk(node.target) if isinstance(name, ast.Name))
+    iterable, frame = evaluate(cx, node.iter), cx.frame
+    targets = frozenset((frame, name.id) for name in ast.walk(node.target) if isinstance(name, ast.Name))
+    unset: list[Variable] = []
+    if not isinstance(frame.definition, Definition):  # nothing comes after a comprehension's loop
+        targets = frozenset()
+    elif not frame.is_library and isinstance(iterable := iterables.iterable(cx, iterable), Generator):
+        assigned = (name for name in ast.walk(node.target) if isinstance(getattr(name, "ctx", None), ast.Store))
+        own = [(frame, name.id) for name in assigned if isinstance(name, ast.Name)]
+        unset = [key for key in own if key not in cx.variables and key[1] in frame.definition.local_names]
+        cx.variables.update(dict.fromkeys(unset, ABSENT))
 
     def whole_loop(on_break: Junction) -> None:
         def turn(on_continue: Junction, item: Value) -> None:
             assign(cx, node.target, item)
             loops.run_body(cx, node, LoopExits(on_break, on_continue), run)
 
-        iterate(cx, iterable, Consumer(turn, targets))
+        iterate(cx, iterable, Consumer(turn, targets, _must_unroll(cx, node)))
+        for variable in unset:
+            if cx.variables.get(variable) is ABSENT:
+                del cx.variables[variable]
         run(cx, node.orelse)
 
     scope(cx, whole_loop)
 
 
-def collect(cx: Context, generator: Generator) -> Sequence[Value]:
-    items: list[Value] = []
-    iterate(cx, generator, Consumer(lambda _, item: items.append(item), unrolls=True, counts=True))
-    return items
-
-
-def fold(cx: Context, function: Value, items: Value, finish: Value, default: Value) -> Value:
-    """`sequences.fold`, whose first item cannot be had before the loop."""
-    state = cx.frame, "<fold>"
-
-    def with_state(if_set: Callable[[Value], Value], otherwise: Callable[[], Value]) -> Value:
-        so_far = cx.variables[state]
-        if isinstance(so_far, Unusable):
-            raise CompileError(f"the item {so_far.reason}", help=so_far.help)
-        if so_far is ABSENT:
-            return otherwise()
-        if isinstance(so_far, IfSet):
-            return branch(cx, so_far.is_set, lambda: if_set(so_far.value), otherwise)
-        return if_set(so_far)
-
-    def turn(on_continue: Junction, item: Value) -> None:
-        folded = with_state(lambda so_far: cx.call(function, so_far, item), lambda: item)
-        cx.variables[state] = folded
-
-    cx.variables[state] = ABSENT
-    iterate(cx, items, Consumer(turn))
-    last = cx.variables[state]
-    if is_none(default) and isinstance(last, IfSet):
-        cx.builder.check(machine(cx.builder, last.is_set, PY_BOOL), ops.Failure(ValueError, sequences.NO_ITEMS))
-        result = cx.call(finish, merge.invalidate_unless(cx.builder, last.value, last.is_set))
-    else:
-        result = with_state(lambda value: cx.call(finish, value), lambda: cx.call(sequences.of_no_items, default))
-    del cx.variables[state]
-    return result
-
-
-def _generate(cx: Context, generator: Generator, consumer: Consumer) -> None:
-    if cx.variables.pop(generator.is_fresh, None) is not TRUE:
-        raise CompileError(
-            "this generator may have been consumed already",
-            help="a generator gives its items once: write it again where it is used, or make a `tuple` of it",
-        )
-    node, home, caller = generator.node, generator.frame, cx.frame
-    place = cx.node, cx.builder.span
-    definition = comprehension_of(node, home.definition)
-    sites = *caller.call_sites, cx.node, node
-    frame = Frame(definition, home.function, home, home.call_span, sites, home.returns, home.is_library, caller)
-
-    def give() -> None:
-        item = evaluate(cx, node.elt)
-        names.keep_captures_alive(cx, item)
-        with _running_in(cx, caller):
-            cx.restore(place)
-            scope(cx, lambda on_continue: consumer.turn(on_continue, item))
-
-    def run_clause(position: int) -> None:
-        def turn(on_continue: Junction, item: Value) -> None:
-            assign(cx, clause.target, item)
-            _filter(
-                cx, clause.ifs, consumer, give if clause is node.generators[-1] else lambda: run_clause(position + 1)
+def run_while(cx: Context, node: ast.While, run: loops.Run) -> None:
+    def turns(on_break: Junction, finished: Junction) -> None:
+        def turn(on_continue: Junction, _: Value) -> None:
+            if not isinstance(goes_on := condition(cx, node.test), Constant):
+                cx.enter(node.test)
+                raise _unknown_count("this condition must be a constant, as the number of items must")
+            branch(
+                cx, goes_on, lambda: loops.run_body(cx, node, LoopExits(on_break, on_continue), run), finished.arrive
             )
 
-        clause = node.generators[position]
-        iterable = evaluate(cx, clause.iter) if position else generator.first
-        outer = cx.enter(clause.iter)
-        iterate(cx, iterable, consumer._replace(turn=turn))
-        cx.restore(outer)
+        loops.unroll(cx, [NONE] * (MOST_ITEMS + 1), turn)
+        raise _unknown_count(f"cannot unroll this loop: it has not ended after {MOST_ITEMS:,} turns")
 
-    with _running_in(cx, frame):
-        run_clause(0)
-    if not frame.outlives_call:
-        for name in definition.local_names:
-            cx.variables.pop((frame, name), None)
+    def whole_loop(on_break: Junction) -> None:
+        scope(cx, lambda finished: turns(on_break, finished))
+        run(cx, node.orelse)
 
-
-def _filter(cx: Context, tests: Sequence[ast.expr], consumer: Consumer, body: Callable[[], None]) -> None:
-    if not tests:
-        body()
-        return
-    passes = condition(cx, tests[0])
-    outer = cx.enter(tests[0])
-    if consumer.counts and not isinstance(passes, Constant):
-        raise CompileError(
-            "this condition must be a constant, as a tuple's length is", help="loop over the generator with `for`"
-        )
-    branch(cx, passes, lambda: _filter(cx, tests[1:], consumer, body), lambda: None)
-    cx.restore(outer)
+    if _must_unroll(cx, node):
+        scope(cx, whole_loop)
+    else:
+        loops.run_while(cx, node, run)
 
 
-@contextmanager
-def _running_in(cx: Context, frame: Frame) -> Iterator[None]:
-    outer, cx.frame = cx.frame, frame
-    place = cx.node, cx.builder.span
+def _unknown_count(message: str = "the number of items must be a constant here") -> CompileError:
+    return CompileError(message, help=f"let only constants decide how many items there are, {_KEEP_IT_LAZY}")
+
+
+def _generate(cx: Context, generator: Generator, turn: loops.Turn, unrolls: bool) -> Value:
+    if (state := generators.take_state(cx, generator)) is not ABSENT:
+        cx.variables[generator.is_fresh] = state
+        steps = cx.call(sequences.remaining, generator, Constant(0))
+        return iterate(cx, steps, Consumer(lambda on_continue, pair: turn(on_continue, pair.parts[1]), unrolls=unrolls))
+    frame, consumer = generators.frame_of(generator), _Setting.of(cx)
+    whole: list[ops.Op] = []
+    copies: dict[Hashable, list[ops.Op]] = {}
+
+    def give(item: Value) -> None:
+        names.keep_captures_alive(cx, item)
+        own = _Setting.of(cx)
+        with generators.marked(cx, cx.node):
+            consumer.restore(cx)
+            try:
+                with generators.recorded(cx, functools.partial(copies.__setitem__, tuple(cx.unrolled_turns))):
+                    scope(cx, lambda on_continue: turn(on_continue, item))
+            finally:
+                cx.frame, cx.builder.waiver = own.frame, own.waiver
+        own.restore(cx)
+
+    frame.unrolls = unrolls
     try:
-        yield
+        with generators.recorded(cx, whole.extend):
+            return generators.run(cx, generator, lambda: generators.start(cx, generator, frame.body), give)
     finally:
-        cx.frame = outer
-    cx.restore(place)
+        if cx.waivers and len(copies) > 1 and _branches_between(whole, copies.values()):
+            generators.refuse_copied_waits(cx, copies.values())
+
+
+def _branches_between(whole: list[ops.Op], copies: Iterable[list[ops.Op]]) -> bool:
+    """Unless it does, threads in the same turn of the consumer's loop are in the same copy of its body."""
+    of_consumer = {op for copy in copies for op in ops.Region(ops=copy).walk()}
+    return any(
+        isinstance(op, ops.If | ops.Loop | ops.For) and op not in of_consumer for op in ops.Region(ops=whole).walk()
+    )
+
+
+def _give(cx: Context, item: Value) -> Value:
+    assert isinstance(cx.frame, GeneratorFrame)
+    cx.frame.give(item)
+    return NONE
+
+
+def _give_each(cx: Context, items: Value) -> Value:
+    def turn(on_continue: Junction, item: Value) -> None:
+        _give(cx, item)
+
+    assert isinstance(cx.frame, GeneratorFrame)
+    return iterate(cx, items, Consumer(turn, unrolls=cx.frame.unrolls))
 
 
 def _tuple(cx: Context, items: Value = _EMPTY, /) -> Value:
-    return Tuple(tuple(collect(cx, items) if isinstance(items, Generator) else items_of(cx, items)))
+    """The items so far are a variable, so they merge where the generator branches, if each path has as many."""
+    collected = cx.frame, f"<items of {id(items)}>"
+
+    def so_far() -> tuple[Value, ...]:
+        if not isinstance(found := cx.variables.get(collected), Tuple):
+            raise _unknown_count()
+        return found.items
+
+    def turn(on_continue: Junction, item: Value) -> None:
+        if len(so_far()) == MOST_ITEMS:
+            raise CompileError(f"cannot unroll over {MOST_ITEMS:,} items", help="use a plain `for` loop")
+        cx.variables[collected] = Tuple((*so_far(), item))
+
+    if not isinstance(source := iterables.iterable(cx, items), Generator):
+        return Tuple(tuple(items_of(cx, source)))
+    cx.variables[collected] = _EMPTY
+    iterate(cx, source, Consumer(turn, unrolls=True))
+    result = Tuple(so_far())
+    del cx.variables[collected]
+    return result
 
 
 def _unroll(cx: Context, items: Value) -> Value:
+    items = iterables.iterable(cx, items)
     if isinstance(items, View):  # its elements would all be read before the first turn
         raise CompileError("`rt.unroll` takes a range or a tuple", help="unroll `range(len(x))`, and index")
     return replace(items, unrolls=True) if isinstance(items, Generator) else _tuple(cx, items)
 
 
-HANDLERS: dict[object, Callable[..., Value]] = {tuple: _tuple, helpers.unroll: _unroll, sequences.fold: fold}
+def _upcoming(cx: Context, generator: Generator) -> Value:
+    return _AtMostOne(lambda end: stepping.step(cx, generator, end))
+
+
+def _next(cx: Context, iterator: Value, /, *default: Value) -> Value:
+    if not isinstance(iterator, Generator):
+        raise CompileError(f"`next` needs an iterator, but this is {iterator}", help="write `next(iter(items))`")
+    if len(default) > 1:
+        raise CompileError("`next` takes an iterator, and at most a default")
+    match cx.node:
+        case ast.Call(args=[ast.GeneratorExp(generators=[clause, *_]) as made_here, *_]):
+            # Nothing can ask for its second item, so it need not be able to go on.
+            if made_here is iterator.node and not isinstance(clause.iter, ast.Name):
+                return cx.call(sequences.first, iterator, *default)
+    return cx.call(sequences.first, _upcoming(cx, iterator), *default)
+
+
+def _contents(cx: Context, box: Value) -> Value:
+    def attempt(end: Junction) -> Value:
+        (held,) = box.parts
+        if held is ABSENT:
+            end.arrive()
+        if isinstance(held, IfSet):
+            branch(cx, held.is_set, lambda: None, end.arrive)
+            return held.value
+        return held
+
+    return _AtMostOne(attempt)
+
+
+def _unbox(cx: Context, box: Value, kind: Value, message: Value) -> Value:
+    (held,) = box.parts
+    if held is ABSENT:
+        return cx.call(sequences.fail, kind, message)
+    if isinstance(held, IfSet):
+        failure = ops.Failure(host_object(kind), host_object(message))
+        cx.builder.check(machine(cx.builder, held.is_set, PY_BOOL), failure)
+        return merge.invalidate_unless(cx.builder, held.value, held.is_set)
+    return held
+
+
+HANDLERS: dict[object, Callable[..., Value]] = {
+    tuple: _tuple,
+    list: lambda cx, items=_EMPTY, /: Tuple(tuple(_tuple(cx, items).parts), list),
+    next: _next,
+    helpers.unroll: _unroll,
+    operator.attrgetter: iterables.attrgetter,
+    sequences.attribute: iterables.attribute,
+    sequences.box: lambda cx: Tuple((ABSENT,)),
+    sequences.contents: _contents,
+    sequences.floats_in: iterables.floats_in,
+    sequences.give: _give,
+    sequences.give_each: _give_each,
+    sequences.indexed: lambda cx, owner, at: _AtMostOne(lambda end: iterables.item_or_end(cx, owner, at, end)),
+    sequences.iterable: iterables.iterable,
+    sequences.special: iterables.special,
+    sequences.unbox: _unbox,
+    sequences.upcoming: _upcoming,
+}

@@ -16,6 +16,7 @@ from typing import Any
 
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import SourceFile, Span
+from rutile.frontend import notebooks
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -79,6 +80,12 @@ def definition_of(node: FunctionNode, file: SourceFile) -> Definition:
     return Definition(name, file, frozenset(names.difference(*outer)), global_names, node, tuple(nodes))
 
 
+@functools.lru_cache(maxsize=4096)
+def suspends(node: ast.AST) -> bool:
+    """Whether there is a `yield` in it, other than in a function that it defines."""
+    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(suspends, _own_children(node)))
+
+
 def comprehension_of(node: ast.GeneratorExp | ast.ListComp, outer: Namespace) -> Namespace:
     targets = _assigned(part for clause in node.generators for part in ast.walk(clause.target))
     return Namespace(outer.name, outer.file, frozenset(targets), outer.global_names)
@@ -109,11 +116,16 @@ def find_definition(function: FunctionType) -> Definition:
         if definition and (may_have_moved or _first_line(definition.node) == code.co_firstlineno):
             return definition
         linecache.checkcache(code.co_filename)
+    for text in () if lines else notebooks.arguments_of_magics(function.__globals__):
+        module = _parse(code.co_filename, text)
+        definition = module.find(code, function.__globals__) if module else None
+        if definition and _first_line(definition.node) == code.co_firstlineno:
+            return definition
     where = f"{code.co_filename}, line {code.co_firstlineno}"
     if not lines:
         raise CompileError(
             f"the source of `{function.__qualname__}` is not available ({where})",
-            help="define it in a file or a notebook cell: `%%time`, `exec` and the REPL before 3.13 keep no source",
+            help="define it in a `.py` file or a notebook cell: `exec`, a `.pyc` and the REPL before 3.13 keep no source",
         )
     raise CompileError(
         f"the source of `{function.__qualname__}` no longer matches its code ({where})",

@@ -1,10 +1,15 @@
-"""Slicing, membership, folding, and assignment to a view."""
+"""Slicing, membership, assignment to a view, and what iteration is written in."""
 
-import functools
-from typing import Any
+import contextlib
+import itertools
+import operator
+from collections.abc import Iterator
+from types import FunctionType, GeneratorType
+from typing import Any, NoReturn
 
+from rutile.language import records
 from rutile.language.helpers import unroll
-from rutile.language.numbers import u64
+from rutile.language.numbers import Kind, of_number, u64
 from rutile.language.primitives import check, is_constant, require
 
 NO_ITEMS = "min() and max() need at least one item"
@@ -31,22 +36,13 @@ def slice_indices(start: int | None, stop: int | None, step: int, length: int) -
 
 
 def contains(items: Any, wanted: Any) -> bool:
+    items = iterable(items)
+    if isinstance(items, GeneratorType):  # which must not run on past the item
+        return any(wanted == item for item in items)
     found = False
     for item in items:
         found = found or bool(wanted == item)
     return found
-
-
-def fold(function: Any, items: Any, finish: Any, default: Any) -> Any:
-    """What `frontend/iteration.py` does in its own way, with no tuple."""
-    items = tuple(items)
-    return finish(functools.reduce(function, items)) if items else of_no_items(default)
-
-
-def of_no_items(default: Any) -> Any:
-    if default is None:
-        raise ValueError(NO_ITEMS)
-    return default
 
 
 def range_contains(items: range, wanted: int) -> bool:
@@ -89,9 +85,102 @@ def _depth(value: Any) -> int:
     return 0 if not isinstance(value, tuple | list) else 1 + (_depth(value[0]) if value else 0)
 
 
+def remaining(items: Any, start: int) -> Iterator[tuple[int, Any]]:
+    """The items from a position on, each with the position after it. A generator knows its own position."""
+    if isinstance(items, GeneratorType):
+        while True:
+            for item in upcoming(items):  # noqa: B007
+                break
+            else:
+                return
+            yield 0, item
+    elif isinstance(items, tuple | list) and is_constant(start):
+        for position in unroll(range(start, len(items))):
+            yield position + 1, items[position]
+    elif not isinstance(items, tuple | list) or len(items):
+        for position in range(start, len(items)):
+            yield position + 1, items[position]
+
+
+def until_index_error(get_item: Any) -> Iterator[Any]:
+    position = 0
+    while True:
+        for item in indexed(get_item, position):  # noqa: B007
+            break
+        else:
+            return
+        yield item
+        position += 1
+
+
+def first(items: Any, *default: Any) -> Any:
+    for item in items:
+        return item
+    return default[0] if default else fail(StopIteration, "next() of an iterator that has no more items")
+
+
+def fail(kind: type[Exception], message: str) -> NoReturn:
+    raise kind(message)
+
+
+def getter(get: Any, key: Any, *more: Any) -> Any:
+    return lambda owner: tuple(get(owner, each) for each in (key, *more)) if more else get(owner, key)
+
+
+# The front end evaluates the rest itself. Their bodies say what they mean.
+
+
 def give(item: Any) -> None:
-    """`yield item`, which the front end evaluates itself."""
+    """`yield item`."""
 
 
 def give_each(items: Any) -> None:
-    """`yield from items`, which the front end evaluates itself."""
+    """`yield from items`."""
+
+
+def iterable(value: Any) -> Any:
+    """A range, an array, a tuple or a generator with the value's items."""
+    return value
+
+
+def special(value: Any, name: str) -> Any:
+    """The value's special method of this name, if it has one that is written in Python; else None."""
+    return getattr(value, name) if isinstance(getattr(type(value), name, None), FunctionType) else None
+
+
+def attribute(value: Any, path: str) -> Any:
+    return operator.attrgetter(path)(value)
+
+
+def upcoming(generator: Any) -> Any:
+    """The generator's next item, if it has one. Like the two below, it is only for the head of a `for`."""
+    return itertools.islice(generator, 1)
+
+
+def indexed(get_item: Any, position: int) -> Any:
+    """`get_item(position)`, unless that raises `IndexError`."""
+    with contextlib.suppress(IndexError):
+        return (get_item(position),)
+    return ()
+
+
+def contents(held: Any) -> Any:
+    """The item in a box, if it has one."""
+    return held
+
+
+def box() -> Any:
+    """An empty box, which a loop can replace by a tuple of one item."""
+    return ()
+
+
+def unbox(held: Any, kind: type[Exception], message: str) -> Any:
+    """The item in a box. It is a fault if there is none."""
+    return held[0] if held else fail(kind, message)
+
+
+def floats_in(value: Any) -> Any:
+    """A tuple of the floats among a value's fields and items, at any depth."""
+    if isinstance(value, tuple | list) or records.is_record(value):
+        return sum(map(floats_in, records.fields_of(value)), ())
+    return (value,) if (number_type := of_number(value)) and number_type.kind is Kind.FLOAT else ()
