@@ -12,7 +12,7 @@ from rutile.frontend.signature import ArraySpec, ConstantSpec, RecordSpec, Spec
 from rutile.ir.ops import Dim3
 from rutile.language import records
 from rutile.language.annotations import MutArray
-from rutile.language.numbers import Kind
+from rutile.language.numbers import Kind, NumberType
 from rutile.runtime import contract, interop, validation
 from rutile.runtime.arguments import Arguments, probe
 from rutile.runtime.overlap import are_same_view
@@ -54,11 +54,12 @@ def launch(
 
 def _value(spec: Spec, arrays: Iterator[HostArray], scalars: Iterator[Any]) -> object:
     if isinstance(spec, ArraySpec):
-        return next(arrays)
+        return next(arrays)._replace(element=spec.dtype)
     if isinstance(spec, RecordSpec):
         return records.assemble(spec.python_class, [_value(item, arrays, scalars) for item in spec.items])
     if isinstance(spec, ConstantSpec):
         return spec.value
+    assert isinstance(spec, NumberType)  # callables have not been opened
     if spec.kind is Kind.COMPLEX:
         return spec.python_class(complex(next(scalars), next(scalars)))
     return np.frombuffer(next(scalars), spec.python_class)[0] if spec.part.is_narrow else next(scalars)

@@ -147,10 +147,10 @@ def test_closures_defaults_and_recursion():
 
 
 def test_print(capsys):
-    rt.kernel(block=2)(lambda x: print(thread.idx.x, x[thread.idx.x], x[::-1]))[1](f32([0.5, 2]))
-    assert capsys.readouterr().out.splitlines() == [
-        f"{start} array([2. , 0.5], dtype=float32)" for start in ("0 0.5", "1 2.0")
-    ]
+    rt.kernel(block=2)(lambda x: print(thread.idx.x, x[thread.idx.x], f"{x[1]:.2f}"))[1](f32([0.5, 2]))
+    for shows_an_array in (lambda x: print(1, x), lambda x: print(f"{x:>9}"), lambda x: print((x[1:], 2))):
+        assert "whole array" in str(refusal(shows_an_array, f32([0.5, 2])))
+    assert capsys.readouterr().out.splitlines() == ["0 0.5 2.00", "1 2.0 2.00"]
 
 
 DEBUGGED = """

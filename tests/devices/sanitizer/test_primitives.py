@@ -131,3 +131,29 @@ def test_an_intrinsic_converts_its_arguments_and_result():
 def test_primitives_still_refuse_to_run_on_the_host():
     with pytest.raises(rt.Error, match="only inside a kernel"):
         block.sync()
+
+
+def test_a_shared_array_sized_by_the_launch():
+    @rt.kernel(block=2)
+    def sized(n: int, out):
+        out[thread.idx.x] = len(block.shared(2 * n, np.float32))
+
+    out = np.zeros(2)
+    sized[1](29_056, out)
+    for n, words in (29_057, "the limit is 232,448"), (-1, "negative"):
+        with pytest.raises(rt.LaunchError, match=words):
+            sized[1](n, out)
+    assert out.tolist() == [58_112] * 2
+
+
+def test_ptx_runs_its_fallback():
+    @rt.kernel(block=1)
+    def run(fallback, out):
+        with rt.unsafe("it touches no memory"):
+            out[:] = rt.ptx("mov.b32 %0, %2; mov.b32 %1, %2;", 3, returns=(rt.u8, int), fallback=fallback)
+
+    out = np.zeros(2)
+    run[1](lambda n: (-n, n * 2**62 * 4 + 1.5), out)
+    assert out.tolist() == [253, 1]
+    with pytest.raises(rt.CompileError, match="fallback="):
+        run[1](None, out)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -13,27 +14,58 @@ from rutile.devices.sanitizer.history import History, Race
 from rutile.devices.sanitizer.threads import Thread, current_worker
 from rutile.diagnostics.errors import OwnershipError
 from rutile.diagnostics.span import Label, Span
-from rutile.language import numbers
+from rutile.language.layouts import ElementType
 from rutile.language.numbers import NumberType
 
 
-class Array:
-    """Elements go by their position in row-major order. A local array has no history."""
+class Storage(ABC):
+    """What a view looks into. Elements go by their position in row-major order."""
 
-    __slots__ = ("allocated_at", "cells", "cls", "convert", "history", "host", "is_writable", "shape", "type")
+    __slots__ = ("host", "shape", "type")
+    host: HostArray | None
+    shape: tuple[int, ...]
+    type: ElementType
+
+    @abstractmethod
+    def load(self, at: int, span: Span | None) -> Any: ...
+
+    @abstractmethod
+    def store(self, at: int, value: Any, span: Span | None) -> None: ...
+
+    @abstractmethod
+    def peek(self, at: int) -> Any:
+        """The element as NumPy would take it, with no access counted."""
+
+    @abstractmethod
+    def arrays(self) -> list[Array]:
+        """Those that hold its numbers."""
+
+    def locate(self, at: int) -> tuple[Storage, int]:
+        """What has the element itself, and its position there."""
+        return self, at
+
+    def member(self, position: int) -> Storage:
+        """One field of every record."""
+        raise NotImplementedError
+
+
+class Array(Storage):
+    """Numbers. A local array has no history."""
+
+    __slots__ = ("allocated_at", "cells", "cls", "convert", "field", "history", "is_writable")
+    type: NumberType
 
     def __init__(self, shape: tuple[int, ...], type: NumberType, cells: Any) -> None:
         self.shape, self.type, self.cells = shape, type, cells
         self.cls, self.convert = type.python_class, converter(type)
         self.history: History | None = None
-        self.host: HostArray | None = None
+        self.host = None
+        self.field = ""  # as in `.pos.x`, if it holds a part of each record
         self.allocated_at: Span | None = None  # of a shared array
         self.is_writable = True
 
     @staticmethod
-    def of_host(host: HostArray, history: History) -> Array:
-        values, type = host.values, numbers.of_dtype(host.values.dtype)
-        assert type
+    def of_host(host: HostArray, values: np.ndarray[Any, Any], type: NumberType, history: History) -> Array:
         array = Array(values.shape, type, values if values.ndim == 1 else values.flat)
         array.host, array.history = host, history
         array.is_writable = False  # until its first write has been allowed
@@ -61,6 +93,12 @@ class Array:
                 raise reports.race(race, self.element_name(at)) from None
         self.cells[at] = value
 
+    def peek(self, at: int) -> Any:
+        return self.cells[at]
+
+    def arrays(self) -> list[Array]:
+        return [self]
+
     def allow_writes(self) -> None:
         host, run = self.host, current_worker().thread.block.run
         assert host
@@ -79,7 +117,7 @@ class Array:
 
     def element_name(self, at: int) -> str:
         indices = ", ".join(str(index) for index in np.unravel_index(at, self.shape)) or "()"
-        return f"{self.host.name if self.host else _variable_at(self.allocated_at)}[{indices}]"
+        return f"{self.host.name if self.host else _variable_at(self.allocated_at)}[{indices}]{self.field}"
 
 
 def _variable_at(span: Span | None) -> str:

@@ -6,12 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 from rutile.devices.sanitizer import ordering, places, reports, scheduler
+from rutile.devices.sanitizer.arrays import Array
+from rutile.devices.sanitizer.conversions import Convert
 from rutile.devices.sanitizer.history import Kind, Race
 from rutile.devices.sanitizer.threads import Thread, current_worker
 from rutile.devices.sanitizer.views import View
 from rutile.diagnostics.errors import CompileError
 from rutile.ir.ops import Order, Visibility
 from rutile.language import atomic, numbers
+from rutile.language.layouts import RecordType
 
 _ORDERS, _SCOPES = typing.get_args(Order), typing.get_args(Visibility)
 _ACQUIRING, _RELEASING = ("acquire", "acq_rel", "seq_cst"), ("release", "acq_rel", "seq_cst")
@@ -24,25 +27,27 @@ def _check_choices(order: str, scope: str) -> None:
             raise CompileError(f"`{name}` cannot be `{chosen!r}`", help=f"it is one of {', '.join(map(repr, choices))}")
 
 
-def _locate(name: str, view: Any, index: Any) -> int:
-    if type(view) is not View or view.array.type.kind not in (numbers.Kind.INTEGER, numbers.Kind.FLOAT):
-        raise CompileError(f"`atomic.{name}` needs an array of integers or floats")
+def _locate(name: str, view: Any, index: Any) -> tuple[Array, int]:
+    element = view.array.type if type(view) is View else None
+    if getattr(element, "kind", None) not in (numbers.Kind.INTEGER, numbers.Kind.FLOAT):
+        help = f'pass one field, as in `atomic.{name}(a["field"], ...)`' if isinstance(element, RecordType) else None
+        raise CompileError(f"`atomic.{name}` needs an array of integers or floats", help=help)
     at = view.element(index)
     if at is None:
         view.subview(index)  # which explains too many indices
         raise view.wrong_rank(f"`atomic.{name}` works on one element, so this array needs {view.ndim} indices")
-    return at
+    return typing.cast("tuple[Array, int]", view.array.locate(at))
 
 
-def _access(name: str, view: Any, index: Any, order: str, scope: str, change: Callable[[Any], Any]) -> Any:
-    """`change` maps the old value to the new, or to None if nothing is written, as when a comparison fails."""
+def _access(name: str, view: Any, index: Any, order: str, scope: str, change: Callable[[Any, Convert], Any]) -> Any:
+    """`change` gives the new value for the old, or None if nothing is written, as when a comparison fails."""
     _check_choices(order, scope)
-    at, thread = _locate(name, view, index), current_worker().thread
-    array, is_store = view.array, name == "store"
+    array, at = _locate(name, view, index)
+    thread, is_store = current_worker().thread, name == "store"
     if name != "load" and not array.is_writable:
         array.allow_writes()
     old = array.cells[at]
-    new, history = change(old), array.history
+    new, history = change(old, array.convert), array.history
     if history:
         is_far = scope in _FAR
         if is_store:
@@ -82,7 +87,7 @@ def _note_poll(thread: Thread, element: object) -> None:
 
 def _update(name: str, combine: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def update(array: Any, index: Any, value: Any, *, order: str = "relaxed", scope: str = "device") -> Any:
-        old = _access(name, array, index, order, scope, lambda old: combine(old, array.array.convert(value)))
+        old = _access(name, array, index, order, scope, lambda old, convert: combine(old, convert(value)))
         return None if name == "store" else old
 
     return update
@@ -91,15 +96,14 @@ def _update(name: str, combine: Callable[[Any, Any], Any]) -> Callable[..., Any]
 def _compare_exchange(
     array: Any, index: Any, expected: Any, new: Any, *, order: str = "relaxed", scope: str = "device"
 ) -> Any:
-    def change(old: Any) -> Any:
-        convert = array.array.convert
+    def change(old: Any, convert: Convert) -> Any:
         return convert(new) if old.tobytes() == convert(expected).tobytes() else None
 
     return _access("compare_exchange", array, index, order, scope, change)
 
 
 def _load(array: Any, index: Any, *, order: str = "relaxed", scope: str = "device") -> Any:
-    return _access("load", array, index, order, scope, lambda old: None)
+    return _access("load", array, index, order, scope, lambda old, convert: None)
 
 
 def _fence(*, order: str = "seq_cst", scope: str = "device") -> None:

@@ -24,6 +24,7 @@ class Scope:
             for node in ast.walk(definition.node)
             if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
         )
+        stores.update(name for node in ast.walk(definition.node) if (name := bound_name(node)))
         self._constants = {name for name in parameters if stores[name] == 1}
         bindings = [binding for node in definition.own_nodes if (binding := _binding(node))]
         for name, value in sorted(bindings, key=lambda binding: (binding[1].lineno, binding[1].col_offset)):
@@ -57,6 +58,11 @@ class Scope:
             case ast.Call(function, arguments, []) if _last_name(function) in _FOLDED_CALLS:
                 return _last_name(function) == "iinfo" or all(map(self.is_constant, arguments))
         return False
+
+
+def bound_name(node: ast.AST) -> str | None:
+    """The variable that a pattern itself binds."""
+    return node.name if isinstance(node, ast.MatchAs | ast.MatchStar) else getattr(node, "rest", None)
 
 
 def _last_name(node: ast.expr) -> str | None:

@@ -9,8 +9,8 @@ from rutile.devices.sanitizer.ordering import Releases, has_acquired
 from rutile.devices.sanitizer.threads import Block, Thread
 from rutile.diagnostics.span import Span
 
-Access = tuple[Thread, int, bool, Span]
-"""The thread, its block's time, whether it was inside `unsafe`, and the line. A plain tuple is the quickest to make."""
+Access = tuple[Thread, int, int, Span]
+"""The thread, its block's time, how deep it was in `unsafe`, and the line. A plain tuple is the quickest to make."""
 
 
 class Kind(enum.Enum):
@@ -47,7 +47,9 @@ def barriers_order(earlier: Access, thread: Thread) -> bool:
 def is_ordered(earlier: Access, thread: Thread) -> bool:
     """Atomics order two accesses only if both are inside `unsafe`, as no other device would run them otherwise."""
     other, time, was_unsafe, _ = earlier
-    return barriers_order(earlier, thread) or (was_unsafe and thread.is_unsafe and has_acquired(thread, other, time))
+    return barriers_order(earlier, thread) or (
+        bool(was_unsafe and thread.unsafe_depth) and has_acquired(thread, other, time)
+    )
 
 
 class _Crowd:
@@ -102,7 +104,7 @@ class History:
 
     def read(self, at: int, thread: Thread, span: Span) -> bool:
         """Gives whether the launch has set the element."""
-        access = thread, thread.block.time, thread.is_unsafe, span
+        access = thread, thread.block.time, thread.unsafe_depth, span
         write = self._writes.get(at)
         if write and write[0] is not thread and not is_ordered(write, thread):
             raise Race(Touch(Kind.WRITE, write), Touch(Kind.READ, access))
@@ -120,7 +122,7 @@ class History:
         return write is not None or at in self._stores
 
     def write(self, at: int, thread: Thread, span: Span) -> None:
-        access = thread, thread.block.time, thread.is_unsafe, span
+        access = thread, thread.block.time, thread.unsafe_depth, span
         write = self._writes.get(at)
         if write and write[0] is not thread and not is_ordered(write, thread):
             raise Race(Touch(Kind.WRITE, write), Touch(Kind.WRITE, access))
@@ -134,7 +136,7 @@ class History:
         self._writes[at] = access
 
     def atomic(self, at: int, thread: Thread, span: Span, kind: Kind, *, is_store: bool) -> None:
-        access = thread, thread.block.time, thread.is_unsafe, span
+        access = thread, thread.block.time, thread.unsafe_depth, span
         write = self._writes.get(at)
         if write and not is_ordered(write, thread):
             raise Race(Touch(Kind.WRITE, write), Touch(kind, access))
@@ -148,6 +150,11 @@ class History:
             crowds[kind] = _Crowd(access)
         if is_store:
             self._stores.setdefault(at, {}).setdefault(thread, access)
+
+    def forget(self) -> None:
+        """For when everything so far comes before everything to come."""
+        for accesses in self._writes, self._reads, self._atomics, self._stores, self.releases:
+            accesses.clear()
 
     def is_set_for(self, at: int, thread: Thread) -> bool:
         """Whether an atomic finds the element set in any order of the threads."""

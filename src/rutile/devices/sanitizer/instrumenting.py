@@ -1,31 +1,48 @@
 """Compiles the rewritten tree of a function, and decides what each call in it runs."""
 
 import ast
+import functools
+import inspect
+import itertools
 import warnings
 from collections.abc import Callable
-from types import CodeType, FunctionType, MethodType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from rutile.devices.sanitizer import operators, scheduler, subscripts
+from rutile.devices.sanitizer import (
+    attributes,
+    callables,
+    callbacks,
+    generators,
+    operators,
+    protocols,
+    scheduler,
+    subscripts,
+)
 from rutile.devices.sanitizer.conversions import converter
 from rutile.devices.sanitizer.functions import STAND_INS, constructor
+from rutile.devices.sanitizer.indices import FromEnd, plain
+from rutile.devices.sanitizer.methods import number_method
 from rutile.devices.sanitizer.places import Sites, sites_of
-from rutile.devices.sanitizer.primitives import PRIMITIVES, SHORTCUTS
-from rutile.devices.sanitizer.rewriting import Rewriter, at
+from rutile.devices.sanitizer.primitives import PLAIN, PRIMITIVES, SHORTCUTS
+from rutile.devices.sanitizer.rewriting import Rewriter
+from rutile.devices.sanitizer.syntax import at
 from rutile.devices.sanitizer.threads import current_worker
-from rutile.devices.sanitizer.views import FromEnd
+from rutile.devices.sanitizer.views import View
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.frontend.source import Definition, find_definition
-from rutile.language import numbers
+from rutile.language import helpers, numbers
 from rutile.language.declare import INSTRUCTIONS, is_library, is_primitive
 
 _MOST_FUNCTIONS = 1024
+_NOT_KERNEL_CODE = "numpy", "collections", "copy", "dataclasses", "enum", "fractions", "types", "typing"
 
-_FIXED: dict[object, Callable[..., Any]] = STAND_INS | PRIMITIVES | SHORTCUTS
+_FIXED: dict[object, Callable[..., Any]] = STAND_INS | callbacks.CALLBACKS | PRIMITIVES | SHORTCUTS
 for _original, _stand_in in _FIXED.items():
     if isinstance(_stand_in, FunctionType):
         _stand_in.__qualname__ = getattr(_original, "__name__", "")  # which Python's messages about arguments show
+_FIXED |= {helpers.unsafe: generators.Unsafe, **{function: function for function in PLAIN}}
 
 _instrumented: dict[object, tuple[CodeType, Definition]] = {}
 
@@ -35,7 +52,7 @@ def resolve(callee: Any) -> Any:
     try:
         known = _FIXED.get(callee)
     except TypeError:  # it has no hash
-        return callee
+        return callables.unwrapped(callee)
     if known or (type(callee) is FunctionType and sites_of(callee.__code__)):
         return known or callee
     return current_worker().thread.block.run.resolved.get(callee) or _resolve_anew(callee)
@@ -46,20 +63,24 @@ def resolve_with_index(callee: Any) -> Any:
     target = resolve(callee)
     if is_primitive(callee):
         return target
-    return lambda *args, **kwargs: target(*map(_plain, args), **{name: _plain(item) for name, item in kwargs.items()})
+    return lambda *args, **kwargs: target(*map(plain, args), **{name: plain(item) for name, item in kwargs.items()})
 
 
-def _plain(value: Any) -> Any:
-    if type(value) is tuple and any(type(item) is FromEnd for item in value):
-        return tuple(map(_plain, value))
-    return int(value) if type(value) is FromEnd else value
+def resolve_with_extents(callee: Any) -> Any:
+    """For a `reshape` whose extents are computed, so that -1 is a negative extent like any other."""
+    is_of_view = type(getattr(callee, "__self__", None)) is View
+    return functools.partial(callee, may_infer=False) if is_of_view else resolve(callee)
 
 
 def _resolve_anew(callee: Any) -> Any:
-    if isinstance(callee, MethodType):
-        return MethodType(resolve(callee.__func__), callee.__self__) if _is_kernel_code(callee.__func__) else callee
+    if method := number_method(callee):
+        return method
     if number_type := numbers.of_class(callee):
         return _FIXED.setdefault(callee, constructor(number_type))
+    if type(callee) is not FunctionType:
+        return callables.unwrapped(callee)
+    if callables.is_generated(callee):
+        return callables.generated(callee)
     if not _is_kernel_code(callee):
         return callee
     if is_primitive(callee):
@@ -67,15 +88,15 @@ def _resolve_anew(callee: Any) -> Any:
     run = current_worker().thread.block.run
     function, _ = instrument(callee, run.lift)
     known = _FIXED if is_library(callee) and not callee.__closure__ else run.resolved
+    if callee.__code__.co_flags & inspect.CO_GENERATOR:
+        return known.setdefault(callee, callables.driven(function))
     return known.setdefault(callee, _intrinsic(callee, function) if callee in INSTRUCTIONS else function)
 
 
-def _is_kernel_code(callee: object) -> bool:
-    """Whether it is a function still to be instrumented. NumPy's and the sanitizer's own run as they are."""
-    if not isinstance(callee, FunctionType) or sites_of(callee.__code__):
-        return False
-    module = str(callee.__globals__.get("__name__"))
-    return not (module.partition(".")[0] in ("numpy", "collections") or module.startswith(("namedtuple_", __package__)))
+def _is_kernel_code(function: FunctionType) -> bool:
+    """The sanitizer's own functions run as they are, and so do those that implement records, enums and numbers."""
+    module = str(function.__globals__.get("__name__"))
+    return not (module.partition(".")[0] in _NOT_KERNEL_CODE or module.startswith(("namedtuple_", __package__)))
 
 
 def _intrinsic(declared: FunctionType, body: FunctionType) -> Callable[..., Any]:
@@ -102,7 +123,7 @@ def instrument(
             _instrumented.clear()
         found = _instrumented[key] = _compile(function, kernel_constants)
     code, definition = found
-    cells = dict(zip(original.co_freevars, function.__closure__ or (), strict=True))
+    cells = {"__class__": CellType(), **dict(zip(original.co_freevars, function.__closure__ or (), strict=True))}
     twin = FunctionType(code, function.__globals__, closure=tuple(cells[name] for name in code.co_freevars))
     if kernel_constants is None:  # a launch has filled in the kernel's own
         defaults = function.__defaults__ or ()
@@ -117,10 +138,15 @@ def _compile(function: FunctionType, kernel_constants: tuple[str, ...] | None) -
     node = definition.node
     if isinstance(node, ast.AsyncFunctionDef) or (kernel_constants is not None and definition.suspension):
         raise CompileError("a kernel cannot be a generator or a coroutine", span=definition.span(node))
-    rewriter = Rewriter(definition, _HELPERS, is_library=in_library, kernel_constants=kernel_constants)
-    # Only inside a function that has the captured variables does Python compile them as such.
-    module = ast.parse("def outer(): pass")
-    outer: Any = module.body[0]
+    class_name = _class_around(original)
+    rewriter = Rewriter(
+        definition, _HELPERS, is_library=in_library, class_name=class_name, kernel_constants=kernel_constants
+    )
+    # Only inside a function that has the captured variables does Python compile them as such, and only inside the
+    # class does it mangle private names.
+    module: Any = ast.parse("class _:\n def outer(): pass")
+    module.body[0].name = class_name
+    outer = module.body[0].body[0]
     outer.args.args = [at(node, ast.arg(name)) for name in original.co_freevars]
     outer.body = [rewriter.outermost(node)]
     with warnings.catch_warnings(action="ignore"):  # calls of strings look like mistakes
@@ -134,8 +160,15 @@ def _compile(function: FunctionType, kernel_constants: tuple[str, ...] | None) -
             return tuple(map(finished, constant))
         return rewriter.embedded.get(constant, constant) if isinstance(constant, str) else constant
 
-    code = finished(_inner(_inner(compiled)))
+    code = finished(_inner(_inner(_inner(compiled))))
     return code.replace(co_name=original.co_name, co_qualname=original.co_qualname), definition
+
+
+def _class_around(code: CodeType) -> str:
+    """The innermost one's name. With none it is `_`, which mangles nothing."""
+    scopes = code.co_qualname.split(".")
+    classes = [name for name, inner in itertools.pairwise(scopes) if inner != "<locals>" and name.isidentifier()]
+    return classes[-1] if classes else "_"
 
 
 def _inner(code: CodeType) -> CodeType:
@@ -149,16 +182,29 @@ def _leave(span: Span, result: object) -> None:
 _HELPERS: dict[str, object] = {
     **operators.BINARY,
     **operators.COMPARISONS,
-    **operators.UNARY,
+    **callbacks.UNARY,
+    **{f"in place {name}": op for name, op in callbacks.IN_PLACE.items()},
     **{f"exact {name}": exact for name, exact in operators.EXACT.items()},
     **{
         helper.__name__: helper
         for helper in (
-            *(subscripts.attribute, subscripts.fetch, subscripts.lift, subscripts.load, subscripts.store),
-            *(subscripts.update, operators.Compared, operators.power_by_constant),
-            *(FromEnd, enumerate, resolve, resolve_with_index, scheduler.pause, slice),
+            *(attributes.attribute, attributes.reach_attribute, attributes.fetch_attribute),
+            *(attributes.update_attribute, subscripts.fetch, subscripts.lift, subscripts.load, subscripts.reach),
+            *(subscripts.store, subscripts.update, operators.Compared, operators.power_by_constant),
+            *(protocols.contains, protocols.iterable, protocols.tested, protocols.unpackable, protocols.untested),
+            *(
+                FromEnd,
+                callables.driven,
+                callbacks.numbered,
+                resolve,
+                resolve_with_index,
+                resolve_with_extents,
+                scheduler.pause,
+                slice,
+            ),
         )
     },
     "leave": _leave,
+    "attribute_targets": attributes.Targets(),
     "targets": subscripts.Targets(),
 }

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
 from typing import NamedTuple
 
+from rutile.devices.sanitizer import generators
 from rutile.diagnostics.span import SourceFile, Span
 
 FOR_COUNTER, WHILE_COUNTER = ".for ", ".while "
@@ -34,6 +35,7 @@ class Site(NamedTuple):
 
 
 _site_numbers = itertools.count()
+_RESUME = generators.resume.__code__
 
 
 class Sites:
@@ -82,6 +84,10 @@ def place(*, with_turns: bool) -> Place:
             if loops and with_turns:
                 variables = frame.f_locals
                 steps.append(tuple([variables.get(loop.counter) for loop in loops]))
+        elif code is _RESUME:
+            steps.append(frame.f_locals["origin"])
+            if not with_turns:  # its arrays are the same, whoever asks for its next item
+                break
         frame = frame.f_back
     return tuple(steps)
 
@@ -117,6 +123,10 @@ def turns(innermost: FrameType | None) -> list[tuple[int, int]]:
         for loop in site.loops
         if (turn := frame.f_locals.get(loop.counter)) is not None
     ]
+
+
+def is_in_kernel() -> bool:
+    return any(sites_of(frame.f_code) for frame, _ in stack(sys._getframe())) and not is_debugging()
 
 
 def is_debugging() -> bool:

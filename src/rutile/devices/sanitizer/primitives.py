@@ -1,21 +1,19 @@
 """Runs the functions that `language` declares as primitives."""
 
-import math
-import operator
+import enum
 from collections.abc import Callable
 from typing import Any
 
-from rutile.devices.sanitizer import places, scheduler
-from rutile.devices.sanitizer.arrays import Array
+from rutile.devices.sanitizer import scheduler
+from rutile.devices.sanitizer.allocation import allocate
 from rutile.devices.sanitizer.atomics import ATOMICS
 from rutile.devices.sanitizer.conversions import Parcel, converter, type_of
 from rutile.devices.sanitizer.functions import in_kernel
-from rutile.devices.sanitizer.history import History
+from rutile.devices.sanitizer.protocols import NUMBERS
 from rutile.devices.sanitizer.real import c_math
 from rutile.devices.sanitizer.threads import WARP_SIZE, current_worker
-from rutile.devices.sanitizer.views import View
 from rutile.diagnostics.errors import CompileError
-from rutile.language import lanes, numbers, primitives
+from rutile.language import combining, lanes, layouts, numbers, primitives, records, reflection
 from rutile.language import thread as thread_module
 
 _to_word = converter(numbers.U32)
@@ -39,39 +37,46 @@ def _grid_index(axis: int) -> int:
     return thread.block.index[axis] * run.block[axis] + thread.index[axis]
 
 
-def _allocate(space: str, shape: Any, dtype: Any) -> View:
-    element = numbers.of_dtype(dtype)
-    if element is None:
-        raise CompileError(f"`{dtype}` is not an element type", help="name a type such as `f32`, or pass `x.dtype`")
-    extents = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else [shape]))
-    thread, is_shared = current_worker().thread, space == "shared"
-    if not is_shared and thread.local is None:
-        thread.local = {}
-    known = thread.block.shared if is_shared or thread.local is None else thread.local
-    key = places.place(with_turns=False), element, extents
-    if is_shared and thread.block.asked_for.setdefault(places.place(with_turns=True), key) != key:
-        raise CompileError(
-            "the threads of a block ask for different shapes or types of one shared array",
-            span=places.innermost_span(),
-            help="use a constant shape, and name the type, as in `f32` or `x.dtype`",
-        )
-    if key not in known:
-        if not all(0 <= extent < 2**31 for extent in extents):
-            raise CompileError(f"an array cannot have the shape {extents}")
-        array = Array(extents, element, [element.python_class(0)] * math.prod(extents))
-        if is_shared:
-            array.history, array.allocated_at = History(), places.innermost_span()
-        known[key] = View.of(array)
-    return known[key]
-
-
 def _map_words(function: Any, value: Any) -> Any:
-    if isinstance(value, tuple | list):
-        items = [_map_words(function, item) for item in value]
-        return value._make(items) if hasattr(value, "_make") else type(value)(items)
-    type_of(value)
+    """The whole value moves as one word, as an optional or a union has other parts in other threads."""
+    _check_movable(value)
     moved = in_kernel(function)(Parcel(value))
     return moved.number if type(moved) is Parcel else value  # else the word was unset, which is reported
+
+
+def _check_movable(value: Any) -> None:
+    if type(value) in NUMBERS or value is None or isinstance(value, enum.Enum | str):
+        return
+    if isinstance(value, tuple | list) or records.is_record(value):
+        for field in records.fields_of(value):
+            _check_movable(field)
+    else:
+        type_of(value)
+
+
+def _ptx(text: str, *operands: Any, returns: Any = None, fallback: Any = None, arch: str | None = None) -> Any:
+    if not current_worker().thread.unsafe_depth:
+        raise CompileError(
+            "nothing can be proved about inline PTX, so it needs `rt.unsafe`",
+            help='put it inside `with rt.unsafe("why this is sound"):`',
+        )
+    if fallback is None:
+        raise CompileError(
+            "only a GPU can run inline PTX", help="pass `fallback=`, a function of the operands that does the same"
+        )
+    result = in_kernel(fallback)(*operands)
+    if not isinstance(returns, tuple | list):
+        return None if returns is None else _converted(result, returns)
+    if not isinstance(result, tuple | list) or len(result) != len(returns):
+        raise CompileError(f"`returns` asks for a tuple of {len(returns)} numbers, which the fallback does not give")
+    return tuple(map(_converted, result, returns))
+
+
+def _converted(value: Any, named: Any) -> Any:
+    type = numbers.of_class(named) or numbers.of_dtype(named)
+    if not type or type.kind is numbers.Kind.COMPLEX:
+        raise CompileError(f"`returns` takes real number types, but this is `{named}`")
+    return converter(type)(value)
 
 
 def _check(condition: Any, kind: type[Exception], message: str, *values: Any) -> None:
@@ -87,17 +92,24 @@ def _require(condition: Any, message: str) -> None:
 PRIMITIVES: dict[object, Callable[..., Any]] = {
     primitives.coordinate: _coordinate,
     primitives.block_extent: lambda axis: current_worker().thread.block.run.block[axis],
-    primitives.allocate: _allocate,
+    primitives.allocate: allocate,
     primitives.barrier: scheduler.barrier,
     primitives.exchange: lambda word, lane: scheduler.exchange(_to_word(word), int(lane)),
     primitives.gathered: lambda kind, group, result, offered, position: result,
     primitives.map_words: _map_words,
+    primitives.ptx: _ptx,
     primitives.c_math: c_math,
     primitives.check: _check,
     primitives.require: _require,
     primitives.is_constant: lambda value: False,
     **ATOMICS,
 }
+
+PLAIN = (
+    *(records.assemble, records.fields_of, records.is_record, combining.has_own_sum, combining.is_compound),
+    *(layouts.dtype, reflection.evaluated),
+)
+"""The language's functions that only look at classes, and run as they are."""
 
 # These few are most of what small kernels and collectives call, and would be ten times slower instrumented.
 SHORTCUTS: dict[object, Callable[..., Any]] = {

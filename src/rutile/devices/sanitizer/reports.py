@@ -32,14 +32,14 @@ def _remedy(earlier: Touch, current: Touch) -> str:
         return 'atomics of different blocks need `scope="device"`'
     if has_acquired(thread, other, time):
         return "atomics order these two, which counts only if both are inside `with rt.unsafe(...)`"
-    if was_unsafe and thread.is_unsafe:
+    if was_unsafe and thread.unsafe_depth:
         return "order them with a barrier, or with a release and an acquire whose scopes take in both threads"
     if other.block is thread.block:
         return "give each thread its own element, use atomics, or put `block.sync()` between the two"
     for axis in (1, 2):
         if other.block.index[axis] != thread.block.index[axis] and axis not in thread.block.run.grid_axes:
             return f"neither has read `block.idx.{'xyz'[axis]}`: in `kernel[a, b]`, both numbers count blocks"
-    return "nothing orders different blocks: give each thread its own element, use atomics, or launch twice"
+    return "give each thread its own element, use atomics, put `grid.sync()` between the two, or launch twice"
 
 
 def unset_read(thread: Thread, element: str, allocated_at: Span) -> KernelFault:

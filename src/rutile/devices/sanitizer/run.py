@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
+import math
 import re
 from collections.abc import Collection, Sequence
 from types import FunctionType
@@ -12,16 +13,20 @@ from typing import Any
 
 import numpy as np
 
+from rutile.compiler import limits
 from rutile.devices.base import HostArray, Lender
-from rutile.devices.sanitizer import instrumenting
+from rutile.devices.sanitizer import elements, instrumenting
 from rutile.devices.sanitizer.arrays import Array
 from rutile.devices.sanitizer.history import History
 from rutile.devices.sanitizer.scheduler import Scheduler
 from rutile.devices.sanitizer.subscripts import NEVER_ARRAYS
 from rutile.devices.sanitizer.threads import Block
 from rutile.devices.sanitizer.views import View
+from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.span import Span
 from rutile.ir.ops import Dim3
+from rutile.language import layouts, records
+from rutile.language.numbers import NumberType
 
 
 class Run:
@@ -42,7 +47,10 @@ class Run:
         self.grid_axes: set[int] = set()  # those of `block.idx` that have been read
         self.arrays: list[View] = []
         self.resolved: dict[object, Any] = {}
-        self._histories: dict[int, History] = {}
+        self.methods: dict[tuple[type, str], Any] = {}
+        self.getters: dict[tuple[type, str], Any] = {}
+        self.layouts: dict[int, tuple[object, layouts.ElementType]] = {}
+        self._histories: dict[tuple[int, elements.Path], History] = {}
         self._lifted: dict[object, tuple[object, Any]] = {}  # keeping the original keeps its `id` its own
         code = function.__code__
         names = code.co_varnames[: code.co_argcount]
@@ -58,17 +66,24 @@ class Run:
         threads = _thread_indices(block)
         indices = ((x, y, z) for z in range(grid[2]) for y in range(grid[1]) for x in range(grid[0]))
         self.scheduler = Scheduler(
-            (Block(self, index, threads) for index in indices), functools.partial(twin, *args, **kwargs)
+            (Block(self, index, threads) for index in indices),
+            math.prod(grid + block),
+            functools.partial(twin, *args, **kwargs),
         )
 
     def _argument(self, value: Any) -> Any:
         if isinstance(value, HostArray):
             return self._view(value)
-        return tuple(map(self._argument, value)) if type(value) is tuple else value
+        if not (isinstance(value, tuple | list) or (records.is_record(value) and not records.hidden_state(value))):
+            return value
+        return _with_fields(value, [self._argument(field) for field in records.fields_of(value)])
 
     def _view(self, host: HostArray) -> View:
-        history = self._histories.setdefault(id(host.values), History())
-        self.arrays.append(View.of(Array.of_host(host, history)))
+        def array(type: NumberType, path: elements.Path) -> Array:
+            history = self._histories.setdefault((id(host.values), path), History())
+            return Array.of_host(host, elements.field_of(host.values, path), type, history)
+
+        self.arrays.append(View.of(elements.build(host.element or layouts.of_dtype(host.values.dtype), array)))
         return self.arrays[-1]
 
     def lift(self, value: Any, name: str) -> Any:
@@ -78,9 +93,9 @@ class Run:
         if known := self._lifted.get(id(value)):
             return known[1]
         if isinstance(value, tuple | list):
-            items = [self.lift(item, f"{name}[{at}]") for at, item in enumerate(value)]
-            is_same = all(new is old for new, old in zip(items, value, strict=True))
-            lifted = value if is_same else getattr(value, "_make", type(value))(items)
+            fields = records.fields_of(value)
+            named = zip(fields, records.suffixes(type(value), len(fields)), strict=True)
+            lifted = _with_fields(value, [self.lift(field, name + suffix) for field, suffix in named])
         elif host := self.lender.lend(name, value):
             lifted = self._view(host)
         else:
@@ -102,9 +117,28 @@ class Run:
         wanted = re.split(r"[\[.]", name)[0]
         return self._definition.span(next(arg for arg in self._definition.parameters if arg.arg == wanted))
 
+    def forget_accesses(self) -> None:
+        """Those to the host's arrays, at a barrier of the whole grid."""
+        for history in self._histories.values():
+            history.forget()
+
+    def check_all_blocks_fit(self, block: Block) -> None:
+        count, most = math.prod(self.grid), limits.nominal_resident_blocks(block.size, block.shared_bytes)
+        if count > most:
+            raise LaunchError(
+                f"`{self.name}` calls `grid.sync()`, so all its blocks must run at once: "
+                f"the grid has {count:,}, and at most {most:,} fit"
+            )
+
     def close(self) -> None:
         """Threads, histories and the run refer to each other, and must not keep the arrays until a collection."""
         vars(self).clear()
+
+
+def _with_fields(value: Any, fields: list[Any]) -> Any:
+    """The tuple or record itself, unless a field is new."""
+    is_same = all(new is old for new, old in zip(fields, records.fields_of(value), strict=True))
+    return value if is_same else records.assemble(type(value), fields)
 
 
 @functools.lru_cache(maxsize=64)

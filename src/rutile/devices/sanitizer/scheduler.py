@@ -36,7 +36,8 @@ class _Abandoned(BaseException):
 
 
 class Scheduler:
-    def __init__(self, blocks: Iterator[Block], body: Callable[[], object]) -> None:
+    def __init__(self, blocks: Iterator[Block], thread_count: int, body: Callable[[], object]) -> None:
+        self.grid = Group("grid", thread_count)
         self.progress = 0  # counts what may end another thread's spin
         self._unstarted, self._body = blocks, body
         self._live: list[Block] = []
@@ -71,9 +72,10 @@ class Scheduler:
         for block in self._unstarted:
             self._live.append(block)
             self._advance(block)
-            if block.unfinished:
+            if block.paused:
                 return True
-            self._live.pop()
+            if not block.unfinished:
+                self._live.pop()
         return False
 
     def _advance(self, block: Block) -> None:
@@ -98,13 +100,11 @@ class Scheduler:
             block.threads.clear()
             block.shared.clear()
         elif not block.paused:
-            thread = next(thread for thread in block.threads if thread.warp.waiting).warp.waiting[0]
-            other = next(other for other in block.waiting if other.warp is thread.warp)
-            raise reports.waiting_apart(thread.warp, thread, other)
+            _check_all_wait_for_grid(block)
 
     def start_threads(self, worker: Worker, block: Block) -> None:
         """Runs on the worker, for as long as the next thread is a new one."""
-        ready, body = block.ready, self._body
+        ready, body, grid = block.ready, self._body, self.grid
         while ready and not ready[0].worker:
             worker.thread = thread = ready.popleft()
             thread.worker = worker
@@ -113,9 +113,9 @@ class Scheduler:
                 block.unfinished -= 1
                 self.progress += 1
                 warp = thread.warp
-                block.left = warp.left = thread
-                if block.waiting or warp.waiting:
-                    group = warp if warp.waiting else block
+                grid.left = block.left = warp.left = thread
+                if block.waiting or warp.waiting or grid.waiting:
+                    group = warp if warp.waiting else block if block.waiting else grid
                     raise reports.left_waiting(group, group.waiting[0], thread)
             except _Abandoned:
                 break
@@ -126,6 +126,14 @@ class Scheduler:
                 thread.worker = thread.knowledge = thread.local = thread.polled = None
                 del worker.thread
         self._idle.append(worker)
+
+
+def _check_all_wait_for_grid(block: Block) -> None:
+    """For a block in which no thread can run: any other wait is for a thread that waits elsewhere."""
+    group = next((thread.warp for thread in block.threads if thread.warp.waiting), block)
+    if group.waiting:
+        others = (thread for thread in block.threads if group in (block, thread.warp) and thread not in group.waiting)
+        raise reports.waiting_apart(group, group.waiting[0], next(others))
 
 
 def _new_worker() -> Worker:
@@ -149,8 +157,9 @@ def _to_hub() -> Any:
     return current_worker().parent.switch()
 
 
-def _wait(thread: Thread, group: Group, *, orders: bool) -> None:
-    place, waiting, block = places.place(with_turns=True), group.waiting, thread.block
+def _arrive(thread: Thread, group: Group) -> bool:
+    """Gives whether the thread is the last."""
+    place, waiting = places.place(with_turns=True), group.waiting
     if group.left:
         raise reports.left_waiting(group, thread, group.left)
     if not waiting:
@@ -158,7 +167,12 @@ def _wait(thread: Thread, group: Group, *, orders: bool) -> None:
     elif place != group.place:
         raise reports.waiting_apart(group, thread, waiting[0])
     waiting.append(thread)
-    if len(waiting) == group.size:
+    return len(waiting) == group.size
+
+
+def _wait(thread: Thread, group: Group, *, orders: bool) -> None:
+    if _arrive(thread, group):
+        waiting, block = group.waiting, thread.block
         if group is block and block.unset_read:
             raise block.unset_read
         if orders:
@@ -169,9 +183,29 @@ def _wait(thread: Thread, group: Group, *, orders: bool) -> None:
     _to_hub()
 
 
+def _wait_for_grid(thread: Thread) -> None:
+    run = thread.block.run
+    grid = run.scheduler.grid
+    if not grid.waiting:
+        run.check_all_blocks_fit(thread.block)
+    if _arrive(thread, grid):
+        if thread.block.unset_read:
+            raise thread.block.unset_read
+        run.forget_accesses()
+        for block in {waiting.block for waiting in grid.waiting}:
+            ordering.meet(block, block.threads)
+            block.paused.extend(block.threads)  # so the blocks go on in order, in the next pass
+        grid.waiting = []
+        run.scheduler.progress += 1
+    _to_hub()
+
+
 def barrier(group: str) -> None:
     thread = current_worker().thread
-    _wait(thread, thread.block if group == "block" else thread.warp, orders=True)
+    if group == "grid":
+        _wait_for_grid(thread)
+    else:
+        _wait(thread, thread.block if group == "block" else thread.warp, orders=True)
 
 
 def exchange(word: Any, lane: int) -> Any:

@@ -1,5 +1,6 @@
 """Finds a launch whose threads spin for ever, by seeing the whole of it come back to a state that it was in."""
 
+import enum
 import itertools
 from collections.abc import Sequence
 from types import FunctionType, ModuleType
@@ -11,6 +12,7 @@ from rutile.devices.sanitizer.arrays import Array
 from rutile.devices.sanitizer.conversions import Parcel
 from rutile.devices.sanitizer.threads import Block
 from rutile.devices.sanitizer.views import View
+from rutile.language import records
 
 _FIRST_LOOK = 32
 _LONGEST_CYCLE = 4
@@ -32,10 +34,15 @@ class StallWatch:
         elif self._idle_passes > self._next_look + _LONGEST_CYCLE:
             self._next_look *= 2
         elif self._idle_passes > self._next_look and _state(blocks) == self._state:
-            for block in blocks:
-                if waiting := block.waiting or block.paused[0].warp.waiting:
-                    raise reports.endless_spin(block.paused[0], waiting[0])
-            raise reports.endless_spin(blocks[0].paused[0], None)
+            raise _endless(blocks)
+
+
+def _endless(blocks: Sequence[Block]) -> Exception:
+    spinning = [block.paused[0] for block in blocks if block.paused]
+    for thread in spinning:
+        if waiting := thread.block.waiting or thread.warp.waiting or thread.block.run.scheduler.grid.waiting:
+            return reports.endless_spin(thread, waiting[0])
+    return reports.endless_spin(spinning[0], None)
 
 
 def _state(blocks: Sequence[Block]) -> object:
@@ -51,7 +58,7 @@ def _state(blocks: Sequence[Block]) -> object:
         for frame, instruction in places.stack(thread.worker.gr_frame if thread.worker else None)
         if (sites := places.sites_of(frame.f_code))
     ]
-    return frames, [_contents(view.array) for view in views if view.array.is_writable]
+    return frames, [_contents(array) for view in views for array in view.array.arrays() if array.is_writable]
 
 
 def _contents(array: Array) -> object:
@@ -61,8 +68,10 @@ def _contents(array: Array) -> object:
 def _frozen(value: object) -> object:
     if isinstance(value, Parcel):
         return _frozen(value.number)
-    if isinstance(value, tuple | list):
-        return [_frozen(item) for item in value]
+    if isinstance(value, tuple | list) or records.is_record(value):
+        return type(value), [_frozen(item) for item in records.fields_of(value)]
+    if isinstance(value, enum.Enum):
+        return value.__class__, value.name, _frozen(value.value) if isinstance(value, enum.Flag) else None
     if isinstance(value, View):
         return value.array, value.offset, value.shape, value.strides
     if isinstance(value, int | float | complex | str | range | np.generic | np.dtype | type | ModuleType | None):

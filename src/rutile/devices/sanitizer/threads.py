@@ -22,7 +22,7 @@ WARP_SIZE = 32
 
 
 class Group:
-    """Threads that wait for each other: a warp, or a whole block."""
+    """Threads that wait for each other: a warp, a block, or the whole grid."""
 
     __slots__ = ("left", "name", "offers", "place", "size", "synced_at", "waiting")
 
@@ -43,6 +43,7 @@ class Block(Group):
         "ready",
         "run",
         "shared",
+        "shared_bytes",
         "threads",
         "time",
         "unfinished",
@@ -55,9 +56,8 @@ class Block(Group):
         self.run, self.index, self.unfinished = run, index, size
         self.time = 0  # rises at each barrier and release
         self.shared: dict[object, View] = {}
-        self.asked_for: dict[
-            object, object
-        ] = {}  # the shared array that the first thread wanted, at each place and turn
+        self.shared_bytes = 0
+        self.asked_for: dict[object, object] = {}  # the first thread's shared array, at each place and turn
         self.unset_read: KernelFault | None = None  # held back, as the write that makes it a race may yet come
         warps = [Group("warp", min(size - first, WARP_SIZE)) for first in range(0, size, WARP_SIZE)]
         self.threads = [Thread(self, warps[rank // WARP_SIZE], rank, at) for rank, at in enumerate(thread_indices)]
@@ -66,11 +66,24 @@ class Block(Group):
 
 
 class Thread:
-    __slots__ = ("block", "index", "is_unsafe", "knowledge", "local", "polled", "rank", "returned_at", "warp", "worker")
+    __slots__ = (
+        "block",
+        "building",
+        "index",
+        "knowledge",
+        "local",
+        "polled",
+        "rank",
+        "returned_at",
+        "unsafe_depth",
+        "warp",
+        "worker",
+    )
 
     def __init__(self, block: Block, warp: Group, rank: int, index: Dim3) -> None:
         self.block, self.warp, self.rank, self.index = block, warp, rank, index
-        self.is_unsafe = False
+        self.unsafe_depth = 0
+        self.building: object = None  # the record whose `__init__` it is in, which alone may be assigned to
         self.worker: Worker | None = None  # while it is under way
         self.knowledge: Knowledge | None = None
         self.local: dict[object, View] | None = None

@@ -3,52 +3,29 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from rutile.devices.sanitizer import places
-from rutile.devices.sanitizer.faults import Fault
+from rutile.devices.sanitizer.arrays import Array, Storage
+from rutile.devices.sanitizer.indices import checked_slice, integer, position
 from rutile.diagnostics.errors import CompileError, RankError
 from rutile.diagnostics.span import Span
+from rutile.diagnostics.suggest import did_you_mean
 from rutile.ir.types import dense_strides
+from rutile.language import layouts
+from rutile.language.layouts import ElementType, RecordType
 
-if TYPE_CHECKING:
-    from rutile.devices.sanitizer.arrays import Array
-
-_FROM_END_HELP = "only a negative literal, as in `x[-1]`, counts from the end"
 _EVERYTHING = slice(None)
 
 
-class FromEnd(int):
-    """A negative literal written as an index: the only kind of index that counts from the end."""
-
-
-def position(index: Any, extent: int, of_what: str) -> int:
-    """The index as an `int` that counts from the start."""
-    written = _integer(index, "an index")
-    found = written + extent if type(index) is FromEnd else written
-    if not 0 <= found < extent:
-        help = f"guard the access, as in `if 0 <= i < len(x):`; {_FROM_END_HELP}"
-        raise Fault(IndexError, f"index {written} is out of bounds for {of_what} {extent}", help)
-    return found
-
-
-def checked_slice(item: slice) -> slice:
-    for bound in (item.start, item.stop):
-        if bound is not None and type(bound) is not FromEnd and _integer(bound, "a slice's bound") < 0:
-            raise Fault(IndexError, f"slice bound {bound} is negative", _FROM_END_HELP)
-    return item
-
-
-def _integer(value: Any, role: str) -> int:
-    try:
-        return int(operator.index(value))
-    except TypeError:
-        message = f"{role} must be an integer, but this is of type `{type(value).__name__}`"
-        raise CompileError(message, help="convert it with `int(...)`") from None
+def field_position(type: ElementType, name: str) -> int:
+    names = type.names if isinstance(type, RecordType) else ()
+    if name not in names:
+        raise CompileError(f"`{type}` has no field `{name}`", help=did_you_mean(name, names))
+    return names.index(name)
 
 
 class View:
@@ -57,12 +34,12 @@ class View:
     __slots__ = ("array", "length", "offset", "shape", "strides")
     __array_ufunc__ = None  # NumPy's scalars must not take it for a sequence
 
-    def __init__(self, array: Array, offset: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> None:
+    def __init__(self, array: Storage, offset: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> None:
         self.array, self.offset, self.shape, self.strides = array, offset, shape, strides
         self.length = shape[0] if len(shape) == 1 else 0  # the indices that give an element, for the quick paths
 
     @staticmethod
-    def of(array: Array) -> View:
+    def of(array: Storage) -> View:
         return View(array, 0, array.shape, tuple(dense_strides(array.shape, 1)))
 
     @property
@@ -75,18 +52,42 @@ class View:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.array.cls)
+        return layouts.to_numpy(self.array.type)
+
+    @property
+    def itemsize(self) -> int:
+        return self.array.type.element.size
 
     @property
     def T(self) -> View:
         return View(self.array, self.offset, self.shape[::-1], self.strides[::-1])
+
+    def reshape(self, *shape: Any, may_infer: bool = True) -> View:
+        if not shape:
+            raise TypeError("`reshape` needs a shape")
+        written = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
+        extents = tuple(integer(extent, "an extent") for extent in written)
+        if may_infer and extents.count(-1) == 1 and (rest := -math.prod(extents)) > 0:
+            extents = tuple(self.size // rest if extent == -1 else extent for extent in extents)
+        if min(extents, default=0) < 0 or math.prod(extents) != self.size:
+            raise ValueError(f"cannot reshape an array of size {self.size} into shape {tuple(map(int, written))}")
+        strides = tuple(dense_strides(extents, 1))
+        if self.strides == tuple(dense_strides(self.shape, 1)):
+            return View(self.array, self.offset, extents, strides)
+        return View(Flattened(self), 0, extents, strides)
+
+    def ravel(self) -> View:
+        return self.reshape(self.size)
+
+    def member(self, position: int) -> View:
+        return View(self.array.member(position), self.offset, self.shape, self.strides)
 
     def element(self, index: Any) -> int | None:
         """The element's position in the array. None if the index gives a view."""
         if type(index) is not tuple:
             if isinstance(index, np.integer) and 0 <= (whole := int(index)) < self.length:
                 return self.offset + whole * self.strides[0]
-            if len(self.shape) != 1:
+            if len(self.shape) != 1 or type(index) is str:
                 return None
         elif len(index) != len(self.shape):
             return None
@@ -103,6 +104,8 @@ class View:
         return at
 
     def subview(self, index: Any) -> View:
+        if type(index) is str:
+            return self.member(field_position(self.array.type, index))
         items = list(index) if type(index) is tuple else [index]
         split = next((at for at, item in enumerate(items) if item is ...), len(items))
         before, after = items[:split], items[split + 1 :]
@@ -135,8 +138,8 @@ class View:
             self.array.store(at, value, span)
 
     def assign(self, value: Any, span: Span) -> None:
-        """Broadcasts a number or nested tuples, as NumPy does."""
-        depth = _depth(value)
+        """Broadcasts an element or nested tuples, as NumPy does."""
+        depth = self._depth(value)
         if type(value) is View and self.shape:
             raise value.wrong_rank("cannot assign one array to another", "copy the elements in a loop")
         if depth > self.ndim:
@@ -151,6 +154,11 @@ class View:
                 self.set(at, item, span)
         else:
             raise ValueError(f"cannot assign {len(value)} values to a view of {len(self)}")
+
+    def _depth(self, value: Any) -> int:
+        """To an array of records, a tuple is one element."""
+        is_sequence = isinstance(value, list if isinstance(self.array.type, RecordType) else tuple | list)
+        return 1 + (self._depth(value[0]) if value else 0) if is_sequence else 0
 
     def wrong_rank(self, message: str, help: str | None = None) -> CompileError:
         if host := self.array.host:
@@ -184,13 +192,47 @@ class View:
         return self._peek()
 
     def __repr__(self) -> str:
+        if places.is_in_kernel():
+            raise CompileError("a kernel cannot print or format a whole array", help="take its elements one by one")
         return repr(self._peek())
 
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+    def position(self, indices: Any) -> int:
+        """Where the element with those indices is in the array."""
+        return self.offset + sum(int(index) * stride for index, stride in zip(indices, self.strides, strict=True))
+
     def _peek(self) -> np.ndarray[Any, Any]:
-        steps = zip(np.indices(self.shape), self.strides, strict=True)
-        cells = self.array.cells if self.array.host else np.array(self.array.cells, self.dtype)
-        return np.asarray(cells[self.offset + sum(indices * stride for indices, stride in steps)])
+        values = np.zeros(self.shape, self.dtype)
+        for indices in np.ndindex(self.shape):
+            values[indices] = self.array.peek(self.position(indices))
+        return values
 
 
-def _depth(value: Any) -> int:
-    return 0 if not isinstance(value, tuple | list) else 1 + (_depth(value[0]) if value else 0)
+class Flattened(Storage):
+    """The elements of a view in row-major order, for a reshape that no strides describe."""
+
+    def __init__(self, view: View) -> None:
+        self.type, self.shape, self.host, self._view = view.array.type, (view.size,), view.array.host, view
+
+    def locate(self, at: int) -> tuple[Storage, int]:
+        return self._view.array.locate(self._view.position(np.unravel_index(at, self._view.shape)))
+
+    def load(self, at: int, span: Span | None) -> Any:
+        storage, at = self.locate(at)
+        return storage.load(at, span)
+
+    def store(self, at: int, value: Any, span: Span | None) -> None:
+        storage, at = self.locate(at)
+        storage.store(at, value, span)
+
+    def peek(self, at: int) -> Any:
+        storage, at = self.locate(at)
+        return storage.peek(at)
+
+    def arrays(self) -> list[Array]:
+        return self._view.array.arrays()
+
+    def member(self, position: int) -> Storage:
+        return Flattened(self._view.member(position))
