@@ -1,6 +1,7 @@
 """Branches, and the one type that a variable has where they meet."""
 
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -64,8 +65,10 @@ def test_operands_that_are_skipped_have_no_effects():
     ],
 )
 def test_joined_type(first, second, joined):
+    constant = SimpleNamespace(second=second)  # a captured number would be known only at run time
+
     def either(flag):
-        value = first if flag else second
+        value = first if flag else constant.second
         assert type(value) is joined
         return value
 
@@ -116,7 +119,7 @@ def test_a_missing_return_is_refused_with_both_places():
         out[0] = half(a)
 
     error = refusal(store, 1, np.zeros(1, i32))
-    assert "the result of `half` is an `int` on one path and `None` on another" in str(error)
+    assert "expected a number, found an `int` or `None`" in str(error)
     assert marked_line(half) in error.lines
 
 

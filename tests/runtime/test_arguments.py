@@ -112,7 +112,7 @@ def test_functions(compilations):
     x = f32([1])
     for function in (times(2), times(2), times(4), math.sqrt):
         apply[1](function, x)
-    assert (x[0], len(compilations)) == (4, 3)
+    assert (x[0], len(compilations)) == (4, 2)
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ from rutile.frontend.values import (
 )
 from rutile.ir import ops
 from rutile.language.declare import is_primitive
+from rutile.language.numbers import PY_BOOL
 from rutile.language.prelude import sequences
 
 _SIGNS: dict[type[ast.unaryop], Literal["+", "-", "~"]] = {ast.UAdd: "+", ast.USub: "-", ast.Invert: "~"}
@@ -157,8 +158,10 @@ def _short_circuit(cx: Context, node: ast.BoolOp, operands: Sequence[ast.expr], 
     first = each(cx, operands[0])
     if len(operands) == 1:
         return first
-    arms = [lambda: _short_circuit(cx, node, operands[1:], each), lambda: first]
-    return branch(cx, comparisons.truth(cx, first), *(arms if isinstance(node.op, ast.And) else arms[::-1]))
+    is_or = isinstance(node.op, ast.Or)
+    decided = Constant(is_or) if first.number_type is PY_BOOL else first
+    arms = [lambda: _short_circuit(cx, node, operands[1:], each), lambda: decided]
+    return branch(cx, comparisons.truth(cx, first), *(arms[::-1] if is_or else arms))
 
 
 def _compare(cx: Context, node: ast.Compare) -> Value:

@@ -14,7 +14,12 @@ def members(cls: type[enum.Enum]) -> tuple[enum.Enum, ...]:
 
 @functools.lru_cache(maxsize=256)
 def is_held_as_value(cls: type[enum.Enum]) -> bool:
-    return all(type(member.value) is int and member.value in Scalar.I64.limits for member in members(cls))
+    return all(
+        type(member.value) is int
+        and member.value in Scalar.I64.limits
+        and (not isinstance(member, int) or int(member) == member.value)
+        for member in members(cls)
+    )
 
 
 def code_of(member: enum.Enum) -> int | None:
