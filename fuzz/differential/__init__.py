@@ -1,0 +1,1 @@
+"""Looks for programs whose kernels differ from CPython. Run it with `python -m fuzz.differential`."""
