@@ -143,3 +143,21 @@ def test_compiling_needs_no_toolkit_on_the_path():
     )
     result = run_python("-c", script, PATH="/nowhere", CUDA_HOME="", CUDA_PATH="", CUDA_VISIBLE_DEVICES="-1")
     assert result.stdout == "b'\\x7fELF'\n", result.stderr
+
+
+def test_tables_fill_constant_memory_and_then_global_memory():
+    rng = np.random.default_rng(0)
+    large, larger = (tuple(rng.random(size).tolist()) for size in (4000, 4192))
+    small = (0.1, 0.2, 0.3, 0.4)
+
+    @rt.kernel(block=32)
+    def look_up(overflows: rt.Const[bool], out):
+        i = thread.idx.x * 129
+        out[thread.idx.x] = large[i] + larger[i] + (small[i % 4] if overflows else 0.0)
+
+    out = np.zeros(32)
+    for overflows, in_global_memory in [(False, 0), (True, 1)]:
+        look_up[1](overflows, out)
+        assert out.tolist() == [large[i] + larger[i] + small[i % 4] * overflows for i in range(0, 4000, 129)]
+        ptx = look_up[1].compile(overflows, out).ptx
+        assert (ptx.count("ld.const"), ptx.count("ld.global.nc")) == (2, in_global_memory)

@@ -6,8 +6,9 @@ import pytest
 
 import rutile as rt
 from benchmarks import in_rutile
-from rutile import MutArray, atomic, block, i32, thread, warp
+from rutile import MutArray, atomic, block, grid, i32, thread, warp
 from rutile.devices import cpu
+from tests.language.test_grid import rotate
 from tests.support import HEADER, run_python
 
 
@@ -76,17 +77,41 @@ else:
     assert run_python("-c", script, RUTILE_DEVICE="cpu").stdout == "29997.0\n"
 
 
-def test_ctrl_c_stops_a_kernel(tmp_path):
+@pytest.mark.parametrize("workers", [1, 3, 40])
+def test_any_number_of_workers_can_run_a_cooperative_launch(workers, monkeypatch):
+    monkeypatch.setattr(cpu, "_CORES", workers)
+    with ThreadPoolExecutor(min(workers, 5)) as pool:
+        monkeypatch.setattr(cpu, "_workers", lambda: pool)
+        x = np.arange(7 * 40)
+        rotate[7](x, 30)
+    assert (x == np.roll(np.arange(7 * 40), -30 * 41)).all()
+
+
+def test_waiting_for_the_block_and_the_grid_at_once_is_a_fault():
+    @rt.kernel(block=64)
+    def torn():
+        with rt.unsafe("it is not: the device must report it"):
+            if thread.idx.x < 32:
+                grid.sync()
+            else:
+                block.sync()
+
+    with pytest.raises(rt.KernelFault, match="deadlock"):
+        torn[3]()
+
+
+@pytest.mark.parametrize("body", ["pass", "grid.sync()"])
+def test_ctrl_c_stops_a_kernel(body, tmp_path):
     script = tmp_path / "main.py"
     script.write_text(
         HEADER
-        + """
+        + f"""
 import signal, threading
 
 @rt.kernel
 def spin(n):
     while n:
-        pass
+        {body}
 
 spin[4](0)
 threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()

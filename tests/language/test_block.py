@@ -140,11 +140,11 @@ def test_a_bad_source_faults():
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (lambda n: block.shared(n, f32), "Const[int]"),
+        (lambda n: block.shared(n + thread.idx.x, f32), "settled at launch"),
         (lambda n: block.shared(8 / 2, f32), "`//`"),
         (lambda n: block.shared(-1, f32), "extent of -1"),
         (lambda n: block.shared(f32, 4), "not an element type"),
-        (lambda n: block.shared(12_289, f32, 0) is None or None, "the limit is 49,152"),
+        (lambda n: block.shared(58_113, f32, 0) is None or None, "the limit is 232,448"),
     ],
 )
 def test_refused(function, words):

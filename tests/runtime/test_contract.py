@@ -158,3 +158,15 @@ def test_a_sliding_window_is_not_expanded_on_its_way_to_the_device():
     out = ramp(1)
     run_once(corner, sliding_window_view(ramp(2**21), 2**20), out)
     assert out[0] == 2**21 - 1
+
+
+def test_records_are_aligned_as_their_largest_field():
+    def copy_field(x):
+        x[0].a = x[1].a
+
+    dtype, room = np.dtype([("a", "f4"), ("b", "u1"), ("c", "f4")], align=True), np.zeros(16, np.int32).view(np.uint8)
+    records = room[4:28].view(dtype)
+    records["a"] = 1, 2
+    run_once(copy_field, records)
+    assert records["a"].tolist() == [2, 2]
+    assert "multiples of 4 bytes" in str(refusal(copy_field, room[2:26].view(dtype), error=rt.LaunchError))

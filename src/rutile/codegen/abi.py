@@ -6,6 +6,8 @@ as in a C struct.
 """
 
 import ctypes
+import itertools
+import re
 import struct
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -95,3 +97,10 @@ def argument_layout(kernel: ops.Kernel) -> struct.Struct:
     scalars = ("0H" * (scalar.scalar_type.size == 2) + _FORMATS[scalar.scalar_type] for scalar in kernel.scalars)
     channels = "QQQ" * analysis.prints(kernel) + "Q" * analysis.syncs_grid(kernel)
     return struct.Struct("".join(["@QQQQ", *arrays, *scalars, channels]))
+
+
+def argument_offsets(layout: struct.Struct) -> list[int]:
+    """Where each argument starts."""
+    fields = re.findall(r"(?:0H)?[0-9]*[^@]", layout.format)
+    ends = (struct.calcsize(prefix) for prefix in itertools.accumulate(fields))
+    return [end - struct.calcsize(field) for end, field in zip(ends, fields, strict=True)]

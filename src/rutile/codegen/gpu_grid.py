@@ -14,14 +14,15 @@ _ORDERS_MEMORY = Effect.READS | Effect.WRITES | Effect.CONVERGENT
 
 # Operands: whether the barrier held, the counter, the sum to wait for, the flag, the ticket, and 0 in the leader.
 # Block barriers on both sides extend the leader's release and acquire to its block. The second also spreads its news,
-# and gives false if it has exited. The difference is signed, so the counter may wrap.
+# and gives false if it has exited. The difference is signed, so the counter may wrap. A `red` would be
+# slower in a large grid: polls that start before it has landed delay the other blocks' arrivals.
 _BARRIER = """{
 .reg .pred leads, arrived, waits; .reg .b32 seen, turns; .reg .b64 flag;
 setp.eq.u32 leads, $5, 0; mov.pred arrived, 0;
 barrier.sync 0;
 @!leads bra SETTLED;
-red.release.gpu.global.add.u32 [$1], 1;
-mov.u32 turns, 0;
+atom.acq_rel.gpu.global.add.u32 turns, [$1], 1; add.u32 turns, turns, 1; setp.eq.u32 arrived, turns, $2;
+@arrived bra SETTLED;
 WAIT:
 ld.acquire.gpu.global.u32 seen, [$1]; sub.s32 seen, seen, $2; setp.ge.s32 arrived, seen, 0;
 @arrived bra SETTLED;

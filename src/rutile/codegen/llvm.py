@@ -9,7 +9,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from rutile.codegen import nvidia, user_ptx
+from rutile.codegen import nvidia
 from rutile.codegen.architectures import Architecture
 from rutile.codegen.gpu import GpuModule
 from rutile.codegen.host import HostModule
@@ -61,7 +61,7 @@ def to_ptx(generated: GpuModule, architecture: Architecture) -> tuple[str, str]:
         if any(function.is_declaration and function.name.startswith("__nv_") for function in module.functions):
             _link_libdevice(module, context, generated.symbol)
         _optimize(module, machine, 3)
-        return str(module), user_ptx.with_version(machine.emit_assembly(module), generated.pieces)
+        return str(module), machine.emit_assembly(module)
 
 
 def _link_libdevice(module: Any, context: Any, kernel_symbol: str) -> None:

@@ -1,5 +1,6 @@
 """The PTX that a user wrote, on its way through LLVM and back from an assembler that rejects it."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -10,13 +11,14 @@ from rutile.ir import ops
 from rutile.ir.types import Scalar
 
 _MARK = "// rt.ptx number "
-_COMPLAINT = re.compile(r"^ptxas (?:.*?, line (\d+); )?(?:error|fatal) *: *(.*)", re.MULTILINE)
+_COMPLAINT = re.compile(r"^(?:ptxas (?:.*?, line (\d+); )?)?(?:error|fatal) *: *(.*)", re.MULTILINE)
 
 
 def emit(
     code: Function, op: ops.InlinePtx, number: int, operands: Sequence[Operand], types: Sequence[str]
 ) -> list[Operand]:
     """The results, as `types`. The text has a scope of its own, since inlining and unrolling repeat its names."""
+    _check_closed(op)
     text = ops.InlinePtx.PERCENT.sub(
         lambda found: f"${{{int(found[1])}}}" if found[1] else "%", op.text.replace("$", "$$")
     )
@@ -31,6 +33,17 @@ def emit(
     return [code.cast("trunc" if type == "i8" else "bitcast", result, type) for result, type in pairs]
 
 
+def _check_closed(op: ops.InlinePtx) -> None:
+    """A scope or a comment that does not end where it should would take in the compiler's own code."""
+    bare = re.sub(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', " ", op.text, flags=re.DOTALL)
+    depths = list(itertools.accumulate((1 if brace == "{" else -1 for brace in re.findall("[{}]", bare)), initial=0))
+    if "/*" in bare:
+        raise CompileError("this PTX has a comment that is never closed", span=op.span, help="end it with `*/`")
+    if min(depths) < 0 or depths[-1]:
+        help = "each `rt.ptx` is a scope of its own, so keep a `{` and its `}` in one"
+        raise CompileError("the braces in this PTX do not match", span=op.span, help=help)
+
+
 def _register(type: str, scalar: Scalar) -> str:
     """PTX has no registers of 8 bits."""
     return "i16" if scalar.bits in (8, 16) else type
@@ -41,14 +54,19 @@ def _in_register(code: Function, operand: Operand, scalar: Scalar) -> Operand:
     return code.cast(instruction, operand, _register(operand.type, scalar))
 
 
-def with_version(ptx: str, pieces: Sequence[ops.InlinePtx]) -> str:
+def with_version(ptx: str, wanted: int) -> str:
     """Raises the version in the text itself: LLVM knows only some versions, and the assembler is the judge."""
-    wanted = max((op.least_ptx_version for op in pieces), default=0)
 
     def raised(found: re.Match[str]) -> str:
         return ".version {}.{}".format(*divmod(max(wanted, int(found[1] + found[2])), 10))
 
     return re.sub(r"^\.version (\d+)\.(\d)", raised, ptx, count=1, flags=re.MULTILINE)
+
+
+def version_asked_for(log: str) -> int:
+    """The newest version of PTX that the assembler says an instruction needs; 0 if it names none."""
+    versions = re.findall(r"requires PTX ISA \.version (\d+)\.(\d)", log)
+    return max((int(major + minor) for major, minor in versions), default=0)
 
 
 def rejection(ptx: str, pieces: Sequence[ops.InlinePtx], log: str, architecture: str) -> CompileError | None:
@@ -63,5 +81,5 @@ def rejection(ptx: str, pieces: Sequence[ops.InlinePtx], log: str, architecture:
 
     blamed = culprit(complaints[0][0])
     reasons = [text.strip() for line, text in complaints if culprit(line) is blamed and "assembly aborted" not in text]
-    message = "\n".join([f"the assembler rejects this PTX for {architecture}:", *dict.fromkeys(reasons[:4])])
+    message = "\n".join([f"the assembler rejects this PTX for {architecture}:", *list(dict.fromkeys(reasons))[:4]])
     return CompileError(message, span=blamed.span)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import math
 from dataclasses import dataclass, replace
@@ -31,13 +30,22 @@ class GpuCode:
     def assemble(self, architecture: Architecture | None = None) -> tuple[bytes, nvidia.Resources]:
         """For its own architecture, or a later one."""
         threads = None if self.min_blocks else math.prod(self.kernel.block)
-        architecture = architecture or self.architecture
+        return nvidia.assemble(self.ptx, self.module.symbol, architecture or self.architecture, threads)
+
+    def with_user_ptx_accepted(self, version: int = 0) -> GpuCode:
+        """At the version of PTX that the user's own needs. Only the assembler knows that, or can refuse it."""
+        if not (pieces := self.module.pieces):
+            return self
+        version = max(version, *(op.least_ptx_version for op in pieces))
+        code = replace(self, ptx=user_ptx.with_version(self.ptx, version))
         try:
-            return nvidia.assemble(self.ptx, self.module.symbol, architecture, threads)
-        except DeviceError as error:
-            raise (
-                user_ptx.rejection(self.ptx, self.module.pieces, str(error), self.architecture.name) or error
-            ) from None
+            code.assemble()
+        except DeviceError as error:  # which, if there is no assembler, waits for whatever needs one
+            if (asked := user_ptx.version_asked_for(str(error))) > version:
+                return self.with_user_ptx_accepted(asked)
+            if rejection := user_ptx.rejection(code.ptx, pieces, str(error), self.architecture.name):
+                raise rejection from None
+        return code
 
     @functools.cached_property
     def has_shared_segment(self) -> bool:
@@ -57,9 +65,6 @@ class Compiled:
 
     def __init__(self, code: GpuCode, ledger: Ledger, shared_bytes: int) -> None:
         self._code, self._ledger, self._shared_bytes = code, ledger, shared_bytes
-        if code.module.pieces:  # only the assembler can refuse the user's PTX, if there is an assembler
-            with contextlib.suppress(DeviceError):
-                _ = self._assembled
 
     @property
     def ledger(self) -> Ledger:
@@ -95,7 +100,11 @@ class Compiled:
     def resources(self) -> nvidia.Resources:
         """Its `registers`, `shared_bytes`, `local_bytes` and `spill_bytes`, for these arguments."""
         reported = self._assembled[1]
-        return replace(reported, shared_bytes=reported.shared_bytes + self._code.segment_bytes(self._shared_bytes))
+        total = reported.shared_bytes + self._code.segment_bytes(self._shared_bytes)
+        # The assembler counts a few bytes for the segment, which the launch has counted too.
+        return replace(
+            reported, shared_bytes=min(total, self._shared_bytes) if self._code.has_shared_segment else total
+        )
 
     @functools.cached_property
     def _assembled(self) -> tuple[bytes, nvidia.Resources]:

@@ -108,7 +108,8 @@ def compile_for_gpu(program: Program, facts: Specialisation, tuning: Tuning, arc
     with _compiling():
         kernel = _merged(program, facts)
         module = gpu.generate(kernel, facts.dense, tuning, architecture)
-        return GpuCode(kernel, architecture, module, *llvm.to_ptx(module, architecture), tuning.min_blocks)
+        code = GpuCode(kernel, architecture, module, *llvm.to_ptx(module, architecture), tuning.min_blocks)
+        return code.with_user_ptx_accepted()
 
 
 def compile_for_host(

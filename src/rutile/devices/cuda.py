@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rutile.codegen.abi import PrintChannel, PrintSite, Tuning
+from rutile.codegen.abi import GRID_STATE_BYTES, PrintChannel, PrintSite, Tuning
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program, Specialisation
@@ -43,6 +43,7 @@ class CudaDevice(Device):
         )
         self._context = checked(driver.cuDevicePrimaryCtxRetain, handle)
         self._prints: PrintInbox | None = None  # until a kernel prints
+        self._grid_states: dict[int, int] = {}  # by the stream's unique number
         self._kernels: list[object] = []  # never unloaded, as a queued launch or a captured graph may need the code
         with self.current():
             with reported_as("cuda.core.Device.set_current"):
@@ -74,6 +75,22 @@ class CudaDevice(Device):
                 yield int(address)
             finally:
                 checked(self._driver.cuMemFreeAsync, address, stream)
+
+    @contextmanager
+    def grid_state(self, stream: int) -> Iterator[int]:
+        """Zeroed memory for the barriers of one cooperative launch. Call it with the context current and the lock held.
+
+        The launches on a stream take turns, so they can share theirs. A graph can be replayed on any, and has its own.
+        """
+        driver = self._driver
+        if checked(driver.cuStreamIsCapturing, stream):
+            with self.scratch(GRID_STATE_BYTES, stream) as address:
+                yield address
+            return
+        if (number := int(checked(driver.cuStreamGetId, stream))) not in self._grid_states:
+            self._grid_states[number] = int(checked(driver.cuMemAlloc, GRID_STATE_BYTES))
+        checked(driver.cuMemsetD8Async, self._grid_states[number], 0, GRID_STATE_BYTES, stream)
+        yield self._grid_states[number]
 
     def copy(self, destination: int, source: int, size: int) -> None:
         with self.current():

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rutile.codegen import abi
 from rutile.compiler.compiled import GpuCode
@@ -24,13 +25,15 @@ class CudaKernel:
         self._device, self._program, self._code = device, program, code
         self._number = device.faults.register(program.kernel.name, code.module.sites)
         self._print_channel = device.print_channel(code.module.print_sites) if program.prints else ()
+        self._offsets = abi.argument_offsets(program.layout) if program.is_cooperative else []
+        self.resident_blocks = functools.lru_cache(self._count_resident_blocks)
         with device.current():
             self._function = checked(driver.cuKernelGetFunction, driver.CUkernel(handle))
             if code.has_shared_segment:
                 attribute = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                 checked(driver.cuFuncSetAttribute, self._function, attribute, code.segment_bytes(device.shared_bytes))
 
-    def resident_blocks(self, shared_bytes: int) -> int:
+    def _count_resident_blocks(self, shared_bytes: int) -> int:
         count = self._driver.cuOccupancyMaxActiveBlocksPerMultiprocessor
         threads, segment = self._program.block_size, self._code.segment_bytes(shared_bytes)
         with self._device.current():
@@ -47,7 +50,7 @@ class CudaKernel:
                 self._order(other, stream)
             arguments = [*device.faults.channel(self._number), *arguments, *self._print_channel]
             if self._program.is_cooperative:
-                with device.scratch(abi.GRID_STATE_BYTES, stream) as state:
+                with device.grid_state(stream) as state:
                     self._launch(grid, segment, [*arguments, state], stream)
             else:
                 self._launch(grid, segment, arguments, stream)
@@ -58,27 +61,16 @@ class CudaKernel:
     def _launch(self, grid: Dim3, segment: int, arguments: Sequence[object], stream: int) -> None:
         driver, program = self._driver, self._program
         packed = ctypes.create_string_buffer(program.layout.pack(*arguments))
-        size = ctypes.c_size_t(program.layout.size)
-        extra = (ctypes.c_void_p * 5)(
-            _PARAMETER_BUFFER, ctypes.addressof(packed), _PARAMETER_BUFFER_SIZE, ctypes.addressof(size), _END
-        )
-        if program.is_cooperative:
-            config = self._cooperative(grid, segment, stream)
-            checked(driver.cuLaunchKernelEx, config, self._function, 0, ctypes.addressof(extra))
+        start, where = ctypes.addressof(packed), (*grid, *program.kernel.block, segment, stream)
+        if program.is_cooperative:  # this call takes only a pointer to each argument
+            pointers = (ctypes.c_void_p * len(self._offsets))(*[start + offset for offset in self._offsets])
+            checked(driver.cuLaunchCooperativeKernel, self._function, *where, ctypes.addressof(pointers))
         else:
-            shape = *grid, *program.kernel.block
-            checked(driver.cuLaunchKernel, self._function, *shape, segment, stream, 0, ctypes.addressof(extra))
-
-    def _cooperative(self, grid: Dim3, segment: int, stream: int) -> Any:
-        driver = self._driver
-        attribute, config = driver.CUlaunchAttribute(), driver.CUlaunchConfig()
-        attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
-        attribute.value.cooperative = 1
-        config.gridDimX, config.gridDimY, config.gridDimZ = grid
-        config.blockDimX, config.blockDimY, config.blockDimZ = self._program.kernel.block
-        config.sharedMemBytes, config.hStream = segment, driver.CUstream(stream)
-        config.attrs, config.numAttrs = [attribute], 1
-        return config
+            size = ctypes.c_size_t(program.layout.size)
+            extra = (ctypes.c_void_p * 5)(
+                _PARAMETER_BUFFER, start, _PARAMETER_BUFFER_SIZE, ctypes.addressof(size), _END
+            )
+            checked(driver.cuLaunchKernel, self._function, *where, 0, ctypes.addressof(extra))
 
     def _order(self, earlier: int, later: int) -> None:
         driver = self._driver

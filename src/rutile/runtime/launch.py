@@ -206,7 +206,8 @@ class Launch:
         else:
             executable(self._grid, shared_bytes, _numbers(passed) + plan.arguments.scalars, stream, others)
         # Nothing would order later uses of a host array, or of one whose owner names no stream, after the kernel.
-        if on_gpu and any(info.stream is None or not info.device for info in given):
+        # And with no array at all, the user has nothing to wait on for what the kernel prints.
+        if on_gpu and (any(info.stream is None or not info.device for info in given) or (program.prints and not given)):
             device.synchronize()
             for at in program.written:
                 if passed[at] is not given[at]:
