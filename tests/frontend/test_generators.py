@@ -180,6 +180,14 @@ def test_like_python(function):
     assert_like_python(function, SMALL, SMALL)
 
 
+def test_nested_loops_do_not_multiply_the_passes(import_source, monkeypatch):
+    loops = "".join(f"{' ' * depth}for i{depth}, v in enumerate(x[:1]):\n" for depth in range(1, 15))
+    monkeypatch.setattr("rutile.frontend.context.MOST_STEPS", 50_000)
+    x = i32([3])
+    run_once(import_source(f"def deep(x):\n{loops}{' ' * 15}x[0] = v + 1\n").deep, x)
+    assert x[0] == 4
+
+
 def test_the_variable_of_a_loop_that_was_empty_faults():
     def last(x):
         for v in collatz(x[0]):  # noqa: B007
@@ -298,7 +306,7 @@ def test_a_closure_that_is_yielded_sees_the_generators_variables():
     def apply(x):
         for add in adders():
             x[0] = add(x[0] * 10)
-        x[1] = tuple(adders())[0](0)
+        x[1] = tuple(adders())[-2](0)
 
     x = i32([1, 0])
     run_once(apply, x)

@@ -5,8 +5,10 @@ import importlib
 import linecache
 import os
 import py_compile
+import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,3 +177,18 @@ def test_type_parameters(import_source):
     x = np.array([1.5], rt.f32)
     import_source(HEADER + GENERIC).double[1](x)
     assert x[0] == 3
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="earlier REPLs keep no source")
+def test_the_repl():
+    lines = f"{HEADER}five = lambda: 5\ndef fill(x): x[0] = five()\n\nx = rt.zeros(1, i32)\nrt.kernel(block=1)(fill)[1](x)\n"
+    environment = os.environ | {"PYTHONPATH": str(Path(rt.__file__).parent.parent)}
+    done = subprocess.run(
+        [sys.executable, "-i"],
+        input=f"{lines}x.numpy()\n",
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert "array([5]" in done.stdout, done.stderr

@@ -44,13 +44,14 @@ def rows(n):
         inner = reversed(row)
         yield next(inner)
         with rt.unsafe("nothing to waive"):
-            for v in map(lambda v: v * r, inner):  # noqa: C417
-                yield v
+            yield from map(lambda v: v * r, inner)  # noqa: C417
 
 
 def generators_within(n, m):
     pairs = zip(collatz(m), rows(n), (v + 1 for v in collatz(n + 5) if v % 2), strict=False)
-    return hashed(a * b - c for a, b, c in pairs), hashed(map(max, itertools.count(n), corners(1, m)))
+    return hashed(a * b - c for a, b, c in pairs), hashed(
+        map(max, itertools.count(n), itertools.chain(range(n), corners(1, m)))
+    )
 
 
 def order_of_effects(n, m):
@@ -68,8 +69,25 @@ def order_of_effects(n, m):
     return count, next(second, -1), trace
 
 
+def by_cases(n):
+    for i in range(n):
+        match i % 3:
+            case 0:
+                yield i, 1
+                yield None
+            case other:
+                yield other, i
+
+
+def within_a_match(n, m):
+    items = by_cases(n)
+    return hashed(-1 if (pair := next(items, (m, m))) is None else pair[0] * pair[1] for _ in range(6))
+
+
 @pytest.mark.parametrize(
-    "function", [a_stream, first_items, every_statement, generators_within, order_of_effects], ids=name_of
+    "function",
+    [a_stream, within_a_match, first_items, every_statement, generators_within, order_of_effects],
+    ids=name_of,
 )
 def test_like_python(function):
     assert_like_python(function, SMALL, SMALL)

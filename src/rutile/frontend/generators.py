@@ -175,7 +175,7 @@ def recorded(cx: Context, keep: Callable[[list[ops.Op]], object]) -> Iterator[No
 
 
 def refuse_copied_waits(cx: Context, copies: Iterable[list[ops.Op]]) -> None:
-    """The prover sees when threads may be in different copies of the same code, but the author of an `unsafe` cannot."""
+    """The prover sees that threads may be in different copies of the code, but the author of an `unsafe` cannot."""
     waits = [
         next((op for op in ops.Region(ops=each).walk() if op.waiver and op.effects & ops.Effect.CONVERGENT), None)
         for each in (copies if cx.waivers else ())

@@ -8,35 +8,32 @@ import ast
 import functools
 import operator
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
-from rutile.frontend import generators, indexing, iterables, loops, merge, names, stepping
+from rutile.frontend import generators, indexing, iterables, loops, names, single_items
 from rutile.frontend.assignment import assign
 from rutile.frontend.branches import Junction, branch, scope
-from rutile.frontend.casts import known_integer, machine
+from rutile.frontend.casts import known_integer
 from rutile.frontend.context import Context, Frame, LoopExits, Variable
 from rutile.frontend.expressions import condition, constant_length, evaluate, items_of
 from rutile.frontend.generators import GeneratorFrame
 from rutile.frontend.operators import MOST_ITEMS
-from rutile.frontend.source import Definition, suspends
+from rutile.frontend.source import Definition, bound_by, suspends
 from rutile.frontend.values import (
     ABSENT,
     NONE,
     Constant,
     Generator,
-    IfSet,
     Range,
     Tuple,
     Value,
     View,
-    host_object,
 )
 from rutile.ir import ops
 from rutile.language import helpers
-from rutile.language.numbers import PY_BOOL
 from rutile.language.prelude import sequences
 
 _EMPTY = Tuple(())
@@ -47,13 +44,6 @@ class Consumer(NamedTuple):
     turn: loops.Turn
     targets: frozenset[Variable] = frozenset()  # what each turn assigns first, which can be read after the loop
     unrolls: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class _AtMostOne(Value):
-    """An iterable of the prelude's. `attempt` gives the item, or arrives at the junction if there is none."""
-
-    attempt: Callable[[Junction], Value]
 
 
 class _Setting(NamedTuple):
@@ -78,7 +68,7 @@ def iterate(cx: Context, iterable: Value, consumer: Consumer) -> Value:
     def indexed(on_continue: Junction, position: Value) -> None:
         consumer.turn(on_continue, indexing.get_item(cx, items, position))
 
-    if isinstance(iterable, _AtMostOne):
+    if isinstance(iterable, single_items.AtMostOne):
         return scope(cx, lambda end: consumer.turn(end, iterable.attempt(end)))
     items = iterables.iterable(cx, iterable)
     if isinstance(items, Generator):
@@ -107,14 +97,13 @@ def _must_unroll(cx: Context, node: ast.AST) -> bool:
 
 def run_for(cx: Context, node: ast.For, run: loops.Run) -> None:
     iterable, frame = evaluate(cx, node.iter), cx.frame
-    targets = frozenset((frame, name.id) for name in ast.walk(node.target) if isinstance(name, ast.Name))
-    unset: list[Variable] = []
+    targets = frozenset((frame, name) for name in bound_by(node.target))
+    unset: list[Variable] = []  # a generator may give no item, so reading these afterwards needs a check
     if not isinstance(frame.definition, Definition):  # nothing comes after a comprehension's loop
         targets = frozenset()
     elif not frame.is_library and isinstance(iterable := iterables.iterable(cx, iterable), Generator):
-        assigned = (name for name in ast.walk(node.target) if isinstance(getattr(name, "ctx", None), ast.Store))
-        own = [(frame, name.id) for name in assigned if isinstance(name, ast.Name)]
-        unset = [key for key in own if key not in cx.variables and key[1] in frame.definition.local_names]
+        wanted = frame.definition.read_outside_loops & bound_by(node.target) & frame.definition.local_names
+        unset = [(frame, name) for name in sorted(wanted) if (frame, name) not in cx.variables]
         cx.variables.update(dict.fromkeys(unset, ABSENT))
 
     def whole_loop(on_break: Junction) -> None:
@@ -240,62 +229,16 @@ def _unroll(cx: Context, items: Value) -> Value:
     return replace(items, unrolls=True) if isinstance(items, Generator) else _tuple(cx, items)
 
 
-def _upcoming(cx: Context, generator: Generator) -> Value:
-    return _AtMostOne(lambda end: stepping.step(cx, generator, end))
-
-
-def _next(cx: Context, iterator: Value, /, *default: Value) -> Value:
-    if not isinstance(iterator, Generator):
-        raise CompileError(f"`next` needs an iterator, but this is {iterator}", help="write `next(iter(items))`")
-    if len(default) > 1:
-        raise CompileError("`next` takes an iterator, and at most a default")
-    match cx.node:
-        case ast.Call(args=[ast.GeneratorExp(generators=[clause, *_]) as made_here, *_]):
-            # Nothing can ask for its second item, so it need not be able to go on.
-            if made_here is iterator.node and not isinstance(clause.iter, ast.Name):
-                return cx.call(sequences.first, iterator, *default)
-    return cx.call(sequences.first, _upcoming(cx, iterator), *default)
-
-
-def _contents(cx: Context, box: Value) -> Value:
-    def attempt(end: Junction) -> Value:
-        (held,) = box.parts
-        if held is ABSENT:
-            end.arrive()
-        if isinstance(held, IfSet):
-            branch(cx, held.is_set, lambda: None, end.arrive)
-            return held.value
-        return held
-
-    return _AtMostOne(attempt)
-
-
-def _unbox(cx: Context, box: Value, kind: Value, message: Value) -> Value:
-    (held,) = box.parts
-    if held is ABSENT:
-        return cx.call(sequences.fail, kind, message)
-    if isinstance(held, IfSet):
-        failure = ops.Failure(host_object(kind), host_object(message))
-        cx.builder.check(machine(cx.builder, held.is_set, PY_BOOL), failure)
-        return merge.invalidate_unless(cx.builder, held.value, held.is_set)
-    return held
-
-
 HANDLERS: dict[object, Callable[..., Value]] = {
+    **single_items.HANDLERS,
     tuple: _tuple,
     list: lambda cx, items=_EMPTY, /: Tuple(tuple(_tuple(cx, items).parts), list),
-    next: _next,
     helpers.unroll: _unroll,
     operator.attrgetter: iterables.attrgetter,
     sequences.attribute: iterables.attribute,
-    sequences.box: lambda cx: Tuple((ABSENT,)),
-    sequences.contents: _contents,
     sequences.floats_in: iterables.floats_in,
     sequences.give: _give,
     sequences.give_each: _give_each,
-    sequences.indexed: lambda cx, owner, at: _AtMostOne(lambda end: iterables.item_or_end(cx, owner, at, end)),
     sequences.iterable: iterables.iterable,
     sequences.special: iterables.special,
-    sequences.unbox: _unbox,
-    sequences.upcoming: _upcoming,
 }

@@ -1,13 +1,23 @@
-"""Recovers the source of code that one of IPython's magics compiled, such as `%%time`."""
+"""Recovers source that is in no file: what was entered at the REPL, or given to an IPython magic such as `%%time`."""
 
 import ast
+import inspect
 import linecache
 import re
 from collections.abc import Iterator, Mapping
+from types import FunctionType
 from typing import Any
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _MAGIC = re.compile(rf"get_ipython\(\)\.run_(?:cell|line)_magic\((?:(?:{_STRING}), )+({_STRING})\)$")
+
+
+def entered_lines(function: FunctionType) -> list[str]:
+    """Later releases of Python 3.13 keep the REPL's lines where only `inspect` looks."""
+    try:
+        return inspect.findsource(function)[0]
+    except OSError:
+        return []
 
 
 def arguments_of_magics(namespace: Mapping[str, Any]) -> Iterator[str]:

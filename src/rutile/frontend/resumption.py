@@ -49,18 +49,16 @@ def _rewritten(statement: Any, hidden: set[str]) -> _Block:
             return [statement]
         case ast.Expr(ast.YieldFrom(items)):
             hidden.add(".item")
-            body = [ast.Expr(ast.Yield(_load(".item")))]
-            return _rewritten(located(ast.For(_store(".item"), items, body, []), statement), hidden)  # type: ignore[arg-type]
-        case ast.For(iter=head) | ast.While(test=head) | ast.If(test=head) | ast.Match(subject=head):
-            if suspends(head):
-                raise Unresumable(head)
-        case ast.With():
-            pass
-        case _:
-            raise Unresumable(statement)
+            body: _Block = [ast.Expr(ast.Yield(_load(".item")))]
+            return _rewritten(located(ast.For(_store(".item"), items, body, []), statement), hidden)
+    cases = getattr(statement, "cases", ())
+    heads = [*ast.iter_child_nodes(statement), *(case.guard for case in cases)]
+    is_compound = isinstance(statement, ast.For | ast.While | ast.If | ast.Match | ast.With)
+    if not is_compound or any(isinstance(head, ast.expr | ast.withitem) and suspends(head) for head in heads):
+        raise Unresumable(statement)
     new = copy.copy(statement)
     if isinstance(new, ast.Match):
-        new.cases = [ast.match_case(case.pattern, case.guard, _with_cursors(case.body, hidden)) for case in new.cases]
+        new.cases = [ast.match_case(case.pattern, case.guard, _with_cursors(case.body, hidden)) for case in cases]
     for name in {"body", "orelse"}.intersection(new._fields):
         setattr(new, name, _with_cursors(getattr(new, name), hidden))
     return _with_cursor(new, hidden) if isinstance(new, ast.For) else [new]
@@ -96,7 +94,11 @@ def _finish(statement: ast.stmt, inner: _Block, remainder: _Block) -> _Block:
         return [located(ast.With(statement.items, remainder), statement)]
     if isinstance(statement, ast.For | ast.While) and inner is statement.body:
         # A loop of one turn: `continue` goes on to the real loop, and `break` skips it.
-        return [located(ast.For(_store(".once"), ast.Tuple([ast.Constant(0)]), remainder, [statement]), statement)]
+        return [
+            located(
+                ast.For(_store(".once"), ast.Tuple([ast.Constant(0)], ast.Load()), remainder, [statement]), statement
+            )
+        ]
     return remainder
 
 

@@ -60,6 +60,24 @@ class Definition(Namespace):
         return {parameter.arg: default for parameter, default in pairs if default}
 
     @functools.cached_property
+    def read_outside_loops(self) -> frozenset[str]:
+        """The names that are used anywhere but in the body of a `for` that binds them."""
+        found: set[str] = set()
+        pending: list[tuple[ast.AST, set[str]]] = [(self.node, set())]
+        for node, bound in pending:
+            if isinstance(node, ast.Name) and node.id not in bound:
+                found.add(node.id)
+            elif isinstance(node, ast.For):
+                inside = bound | bound_by(node.target)
+                pending += [(part, inside) for part in (node.target, *node.body)]
+                pending += [(part, bound) for part in (node.iter, *node.orelse)]
+            else:  # a function may be called after the loop that defines it
+                pending += [
+                    (part, set() if isinstance(node, FunctionNode) else bound) for part in ast.iter_child_nodes(node)
+                ]
+        return frozenset(found)
+
+    @functools.cached_property
     def suspension(self) -> ast.AST | None:
         """What makes this a generator or a coroutine, if anything does."""
         found = (node for node in self.own_nodes if isinstance(node, ast.Yield | ast.YieldFrom))
@@ -106,11 +124,15 @@ def _assigned(nodes: Iterable[ast.AST]) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
 
 
+def bound_by(target: ast.AST) -> set[str]:
+    return _assigned(ast.walk(target))
+
+
 def find_definition(function: FunctionType) -> Definition:
     code = function.__code__
     # `linecache` may hold an older text than the one imported, as after a reload: look at it, then at the disk.
     for may_have_moved in (False, True):
-        lines = linecache.getlines(code.co_filename, function.__globals__)
+        lines = linecache.getlines(code.co_filename, function.__globals__) or notebooks.entered_lines(function)
         module = _parse(code.co_filename, "".join(lines))
         definition = module.find(code, function.__globals__) if module else None
         if definition and (may_have_moved or _first_line(definition.node) == code.co_firstlineno):
@@ -125,7 +147,7 @@ def find_definition(function: FunctionType) -> Definition:
     if not lines:
         raise CompileError(
             f"the source of `{function.__qualname__}` is not available ({where})",
-            help="define it in a `.py` file or a notebook cell: `exec`, a `.pyc` and the REPL before 3.13 keep no source",
+            help="define it in a file or a notebook cell: `exec`, a `.pyc` and the REPL before 3.13 keep no source",
         )
     raise CompileError(
         f"the source of `{function.__qualname__}` no longer matches its code ({where})",

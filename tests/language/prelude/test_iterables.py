@@ -4,6 +4,7 @@ import operator
 import numpy as np
 import pytest
 
+import rutile as rt
 from rutile import f32, i32
 from tests.frontend.test_generators import SMALL, TABLE, collatz, hashed
 from tests.support import HEADER, assert_like_python, name_of, refusal, run_once
@@ -75,15 +76,17 @@ def test_zip_reads_an_array_before_the_generator_after_it_runs():
 
 
 def test_a_strict_zip_faults_where_python_does():
+    @rt.kernel(block=1)
     def count(x, a, b, c):
         x[0] = sum(1 for _ in zip(range(a), iter(range(b)), iter(range(c)), strict=True))
 
     x = i32([0])
     for length in 0, 2:
-        run_once(count, x, length, length, length)
+        count[1](x, length, length, length)
         assert x[0] == length
     for lengths in (0, 1, 0), (0, 0, 1), (1, 2, 2), (2, 1, 2), (2, 2, 1), (1, 1, 2), (2, 1, 1):
-        assert "different lengths" in str(refusal(count, x, *lengths, error=ValueError))
+        with pytest.raises(ValueError, match="different lengths"):
+            count[1](x, *lengths)
 
 
 def test_faults():

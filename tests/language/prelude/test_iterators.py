@@ -70,12 +70,17 @@ def test_a_negative_bound_faults():
     assert "must not be negative" in str(refusal(skip, i32([-1]), error=ValueError))
 
 
+def test_an_endless_tuple_is_refused(monkeypatch):
+    monkeypatch.setattr("rutile.frontend.iteration.MOST_ITEMS", 50)
+    assert "cannot unroll over 50 items" in str(refusal(lambda: tuple(it.count())))
+    assert "has not ended after 50 turns" in str(refusal(lambda: tuple(v for v in it.count() if v < 0)))
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
         ("it.product(x, x)", "`range(len(x))`"),
         ("it.combinations((1, 2), len(x))", "must be a constant"),
-        ("tuple(it.count())", "4,096"),
         ("it.groupby(x)", "cannot be called"),
     ],
 )

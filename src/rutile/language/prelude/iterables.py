@@ -11,11 +11,9 @@ from typing import Any
 
 from rutile.language.declare import replaces
 from rutile.language.helpers import unroll
-from rutile.language.prelude import iterators, sequences
+from rutile.language.prelude import sequences
 from rutile.language.prelude.sequences import NO_ITEMS, box, contents, getter, iterable, special, unbox, upcoming
 from rutile.language.primitives import check, is_constant, require
-
-__all__ = ["iterators", "positions"]
 
 MOST_SORTED = 64
 

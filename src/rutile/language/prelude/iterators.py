@@ -40,8 +40,11 @@ def _repeat(object: Any, times: Any = None) -> Iterator[Any]:
 
 @replaces(itertools.chain)
 def _chain(*iterables: Any) -> Iterator[Any]:
-    for items in iterables:
-        yield from items
+    if len(iterables) == 1:
+        yield from iterables[0]
+    elif iterables:  # not a loop, in which a paused chain would need one variable for iterables of any kind
+        yield from _chain(*iterables[: len(iterables) // 2])
+        yield from _chain(*iterables[len(iterables) // 2 :])
 
 
 @replaces(itertools.chain.from_iterable)
