@@ -107,6 +107,10 @@ def named_tuples(a, b):
     return pair.width(), pair[int(a > 0)], joined[1], len(joined), pair == (a, a), pair < Pair(b), len(pair._fields)
 
 
+def methods_of_tuples(a, b):
+    return Pair(a, b).count(a), (a, b, 7).index(7)
+
+
 def generated_methods(a, b):
     first, second = Entry(a, 1), Entry(b, inner=Pair(1, 7))
     changed = dataclasses.replace(copy.copy(first), note=b, limit=50)
@@ -129,7 +133,7 @@ def test_with_floats(function):
     assert_like_python(function, FLOATS, FLOATS, dtype=np.float64)
 
 
-@pytest.mark.parametrize("function", [named_tuples, generated_methods, special_methods], ids=name_of)
+@pytest.mark.parametrize("function", [named_tuples, methods_of_tuples, generated_methods, special_methods], ids=name_of)
 def test_with_integers(function):
     assert_like_python(function, INTEGERS, INTEGERS, dtype=np.float64)
 

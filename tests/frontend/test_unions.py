@@ -88,6 +88,13 @@ def by_class(a, b):
     return -1 if shape is None else shape.height
 
 
+def by_type_or_attribute(a, b):
+    shape = shape_of(a, b)
+    if type(shape) is Circle:
+        return shape.radius
+    return shape.height if hasattr(shape, "width") else getattr(shape, "radius", -1)
+
+
 def common_method(a, b):
     shape = shape_of(a, b) or Circle(f32(1))
     return shape.area() + (shape == Box(a, a))
@@ -112,7 +119,15 @@ def chosen_string(a, b):
     "function",
     [
         *(early_return, replaced, connectives, through_a_call_a_field_and_a_flag, best_so_far, until_none),
-        *(narrowed_before_a_loop, by_class, common_method, reordered_choices, chosen_function, chosen_string),
+        *(
+            narrowed_before_a_loop,
+            by_class,
+            by_type_or_attribute,
+            common_method,
+            reordered_choices,
+            chosen_function,
+            chosen_string,
+        ),
     ],
     ids=name_of,
 )

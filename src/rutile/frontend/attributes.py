@@ -18,6 +18,7 @@ from rutile.frontend.context import Context
 from rutile.frontend.host import MISSING, HostRecord
 from rutile.frontend.unions import dispatch
 from rutile.frontend.values import (
+    Closure,
     Constant,
     Member,
     Method,
@@ -33,7 +34,7 @@ from rutile.frontend.values import (
 )
 from rutile.language import enums, layouts
 from rutile.language.coordinates import Coordinates
-from rutile.language.prelude import methods
+from rutile.language.prelude import methods, tuples
 from rutile.language.records import field_names
 
 _Attributes = dict[str, Callable[[Context, Any], Value]]
@@ -99,6 +100,22 @@ def get_attribute(cx: Context, value: Value, name: str) -> Value:
     return elements.read(cx, locate(cx, value, name))
 
 
+def has_attribute(cx: Context, value: Value, name: str) -> bool:
+    if isinstance(value, HostRecord):
+        return bool(_on_the_host(name, lambda: value.attribute(name)))
+    if isinstance(value, Constant):
+        read = functools.partial(hasattr, value.object, name)
+        return bool(
+            host_object(_on_the_host(name, lambda: cx.host.read(value.object, ("has", name), name, read)) or value)
+        )
+    cls = protocols.class_of(value)
+    if isinstance(value, Member | Closure | Method) or hasattr(cls, "__getattr__"):
+        raise CompileError(
+            f"a kernel cannot tell which attributes {value} has", help="test its class with `isinstance`"
+        )
+    return bool((record_class(value) and name in field_names(cls)) or protocols.class_member(cx, cls, name))
+
+
 def locate(cx: Context, value: Value, name: str) -> Value:
     """The attribute, but a `Place` for a field of one."""
     return dispatch(cx, value, lambda one: _locate(cx, one, name))
@@ -112,6 +129,12 @@ def _locate(cx: Context, value: Value, name: str) -> Value:
         value = elements.load(cx, value.element)
     if isinstance(value, Super):
         return _of_super(cx, value, name)
+    if (
+        isinstance(value, Tuple)
+        and name in tuples.METHODS
+        and protocols.owner_of(value.python_class.__mro__, name) in (tuple, list)
+    ):
+        return Method(Constant(tuples.METHODS[name]), (Tuple(value.items),))
     if cls := record_class(value):
         return _of_record(cx, value, cls, name)
     if isinstance(value, Member) and (found := _of_member(cx, value, name)):

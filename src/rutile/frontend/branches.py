@@ -1,5 +1,6 @@
 """Builds structured control flow, and merges variables where its paths meet."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
@@ -8,9 +9,10 @@ from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Label, Span
 from rutile.frontend import merge
 from rutile.frontend.casts import known_integer, machine
-from rutile.frontend.context import Context, Diverged, Variable, Variables
+from rutile.frontend.context import Context, Diverged, Templates, Variable
 from rutile.frontend.narrowing import Facts, both, common, narrowed_throughout
 from rutile.frontend.values import NONE, Constant, Number, Union, Unusable, Value
+from rutile.frontend.variables import Variables
 from rutile.ir import ops
 from rutile.ir.values import FALSE, next_serial
 from rutile.language.numbers import PY_BOOL, Kind
@@ -37,7 +39,7 @@ class Junction:
         self.edges: list[Edge] = []
         self.floor = next_serial()
         self._cx = cx
-        self._before, self._facts = cx.variables, cx.facts
+        self._before, self._facts = cx.variables.copy(), cx.facts
 
     def arrive(self, value: Value = NONE) -> NoReturn:
         cx = self._cx
@@ -50,7 +52,7 @@ class Junction:
         """Fills a region, from the variables as they were before the target, and arrives if the body falls through."""
         cx = self._cx
         place = cx.node, cx.builder.span
-        cx.variables = dict(self._before if variables is None else variables)
+        cx.variables = (self._before if variables is None else variables).copy()
         cx.facts = self._facts
         with cx.builder.inside(region):
             try:
@@ -60,11 +62,13 @@ class Junction:
 
     def changed(self) -> Iterator[tuple[Variable, list[Value]]]:
         """Each variable that is set on every edge and was assigned on some, with its values."""
-        before, first, others = self._before, self.edges[0].variables, [edge.variables for edge in self.edges[1:]]
-        touched = {variable: None for edge in self.edges for variable in _assigned(before, edge.variables)}
-        for variable in touched:
-            if variable in first and all(variable in variables for variables in others):
+        for variable in self._touched():
+            if all(variable in edge.variables for edge in self.edges):
                 yield variable, [edge.get(variable, NONE) for edge in self.edges]
+
+    def _touched(self) -> dict[Variable, None]:
+        paths = itertools.pairwise([self._before, *(edge.variables for edge in self.edges)])
+        return {variable: None for earlier, later in paths for variable in later.differences(earlier)}
 
     def close(self, subject: str = "this expression") -> Value:
         """Ends every edge with a `Leave`, and goes on after the target with the merged variables and value."""
@@ -79,10 +83,9 @@ class Junction:
             result = replace(result, origins=self._origins())
         self.jump(ops.Leave, templates, result)
         supply = merge.defining(self.target.results)
-        variables = self.edges[0].variables
-        for edge in self.edges[1:]:
-            for variable in variables.keys() - edge.variables.keys():
-                del variables[variable]
+        variables = self.edges[0].variables.copy()
+        for variable in self._touched().keys() - templates.keys():
+            variables.pop(variable, None)
         variables.update({variable: merge.fill(template, supply) for variable, template in templates.items()})
         self._cx.variables, self._cx.facts = variables, common([edge.facts for edge in self.edges])
         value = merge.fill(result, supply)
@@ -99,7 +102,7 @@ class Junction:
         edges = (edge for edge in self.edges if known_integer(edge.value) in (None, truth))
         return common([both(edge.facts, self._cx.implied_by(edge.value, truth)) for edge in edges])
 
-    def jump(self, kind: type[ops.Jump], templates: Variables, result: Value = NONE) -> None:
+    def jump(self, kind: type[ops.Jump], templates: Templates, result: Value = NONE) -> None:
         """Ends every edge with a jump that passes the templates' blanks."""
         builder = self._cx.builder
         for edge in self.edges:
@@ -107,11 +110,6 @@ class Junction:
             with builder.inside(edge.region):
                 passed = [part for pair in [*pairs, (result, edge.value)] for part in merge.operands(builder, *pair)]
                 builder.append(kind(target=self.target, operands=passed, span=edge.span))
-
-
-def _assigned(before: Variables, after: Variables) -> list[Variable]:
-    old = before.get
-    return [variable for variable, value in after.items() if old(variable) is not value]
 
 
 def unify_variable(values: Sequence[Value], floor: int, where: ops.Op) -> Value:

@@ -30,12 +30,14 @@ from rutile.frontend.protocols import class_of
 from rutile.frontend.source import Definition
 from rutile.frontend.unions import dispatch
 from rutile.frontend.values import (
+    ABSENT,
     Constant,
     Method,
     Range,
     Tuple,
     Union,
     Value,
+    choices_of,
     host_object,
     number,
 )
@@ -94,10 +96,31 @@ def _isinstance(cx: Context, value: Value, classes: Value, /) -> Value:
     raise CompileError("`isinstance` needs a class, or a tuple of classes")
 
 
-def _getattr(cx: Context, value: Value, name: Value, /) -> Value:
-    if not isinstance(host_object(name), str):
-        raise CompileError("the name of an attribute must be a constant string")
-    return attributes.get_attribute(cx, value, host_object(name))
+def _type(cx: Context, value: Value, /) -> Value:
+    classes = {tag: class_of(choice) for tag, choice in choices_of(value)}
+    if isinstance(value, Union) and len(set(classes.values())) == len(classes):  # the same tag, so that tests narrow it
+        tags = range(len(value.choices))
+        return Union(value.tag, tuple(Constant(classes[tag]) if tag in classes else ABSENT for tag in tags))
+    return dispatch(cx, value, lambda one: Constant(class_of(one)))
+
+
+def _name(value: Value) -> str:
+    if isinstance(name := host_object(value), str):
+        return name
+    raise CompileError("the name of an attribute must be a constant string")
+
+
+def _getattr(cx: Context, value: Value, name: Value, default: Value | None = None, /) -> Value:
+    def of_one(one: Value) -> Value:
+        if default and not attributes.has_attribute(cx, one, _name(name)):
+            return default
+        return attributes.get_attribute(cx, one, _name(name))
+
+    return dispatch(cx, value, of_one)
+
+
+def _hasattr(cx: Context, value: Value, name: Value, /) -> Value:
+    return dispatch(cx, value, lambda one: Constant(attributes.has_attribute(cx, one, _name(name))))
 
 
 def _super(cx: Context, cls: Value | None = None, receiver: Value | None = None, /) -> Value:
@@ -135,7 +158,8 @@ _ORDERINGS: tuple[ops.Comparison, ...] = ("eq", "ne", "lt", "le", "gt", "ge")
 BUILTINS: dict[object, Callable[..., Value]] = {
     len: lambda cx, value, /: indexing.length(cx, value),
     range: _range,
-    type: lambda cx, value, /: dispatch(cx, value, lambda one: Constant(class_of(one))),
+    type: _type,
+    hasattr: _hasattr,
     getattr: _getattr,
     super: _super,
     functools.partial: _partial,

@@ -14,6 +14,8 @@ from rutile.frontend.host import Host
 from rutile.frontend.narrowing import NOTHING, Facts, both
 from rutile.frontend.source import Definition, Namespace
 from rutile.frontend.values import Constant, Number, Value, View
+from rutile.frontend.variables import Variable as Variable
+from rutile.frontend.variables import Variables
 from rutile.ir import values as ir
 from rutile.ir.builder import Builder
 from rutile.ir.ops import Dim3, Waiver
@@ -51,8 +53,9 @@ class Frame:
     is_on_host: bool = False  # it holds what a function passed from the host captures
 
 
-Variable = tuple[Frame, str]
-Variables = dict[Variable, Value]
+Templates = dict[Variable, Value]
+"""The form that each of some variables takes where paths meet."""
+
 Call = Callable[["Context", Value, Sequence[Value], Mapping[str, Value]], Value]
 
 
@@ -63,7 +66,7 @@ class Context:
         self.builder = Builder(span)
         self.block = block
         self.host = host
-        self.variables: Variables = {}  # of every live frame, so that branches and loops see what closures assign
+        self.variables = Variables()  # of every live frame, so that branches and loops see what closures assign
         self.facts: Facts = NOTHING
         self.implications: dict[ir.Value, tuple[Facts, Facts]] = {}  # what a bool shows if false, and if true
         self.node: ast.AST | None = None

@@ -130,7 +130,7 @@ class HostRecord(Record):
 
     @property
     def kind(self) -> Hashable:
-        return Record, self.python_class
+        return Record.__name__, self.python_class
 
     def walk(self) -> Iterator[Value]:
         yield self

@@ -12,7 +12,7 @@ from rutile.diagnostics.errors import CompileError
 from rutile.frontend import merge
 from rutile.frontend.branches import Junction, branch, scope, unify_variable
 from rutile.frontend.casts import known_integer, machine
-from rutile.frontend.context import Context, Frame, LoopExits, Variable, Variables
+from rutile.frontend.context import Context, Frame, LoopExits, Templates, Variable
 from rutile.frontend.expressions import condition
 from rutile.frontend.narrowing import NOTHING, Facts, both, narrowed_throughout
 from rutile.frontend.values import (
@@ -28,9 +28,10 @@ from rutile.frontend.values import (
     Value,
     choices_of,
 )
+from rutile.frontend.variables import Variables
 from rutile.ir import ops
 from rutile.ir import values as ir
-from rutile.ir.types import Scalar
+from rutile.ir.types import Scalar, Type
 from rutile.language.numbers import PY_BOOL, PY_INT
 
 _MOST_PASSES = 100
@@ -46,7 +47,6 @@ Turn = Callable[[Junction, Value], None]
 def run_while(cx: Context, node: ast.While, run: Run) -> None:
     def whole_loop(on_break: Junction) -> None:
         op = ops.Loop(span=cx.builder.span)
-        _narrow_variables(cx)
         finished = Junction(cx, op)
 
         def turn(on_continue: Junction) -> None:
@@ -84,7 +84,7 @@ def unroll(cx: Context, items: Sequence[Value], turn: Turn) -> None:
 
 
 def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) -> None:
-    before, facts = _narrow_variables(cx), cx.facts
+    before, facts = cx.variables, cx.facts
     op = ops.For(operands=[machine(cx.builder, bound, PY_INT) for bound in span.parts], span=cx.builder.span)
 
     def counted_turn(on_continue: Junction) -> None:
@@ -95,7 +95,7 @@ def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) ->
     again, templates = _find_carried(cx, op, counted_turn)
     start, stop, step = (known_integer(bound) for bound in span.parts)
     always_runs = start is not None and stop is not None and bool(step and range(start, stop, step))
-    survivors = _set_by_the_loop(targets, always_runs, again, before | templates)
+    survivors = _set_by_the_loop(targets, always_runs, again, before, templates)
     for template in survivors.values():
         merge.fill(template, merge.defining(op.regions[0].parameters))
     op.operands += [merge.zero(parameter.type) for parameter in ops.carried(op)[len(ops.initial(op)) :]]
@@ -105,10 +105,16 @@ def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) ->
     again.jump(ops.Continue, templates)
     cx.builder.append(op)
     supply = merge.defining(op.results)
-    cx.variables = before | {variable: merge.fill(template, supply) for variable, template in templates.items()}
+    cx.variables = _filled(before, templates, supply)
     cx.facts = facts
     for variable in templates if always_runs else ():
         cx.facts = both(cx.facts, _left_behind(cx.variables[variable], variable, again))
+
+
+def _filled(before: Variables, templates: Templates, supply: Callable[[Type], ir.Value]) -> Variables:
+    variables = before.copy()
+    variables.update({variable: merge.fill(template, supply) for variable, template in templates.items()})
+    return variables
 
 
 def _left_behind(result: Value, variable: Variable, again: Junction) -> Facts:
@@ -119,18 +125,13 @@ def _left_behind(result: Value, variable: Variable, again: Junction) -> Facts:
     return {result.tag.machine[0]: frozenset(tag for tag, choice in choices_of(result) if choice.kind not in kinds)}
 
 
-def _narrow_variables(cx: Context) -> Variables:
-    """What a loop carries gets new tags, about which nothing is known."""
-    if cx.facts:
-        cx.variables = {variable: narrowed_throughout(value, cx.facts) for variable, value in cx.variables.items()}
-    return cx.variables
-
-
-def _set_by_the_loop(targets: frozenset[Variable], always_runs: bool, again: Junction, before: Variables) -> Variables:
+def _set_by_the_loop(
+    targets: frozenset[Variable], always_runs: bool, again: Junction, before: Variables, carried: Templates
+) -> Templates:
     """Templates for the variables that only the loop sets, and that can be read after it."""
-    survivors: Variables = {}
+    survivors: Templates = {}
     for variable, values in again.changed() if again.edges else ():
-        if always_runs and isinstance(before.get(variable, UNSET), Unusable):
+        if always_runs and isinstance(carried.get(variable) or before.get(variable, UNSET), Unusable):
             survivors[variable] = unify_variable(values, again.floor, again.target)
         elif variable in targets and variable not in before:
             template = unify_variable(values, again.floor, again.target)
@@ -139,7 +140,7 @@ def _set_by_the_loop(targets: frozenset[Variable], always_runs: bool, again: Jun
     return survivors
 
 
-def _find_carried(cx: Context, op: ops.Op, turn: Callable[[Junction], None]) -> tuple[Junction, Variables]:
+def _find_carried(cx: Context, op: ops.Op, turn: Callable[[Junction], None]) -> tuple[Junction, Templates]:
     """Fills in the op's region and first values. Gives the junction of its next turn, and what that must pass."""
     before, earlier_arrivals, frames = cx.variables, len(cx.arrivals), _with_consumers(cx.frame)
     # An enclosing loop compiles this one again on each of its passes. Starting from the last answer keeps the total
@@ -154,9 +155,9 @@ def _find_carried(cx: Context, op: ops.Op, turn: Callable[[Junction], None]) -> 
         again, region = Junction(cx, op), ops.Region()
         op.regions = [region]
         supply = merge.defining(region.parameters)
-        current = before | {variable: merge.fill(template, supply) for variable, template in templates.items()}
+        current = _filled(before, templates, supply)
         again.run(region, lambda again=again: turn(again), current)  # type: ignore[misc]
-        changes = _changes(again, before, current, templates)
+        changes = _changes(again, before, current, templates, facts)
         if not changes:
             break
         # What this pass computed from a variable that turns out to be a NumPy number had the wrong types.
@@ -169,7 +170,7 @@ def _find_carried(cx: Context, op: ops.Op, turn: Callable[[Junction], None]) -> 
         (frames.index(frame), name): template for (frame, name), template in templates.items() if frame in frames
     }
     for variable, template in templates.items():
-        op.operands += merge.operands(cx.builder, template, before[variable])
+        op.operands += merge.operands(cx.builder, template, narrowed_throughout(before[variable], facts))
     return again, templates
 
 
@@ -178,23 +179,24 @@ def _with_consumers(frame: Frame) -> list[Frame]:
     return [frame, *_with_consumers(frame.consumer)] if frame.consumer else [frame]
 
 
-def _remembered(cx: Context, frames: Sequence[Frame], earlier: dict[tuple[int, str], Value]) -> Variables:
-    templates: Variables = {}
+def _remembered(cx: Context, frames: Sequence[Frame], earlier: dict[tuple[int, str], Value]) -> Templates:
+    templates: Templates = {}
     for (depth, name), template in earlier.items():
         if depth < len(frames) and (value := cx.variables.get((frames[depth], name))):
             with suppress(merge.Mismatch):
-                templates[frames[depth], name] = merge.widen(value, template)
+                templates[frames[depth], name] = merge.widen(narrowed_throughout(value, cx.facts), template)
     return templates
 
 
-def _changes(again: Junction, before: Variables, current: Variables, templates: Variables) -> Variables:
+def _changes(again: Junction, before: Variables, current: Variables, templates: Templates, facts: Facts) -> Templates:
     """The templates that must be wider for the next turn to start from what this one ends with."""
-    changes: Variables = {}
-    for variable, first in before.items():
-        if any(edge.variables.get(variable) is not current[variable] for edge in again.edges):
+    changes: Templates = {}
+    for variable in {touched: None for edge in again.edges for touched in edge.variables.differences(current)}:
+        if variable in before:
+            # What a loop carries gets a new tag, so the facts about the old one are applied here.
+            first, now = (narrowed_throughout(variables[variable], facts) for variables in (before, current))
             values = [edge.get(variable, UNSET) for edge in again.edges]
-            old = templates.get(variable, first)
-            new = unify_variable([first, current[variable], *values], again.floor, again.target)
+            old, new = templates.get(variable, first), unify_variable([first, now, *values], again.floor, again.target)
             if not merge.same(old, new):
                 changes[variable] = _one_step_wider(old, new)
     return changes

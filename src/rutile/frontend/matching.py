@@ -90,7 +90,7 @@ class _Coverage:
         """Whether some case may match, and whether all may fail. The code for that is thrown away."""
         cx, matched = self._cx, []
         before = cx.variables, cx.facts, (cx.node, cx.builder.span)
-        cx.variables = dict(cx.variables)
+        cx.variables = cx.variables.copy()
 
         def attempt(case: ast.match_case, failed: Junction) -> None:
             patterns.match(cx, case.pattern, subject, failed.arrive)

@@ -39,6 +39,12 @@ def check_count(count: int) -> None:
         raise CompileError(f"cannot unroll {count:,} items: the limit is {MOST_ITEMS:,}", help="use a plain `for` loop")
 
 
+def _check_length(count: int) -> None:
+    if count > MOST_ITEMS:
+        message = f"cannot make a tuple of {count:,} items: the limit is {MOST_ITEMS:,}"
+        raise CompileError(message, help="use `thread.local(shape, dtype)`, or a table that is made on the host")
+
+
 def binary(cx: Context, node: type[ast.operator], a: Value, b: Value, *, in_place: bool = False) -> Value:
     op = OPERATORS.get(node)
     if op and isinstance(a, Number) and isinstance(b, Number):
@@ -69,11 +75,11 @@ def _binary(cx: Context, op: arithmetic.Operator | None, a: Value, b: Value, in_
 
 def _on_sequences(op: arithmetic.Operator, a: Value, b: Value) -> Value | None:
     if op is arithmetic.ADD and isinstance(a, Tuple) and isinstance(b, Tuple) and a.plain_class is b.plain_class:
-        check_count(len(a.items) + len(b.items))
+        _check_length(len(a.items) + len(b.items))
         return Tuple(a.items + b.items, a.plain_class)
     for sequence, times in ((a, known_integer(b)), (b, known_integer(a))) if op is arithmetic.MUL else ():
         if isinstance(sequence, Tuple) and times is not None:
-            check_count(len(sequence.items) * times)
+            _check_length(len(sequence.items) * times)
             return Tuple(sequence.items * min(max(times, 0), MOST_ITEMS), sequence.plain_class)
     return None
 

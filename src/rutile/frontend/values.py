@@ -50,7 +50,7 @@ class Value:
     @property
     def kind(self) -> Hashable:
         """Values of one kind merge into one of that kind, and values of several into a `Union`."""
-        return _NUMBER if self.number_type else (type(self), self.structure)
+        return _NUMBER if self.number_type else (self.__class__.__name__, self.structure)
 
     def walk(self) -> Iterator[Value]:
         yield self
