@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
+from rutile.frontend import protocols
 from rutile.frontend.allocation import allocate
 from rutile.frontend.atomics import ATOMICS
 from rutile.frontend.casts import known_integer, machine, machine_parts, type_of
@@ -12,12 +13,26 @@ from rutile.frontend.context import Context
 from rutile.frontend.inline_ptx import inline_ptx
 from rutile.frontend.numerics import NUMERICS
 from rutile.frontend.printing import print_values
-from rutile.frontend.values import NONE, Constant, Number, Tuple, Value, number
+from rutile.frontend.values import (
+    ABSENT,
+    NONE,
+    Constant,
+    Member,
+    Number,
+    Record,
+    Tuple,
+    Union,
+    Value,
+    enum_class,
+    number,
+    record,
+    record_class,
+)
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import Scalar, unsigned
-from rutile.language import numbers, primitives
-from rutile.language.numbers import F32, F64, PY_BOOL, PY_FLOAT, PY_INT, U32, Kind
+from rutile.language import numbers, primitives, records, signatures
+from rutile.language.numbers import F32, PY_BOOL, PY_FLOAT, PY_INT, U32, Kind
 
 
 def _literal(value: Value) -> Any:
@@ -42,8 +57,10 @@ def _exchange(cx: Context, word: Value, lane: Value) -> Value:
 
 
 def _gathered(cx: Context, kind: Value, group: Value, result: Value, offered: Value, position: Value) -> Value:
-    if isinstance(result, Tuple):
-        pairs = zip(result.items, offered.parts, strict=True)
+    if _literal(kind) == "prefix" and protocols.own_method(cx, result, "__add__"):
+        return result
+    if isinstance(result, Tuple | Record):
+        pairs = zip(result.parts, offered.parts, strict=True)
         return result.with_parts([_gathered(cx, kind, group, *pair, position) for pair in pairs])
     type = result.number_type
     if not isinstance(result, Number) or not type or type.kind is not Kind.INTEGER:
@@ -54,8 +71,12 @@ def _gathered(cx: Context, kind: Value, group: Value, result: Value, offered: Va
 
 
 def _map_words(cx: Context, function: Value, value: Value) -> Value:
-    if isinstance(value, Tuple):
-        return value.with_parts([_map_words(cx, function, item) for item in value.items])
+    if isinstance(value, Tuple | Record | Member | Union):
+        return value.with_parts([_map_words(cx, function, part) for part in value.parts])
+    if value is ABSENT or (isinstance(value, Constant) and (enum_class(value) or not value.number_type)):
+        return value  # every thread has the same
+    if not value.number_type:
+        raise CompileError(f"{value} cannot pass between threads", help="pass numbers, such as an index")
     builder, type = cx.builder, type_of(value)
 
     def map_word(bits: ir.Value) -> ir.Value:
@@ -81,8 +102,7 @@ def c_math(cx: Context, name: Value, *arguments: Value) -> Value:
     types = [type_of(argument) for argument in arguments]
     if any(type.kind is Kind.COMPLEX for type in types):
         raise CompileError("`math` does not take complex numbers", help="take the `.real`, the `.imag` or the `abs()`")
-    is_single = F64 not in types and any(type.kind is Kind.FLOAT and not type.weak for type in types)
-    result = F32 if is_single else PY_FLOAT
+    result = F32 if signatures.is_single(*types) else PY_FLOAT
     wanted = [result, numbers.OF_SCALAR[Scalar.I32]] if _literal(name) == "ldexp" else [result] * len(arguments)
     operands = [machine(cx.builder, *pair) for pair in zip(arguments, wanted, strict=True)]
     return number(result, cx.builder.math(_literal(name), *operands))
@@ -113,6 +133,9 @@ PRIMITIVES: dict[object, Callable[..., Value]] = {
     primitives.check: _check,
     primitives.require: _require,
     primitives.is_constant: lambda cx, value: Constant(isinstance(value, Constant)),
+    records.is_record: lambda cx, value: Constant(bool(record_class(value))),
+    records.fields_of: lambda cx, value: Tuple(tuple(value.parts)),
+    records.assemble: lambda cx, cls, fields: record(_literal(cls), fields.parts),
     primitives.ptx: inline_ptx,
     print: print_values,
     **ATOMICS,

@@ -15,7 +15,7 @@ import numpy as np
 from rutile.frontend import merge
 from rutile.frontend.casts import machine
 from rutile.frontend.context import Context
-from rutile.frontend.values import Tuple, Value
+from rutile.frontend.values import Constant, Tuple, Value, host_object
 from rutile.ir import fold, ops
 from rutile.ir import values as ir
 from rutile.ir.builder import Builder
@@ -91,10 +91,14 @@ def _times(builder: Builder, value: ir.Value, factor: int) -> ir.Value:
 
 
 def _tabulate(scratch: Builder, known: _Tables, items: Sequence[Value]) -> _Table | None:
+    plain = _plain_numbers(items)
     try:
-        template = merge.unify(items, ir.next_serial())
+        template = merge.unify([Constant(min(plain)), Constant(max(plain))] if plain else items, ir.next_serial())
     except merge.Mismatch:
         return None
+    if plain and isinstance(template, merge.BlankNumber):
+        columns = [_Column(template.type.part, plain)]
+        return _Table(template, columns, None, _allocate(scratch, known, columns))
     cells = [merge.operands(scratch, template, item) for item in items]
     converted = {op.results[0]: op.operands[0] for op in scratch.region.ops if isinstance(op, ops.Convert)}
     rows: set[_Row] = set()
@@ -123,6 +127,13 @@ def _tabulate(scratch: Builder, known: _Tables, items: Sequence[Value]) -> _Tabl
         for first, column in zip(cells[0], found, strict=True)
     ]
     return _Table(template, columns, within, _allocate(scratch, known, columns) if columns else None)
+
+
+def _plain_numbers(items: Sequence[Value]) -> list[Any]:
+    """Those of a long table of `int`s or of `float`s, whose least and greatest give the form of all; else none."""
+    objects = list(map(host_object, items))
+    is_plain = len(objects) >= FEWEST_NUMBERS and set(map(type, objects)) in ({int}, {float})
+    return objects if is_plain and min(objects) < max(objects) else []
 
 
 def _allocate(builder: Builder, known: _Tables, columns: Sequence[_Column]) -> ir.Allocation:

@@ -7,7 +7,7 @@ it looks.
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +16,18 @@ import numpy as np
 from rutile.ir.types import Scalar
 from rutile.ir.values import Literal
 
+_CONVERSIONS: dict[str, Callable[[Any], object]] = {
+    "": lambda target: target,
+    "s": str,
+    "r": repr,
+    "a": ascii,
+    "e": lambda text: text.encode("ascii", "backslashreplace").decode(),  # what `ascii` does to a `repr`
+}
+
 
 def formatted(target: object, conversion: str, spec: str) -> str:
     """`f"{target!conversion:spec}"`."""
-    return format({"s": str, "r": repr, "a": ascii}[conversion](target) if conversion else target, spec)
+    return format(_CONVERSIONS[conversion](target), spec)
 
 
 @dataclass(frozen=True)

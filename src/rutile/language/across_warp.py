@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from rutile.ir.ops import Effect
-from rutile.language.combining import BOOLS, add, is_always
+from rutile.language.combining import BOOLS, add, has_own_sum, is_always
 from rutile.language.declare import intrinsic
 from rutile.language.helpers import unroll
 from rutile.language.lanes import from_above, from_below, from_lane, lane, lane_count, most_lanes, thread_count
-from rutile.language.numbers import i8, i16, i32, u8, u16, u32
+from rutile.language.numbers import i8, i16, i32, of_class, u8, u16, u32
 from rutile.language.primitives import map_words
+from rutile.language.reflection import evaluated
 
 _DISTANCES = (1, 2, 4, 8, 16)
 _FITS_A_WORD = (*BOOLS, i8, i16, i32, u8, u16, u32)
@@ -43,16 +44,20 @@ def match(v: Any) -> u32:
         mask &= _match(word)
         return word
 
-    if isinstance(v, tuple | list):
+    if is_always(v, tuple | list):
         for item in v:
             mask &= match(item)
         return mask if v else ballot(u32(1))
-    if not is_always(v, object):
+    if not is_always(v, object) or not evaluated(_is_number_class, type(v)):
         return _equal_lanes(v)
     if isinstance(v, (complex, np.complexfloating)):  # each part has its own zero
         return match((v.real, v.imag))
     map_words(narrow, type(v)(0) if v == 0 else v)  # -0.0 equals 0.0
     return mask if v == v else u32(1 << lane())
+
+
+def _is_number_class(cls: type) -> bool:
+    return of_class(cls) is not None
 
 
 def _is_builtin(op: Any) -> bool:
@@ -61,7 +66,7 @@ def _is_builtin(op: Any) -> bool:
 
 def _ladder(v: Any, op: Any) -> Any:
     """Each step doubles the run of lanes that `v` covers. A user's `op` sees only neighbouring runs, in order."""
-    needs_no_guard = _is_builtin(op) and thread_count() % 32 == 0
+    needs_no_guard = _is_builtin(op) and thread_count() % 32 == 0 and not has_own_sum(v)
     for distance in unroll(_DISTANCES):
         if distance < most_lanes():
             later = from_above(v, distance)

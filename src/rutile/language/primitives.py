@@ -1,7 +1,7 @@
 """The few operations that the rest of the language is written in."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from rutile.ir.ops import Gathering, Group, Register
 from rutile.ir.types import Space
@@ -24,7 +24,7 @@ def allocate(space: Space, shape: Any, dtype: Any) -> Any:
 
 
 @primitive
-def barrier(group: Group) -> None:
+def barrier(group: Group | Literal["grid"]) -> None:
     """Waits for the group, and orders its memory accesses."""
 
 
@@ -40,7 +40,7 @@ def gathered(kind: Gathering, group: Group, result: Any, offered: Any, position:
 
 @primitive
 def map_words(function: Callable[[Any], Any], value: Any) -> Any:
-    """Applies a function from u32 to u32 to the bits of a number or tuple, 32 at a time.
+    """Applies a function from u32 to u32 to the bits of every number in a value, 32 at a time.
 
     The function may only move words between threads, not compute with them, unless `is_constant(type(value))`.
     """

@@ -1,7 +1,7 @@
 """Thirty-two consecutive threads of a block, counting x fastest. Every lane of a warp must reach each call.
 
-Shuffles and collectives take numbers of any type, and tuples of them. A lane with no source keeps its own value. Only
-`sync` orders memory.
+Shuffles and collectives take numbers of any type, enums, and tuples, records and unions of them. A lane with no source
+keeps its own value. Only `sync` orders memory.
 """
 
 import builtins
@@ -94,7 +94,10 @@ def match(v: object) -> u32:
 
 
 def sum(v: Any) -> Any:
-    """The sum of `v` over the warp, in `v`'s type. Bools are counted, and tuples are added item by item."""
+    """The sum of `v` over the warp, in `v`'s type. Bools are counted.
+
+    Tuples are added item by item, and so are records that have no `__add__` of their own.
+    """
     return reduce(v, operator.add)
 
 
