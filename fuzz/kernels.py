@@ -5,6 +5,7 @@ Templates may use these names, and a kernel declares those that it needs:
     t, i, B          the thread's number in its block and in the grid, and the block's number
     T, W, G          how many threads a block has, has along x, and the grid has
     a, b, g, c       mutable arrays: two long ones, a square one, and counters
+    o                a mutable array of records, whose fields are `left` and `right`
     s, r             arrays for one block: shared memory, or its part of a global array
     x, z, p, q       read-only arrays: of small numbers, of a small length, `Distinct`, and `Ascending`
     n, m, w, h       arguments: a small count, a small number of either sign, a width near T, and a huge number
@@ -19,7 +20,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzz import edits, idioms_of_blocks, idioms_of_carrying, idioms_of_grids, templates
+from fuzz import edits, idioms_of_blocks, idioms_of_carrying, idioms_of_cooperation, idioms_of_grids, templates
 from fuzz.freeform import Freeform
 
 _FAMILIES = [
@@ -33,6 +34,11 @@ _FAMILIES = [
     idioms_of_grids.INDIRECT,
     idioms_of_grids.ATOMICS,
 ]
+_COOPERATING = [
+    *[idioms_of_cooperation.GRID_BARRIERS] * 4,
+    idioms_of_cooperation.TABLES,
+    idioms_of_cooperation.STRUCTURES,
+]
 _BLOCKS = [(4, 1), (4, 1), (4, 1), (8, 1), (6, 1), (5, 1), (2, 2), (4, 2), (2, 3)]
 _BLOCKS_OF_WARPS = [(32, 1), (64, 1), (64, 1), (32, 2), (16, 4)]
 _SURROUNDINGS = ["if $agreed:", "if $test:", "for turn in range($turns):", "for turn in range(2):"]
@@ -43,12 +49,12 @@ _ARRAYS_OF_A_BLOCK = [
 ]
 _HEADER = """\
 import rutile as rt
-from rutile import Array, Ascending, Distinct, MutArray, atomic, block, grid, thread, warp
+from rutile import Array, Ascending, Distinct, MutArray, atomic, bits, block, grid, thread, warp
 from rutile import f32, i8, i16, i32, i64, u8, u16, u32, u64
 """
 _PARAMETERS = {
     **dict.fromkeys("abgde", "MutArray[i32]"),
-    "c": "MutArray",
+    **dict.fromkeys("co", "MutArray"),
     **dict.fromkeys("xz", "Array[i32]"),
     "p": "Distinct[i32]",
     "q": "Ascending[i32]",
@@ -114,6 +120,7 @@ def _arguments(rng, threads, blocks, counter, is_mild):
         "h": 1 if is_mild else rng.choice([2**62, -(2**63), 2**63 - 1, 2**63 - 3, 2**32, 2**31, 2**16, 256]),
         "sink": np.zeros(1, np.int64),
     }
+    values["o"] = values["a"].copy().view([("left", np.int32), ("right", np.int32)])
     if not is_mild and rng.random() < 0.3:
         values[rng.choice("bbx")] = values["a"]
     return values
@@ -123,12 +130,15 @@ def generate(seed):
     rng = random.Random(seed)
     has_warps, has_rows = rng.random() < 0.07, rng.random() < 0.1
     block = rng.choice(_BLOCKS_OF_WARPS if has_warps else _BLOCKS)
-    rules = templates.RULES | idioms_of_grids.RULES
+    rules = templates.RULES | idioms_of_grids.RULES | idioms_of_cooperation.RULES
     rules["warp_sync"] = "warp.sync()" if has_warps else "pass"
     rules["warp_value"] = "{warp.sum(t);warp.shuffle(t, 0)}" if has_warps else "t"
+    cooperates = seed % 7 == 5
+    families = _COOPERATING if cooperates else _FAMILIES
+    of_warps = idioms_of_cooperation.BALLOTS if cooperates else idioms_of_blocks.WARPS
 
     def idiom():
-        family = idioms_of_blocks.WARPS if has_warps and rng.random() < 0.8 else rng.choice(_FAMILIES)
+        family = of_warps if has_warps and rng.random() < 0.8 else rng.choice(families)
         return templates.choose(textwrap.dedent(rng.choice(family)).strip(), rng, rules)
 
     style = rng.random()

@@ -1,11 +1,15 @@
 """Bugs to plant in the prover, to show that the fuzzer would catch their like. Each takes a `setattr`."""
 
+import functools
+
 from rutile.prove import races
 from rutile.prove.algebra import integers, logic
+from rutile.prove.algebra.terms import Unknown
 from rutile.prove.decide.axioms import Axioms
 from rutile.prove.premises import Premises
 from rutile.prove.proof import Coverage, Proof
 from rutile.prove.trace import history, loops, memory, records
+from rutile.prove.trace.arithmetic import range_of
 from rutile.prove.trace.memory import Memory
 from rutile.prove.trace.records import BLOCK, GRID, WARP
 from rutile.prove.trace.walk import Walk
@@ -59,12 +63,8 @@ def block_barriers_order_grids(patch):
 
 
 def atomics_are_loads(patch):
-    def shared(self, update, turns):
-        write(self, update, turns)
-        return self.read_only(update.op.array, update.op, (), None)
-
-    write = Memory.write
-    patch(Memory, "write", shared)
+    functions = functools.cache(lambda memory, type: Unknown("a value", "input", *range_of(type)))
+    patch(Memory, "private", lambda self, type, turns: functions(self, type)())
 
 
 def carried_values_are_uniform(patch):

@@ -1,9 +1,9 @@
 """Correct kernels in the idioms of CUDA and Numba programmers, to measure the race prover's false alarms.
 
-They were written without sight of the prover, so do not reword one to get it proved. Each is free of races whatever
-its arrays hold, given sensible sizes and what `Distinct` and `Ascending` promise. A barrier is marked `# needed` if
-taking out that one line makes the example of every kernel that reaches it race. A helper that holds a barrier stays in
-its callers' module, where `twins` looks for it.
+All but `cooperative` and `structures` were written without sight of the prover. Do not reword one to get it proved.
+Each is free of races whatever its arrays hold, given sensible sizes and what `Distinct` and `Ascending` promise. A
+barrier is marked `# needed` if taking out that one line makes the example of every kernel that reaches it race. A
+helper that holds a barrier stays in its callers' module, where `twins` looks for it.
 """
 
 import importlib
@@ -31,6 +31,8 @@ _FAMILIES = [
     "graphs",
     "counting",
     "queues",
+    "cooperative",
+    "structures",
 ]
 
 EXAMPLES: dict[str, Example] = {
@@ -42,6 +44,5 @@ EXAMPLES: dict[str, Example] = {
 UNPROVED = {
     "rank_sort": "its index is a count of the smaller elements",
     "merge_by_rank": "its index comes from a binary search",
-    "compact_per_warp": "its index comes from a loop that counts a ballot's bits",
 }
 """The false alarms."""

@@ -8,7 +8,7 @@ import sys
 
 from tests.corpus.cases import examples_in
 
-_NEEDED = re.compile(r"(block|warp)\.sync\(\)  # needed$")
+_NEEDED = re.compile(r"(grid|block|warp)\.sync\(\)  # needed$")
 
 
 def twins(example):

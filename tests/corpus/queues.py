@@ -3,7 +3,7 @@
 import numpy as np
 
 import rutile as rt
-from rutile import Array, MutArray, atomic, block, f32, grid, i32, thread, warp
+from rutile import Array, MutArray, atomic, bits, block, f32, grid, i32, thread, warp
 from tests.corpus.cases import Case, example, expect, floats, integers
 
 THREADS = 128
@@ -31,14 +31,6 @@ def compact_per_thread_case(rng):
     return positives_case(rng, compact_per_thread[2])
 
 
-def popcount(word):
-    ones = 0
-    while word:
-        word &= word - 1
-        ones += 1
-    return ones
-
-
 @rt.kernel(block=THREADS)
 def compact_per_warp(x: Array[f32], out: MutArray[f32], count: MutArray[i32]):
     """Lane 0 reserves room for the warp, and a ballot ranks the lanes."""
@@ -47,10 +39,10 @@ def compact_per_warp(x: Array[f32], out: MutArray[f32], count: MutArray[i32]):
     votes = warp.ballot(keep)
     base = i32(0)
     if lane == 0:
-        base = atomic.add(count, 0, popcount(votes))
+        base = atomic.add(count, 0, bits.popcount(votes))
     base = warp.shuffle(base, 0)
     if keep:
-        out[base + popcount(votes & ((1 << lane) - 1))] = x[i]
+        out[base + bits.popcount(votes & ((1 << lane) - 1))] = x[i]
 
 
 @example(compact_per_warp)

@@ -30,6 +30,7 @@ FIRST_CAUGHT_AT = {
     "continue_is_ignored": 1826,
     "leaving_early_is_ignored": 46,
     "warp_barriers_order_blocks": 552,
+    "block_barriers_order_grids": 159,
     "atomics_are_loads": 16,
     "carried_values_are_uniform": 118,
     "every_scope_is_enough": 39,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Iterable
@@ -18,6 +19,7 @@ from rutile.prove.decide.solver import Solver
 from rutile.prove.divergence import find_splits
 from rutile.prove.premises import Numbers, Premises, positions_in
 from rutile.prove.proof import Proof
+from rutile.prove.quiet_loads import with_plain_loads
 from rutile.prove.races import Conflict, Races
 from rutile.prove.tickets import TicketCheck
 from rutile.prove.trace.relevance import Relevance
@@ -40,6 +42,16 @@ class _Cause(NamedTuple):
 
 def prove(kernel: ops.Kernel, numbers: Numbers) -> Proof:
     """A proof that holds for this launch, or else a `SafetyError`."""
+    try:
+        return _prove(kernel, numbers)
+    except SafetyError:
+        for twin in with_plain_loads(kernel):
+            with contextlib.suppress(SafetyError):
+                return _prove(twin, numbers)
+        raise
+
+
+def _prove(kernel: ops.Kernel, numbers: Numbers) -> Proof:
     terms.start_afresh()
     prover = _Prover(kernel, numbers)
     try:

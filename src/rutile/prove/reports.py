@@ -14,7 +14,7 @@ from rutile.prove.premises import Entry
 from rutile.prove.races import Conflict, spans_blocks
 from rutile.prove.trace.memory import Update, Version
 from rutile.prove.trace.records import WARP
-from rutile.prove.trace.recurrences import MOST_TURNS
+from rutile.prove.trace.recurrences import MOST_TURNS, MOST_TURNS_WITH_A_BARRIER
 from rutile.prove.trace.relevance import is_write
 from rutile.prove.trace.walk import Walk
 
@@ -65,7 +65,8 @@ def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
     name, span, are_two = first.allocation.name, second.op.span, first.op.span != second.op.span
     field = first.allocation.array_type.element.fields[first.op.field].name
     indices = [*first.index, *second.index]
-    may_need_endless_loop = mentioned(indices) & WRAPS and any(term.high == MOST_TURNS for term in subterms(indices))
+    endless = MOST_TURNS, MOST_TURNS_WITH_A_BARRIER
+    may_need_endless_loop = mentioned(indices) & WRAPS and any(term.high in endless for term in subterms(indices))
     is_guess = mentioned(indices) & HAVOC or may_need_endless_loop
     witness = None if is_guess else decider.witness(conflict.query, first.index, second.index)
     # If only one index is loaded, a barrier is likelier to be missing than the data to be just right.

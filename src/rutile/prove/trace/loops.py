@@ -15,7 +15,7 @@ from rutile.prove.premises import positions_in
 from rutile.prove.trace.arithmetic import range_of
 from rutile.prove.trace.history import History
 from rutile.prove.trace.records import BLOCK, GRID, GROUPS, WARP, Edge, Mark, Since, State, Wait, merged
-from rutile.prove.trace.recurrences import AtTurn, Carried, Recurrences, turn_unknown
+from rutile.prove.trace.recurrences import MOST_TURNS_WITH_A_BARRIER, AtTurn, Carried, Recurrences, turn_unknown
 from rutile.prove.trace.relevance import is_write
 
 if TYPE_CHECKING:
@@ -56,6 +56,8 @@ class _Loop:
         if gains:
             self._walk.unrollable_with |= positions_in([goes_on, *filter(None, first)])
         last = self._last_in_range() if self._range else recurrences.last_turn()
+        if last is None and self._has_barrier[WARP] and not self._range:
+            last = constant(MOST_TURNS_WITH_A_BARRIER)
         most_turns = turn_unknown(last and last + 1)()
         solved = [value and recurrences.solve(value, most_turns) for value in carried]
         return self._summarise(before, solved, last, recurrences.support(goes_on))

@@ -73,7 +73,7 @@ class Prefix(NamedTuple):
 class Memory:
     def __init__(self, relevance: Relevance, threads: Threads, premises: Premises, is_in_step: bool) -> None:
         self._relevance, self._threads, self._premises = relevance, threads, premises
-        self._is_in_step = is_in_step  # false if some wait is only assumed not to diverge
+        self.is_in_step = is_in_step  # false if some wait is only assumed not to diverge
         self._functions: dict[Hashable, Unknown] = {}
         self._tables: dict[tuple[Allocation, int], Table] = {}
         self.versions = {cell: Version(cell, (), None, None) for cell in relevance.writers}
@@ -95,7 +95,7 @@ class Memory:
         cells = self._relevance.cells(write.op)
         versions = [self._advance(cell, write.op, turns, write if len(cells) == 1 else None) for cell in cells]
         result = self.private(write.op.type, turns)
-        if isinstance(write.op, ops.Atomic) and len(cells) == 1 and write.values and self._is_in_step:
+        if isinstance(write.op, ops.Atomic) and len(cells) == 1 and write.values and self.is_in_step:
             result.data.meaning = Update(write, versions[0], result.args)
             self.updates.append(result.data.meaning)
         return result
@@ -122,7 +122,7 @@ class Memory:
     def load(self, op: ops.Access, cell: Cell, index: Sequence[Term], state: State, turns: tuple[Term, ...]) -> Term:
         version = self.versions.get(cell)
         is_shared = cell.allocation.array_type.space != "local"
-        if not (version and is_shared and self._is_in_step and isinstance(op, ops.Load)) or op.waiver:
+        if not (version and is_shared and self.is_in_step and isinstance(op, ops.Load)) or op.waiver:
             return self.private(op.type, turns)
         if version.contents is None:
             version.contents = Unknown(cell.allocation.name, "havoc", *range_of(op.type), meaning=version)
@@ -157,27 +157,34 @@ class Memory:
 
     def exchange(self, op: ops.Op, lane: Term, turns: tuple[Term, ...]) -> Term:
         """Lanes that read one lane get one value. Arithmetic that is sure to pick several would only slow z3."""
-        if not self._is_in_step or self._threads.is_uniform(lane, "warp") is False:
+        if not self.is_in_step or self._threads.is_uniform(lane, "warp") is False:
             return self.private(op.results[0].type, turns)
         return Unknown("a shuffle", "havoc", *range_of(op.results[0].type))(*self._threads.group("warp"), *turns, lane)
 
     def gathered(self, op: ops.Gathered, offered: Term, position: Term, state: State, turns: tuple[Term, ...]) -> Term:
         threads = self._threads
-        if not self._is_in_step:
+        if not self.is_in_step:
             return self.private(op.results[0].type, turns)
         if offered.mentions & PROVISIONAL:
             unknown = Unknown("a collective's result", "havoc", *range_of(op.results[0].type))
             return unknown(*threads.group(op.group), *turns, position)
         if op.kind == "taken":
             return threads.seen_by(op.group, position)(offered)
-        formals = (*threads.block, *(turn for turn in turns if turn.varies & offered.varies))
-        # Every thread of the group is here, and so meets the conditions.
-        meaning = Prefix(op.group, offered, *Limits([*state.path, *state.facts]).range_of(offered), formals)
-        if meaning not in self._functions:
-            size = threads.count if op.group == "block" else WARP_SIZE
-            low, high = min(meaning.least, 0) * size, max(meaning.most, 0) * size
-            self._functions[meaning] = Unknown("a sum", "havoc", low, high, (ZERO, offered * size), meaning)
+        function, formals = self.prefix_sum(op.group, offered, state, turns)
         own, warp = (threads.rank, ZERO) if op.group == "block" else (threads.lane, threads.warp)
         is_inclusive = position is own + 1
-        total = self._functions[meaning](*formals, warp, own if is_inclusive else position)
+        total = function(*formals, warp, own if is_inclusive else position)
         return self._premises.fit(total + offered if is_inclusive else total, op.results[0].scalar_type)
+
+    def prefix_sum(
+        self, group: ops.Group, offered: Term, state: State, turns: tuple[Term, ...]
+    ) -> tuple[Unknown, tuple[Term, ...]]:
+        """A function whose meaning is a `Prefix`, and its first arguments."""
+        formals = (*self._threads.block, *(turn for turn in turns if turn.varies & offered.varies))
+        # Every thread of the group is here, and so meets the conditions.
+        meaning = Prefix(group, offered, *Limits([*state.path, *state.facts]).range_of(offered), formals)
+        if meaning not in self._functions:
+            size = self._threads.count if group == "block" else WARP_SIZE
+            low, high = min(meaning.least, 0) * size, max(meaning.most, 0) * size
+            self._functions[meaning] = Unknown("a sum", "havoc", low, high, (ZERO, offered * size), meaning)
+        return self._functions[meaning], formals

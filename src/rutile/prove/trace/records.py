@@ -121,8 +121,8 @@ def merged(before: State, edges: Iterable[Edge]) -> tuple[State, tuple[Term | No
     *others, last = edges
     values = [*last.values, *last.state.assumed_barriers]
     for edge in reversed(others):
-        taken = edge.state.since(before)
-        pairs = zip([*edge.values, *edge.state.assumed_barriers], values, strict=True)
+        pairs = list(zip([*edge.values, *edge.state.assumed_barriers], values, strict=True))
+        taken = logic.TRUE if all(mine is rest for mine, rest in pairs) else edge.state.since(before)
         values = [mine and rest and logic.choice(taken, mine, rest) for mine, rest in pairs]
     states = [edge.state for edge in (*others, last)]
     phases = tuple(_merged_phase(before, states, level) for level in range(len(GROUPS)))

@@ -28,6 +28,8 @@ from rutile.prove.trace.arithmetic import range_of
 _LONGEST_CYCLE = 8
 _LARGEST_SMALL_STEP = 64
 MOST_TURNS = 2**64
+MOST_TURNS_WITH_A_BARRIER = 2**60
+"""No optimiser can skip the turns of a loop that may wait, and this many would take decades."""
 
 AtTurn = Callable[[Term], tuple[Term, Term]]
 """A carried value at the start of a turn, and a fact about it."""

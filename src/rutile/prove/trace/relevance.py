@@ -6,6 +6,9 @@ from typing import NamedTuple
 from rutile.ir import analysis, ops
 from rutile.ir.values import Allocation, Const, Value
 
+BALLOT, COUNTS_OF_ONES = "ballot", ("popc32", "popc64")
+"""The names of intrinsics."""
+
 _WIDE_SCOPES = ("device", "system")
 _MEMORY_OPS = (ops.Access, ops.Fence, ops.Intrinsic)
 
@@ -57,6 +60,9 @@ class Relevance:
         self.mutable = {cell.allocation for cell in self.writers}
         self.contested = {array for array in self.mutable if _can_race(array, self._accesses[array])}
         self._close([item for op in everything for item in self._seeds(op)])
+        intrinsics = [op for op in everything if isinstance(op, ops.Intrinsic) and self.needed.intersection(op.results)]
+        self.counts_ones = any(op.instruction.name in COUNTS_OF_ONES for op in intrinsics)
+        self._close([op.operands[0] for op in intrinsics if op.instruction.name == BALLOT and self.counts_ones])
 
     def cells(self, op: ops.Access) -> list[Cell]:
         index = tuple(int(part.literal) for part in op.indices if isinstance(part, Const))

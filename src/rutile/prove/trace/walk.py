@@ -15,6 +15,7 @@ from rutile.prove.budget import Budget
 from rutile.prove.premises import Entry, Premises
 from rutile.prove.trace import loops
 from rutile.prove.trace.arithmetic import Arithmetic, compare, float_constant, range_of
+from rutile.prove.trace.ballots import Ballots
 from rutile.prove.trace.memory import Memory, Write
 from rutile.prove.trace.records import GROUPS, Access, Edge, Mark, Since, State, Wait, merged
 from rutile.prove.trace.relevance import Cell, Relevance, is_known_within_bounds, is_write
@@ -42,6 +43,7 @@ class Walk:
         self.turns: tuple[Term, ...] = ()  # of the enclosing loops that are not unrolled
         self.unrollable_with: set[int] = set()  # the launch's numbers that, as constants, may let a loop be unrolled
         self._arithmetic = Arithmetic(premises)
+        self._ballots = Ballots(relevance, self.threads, self.memory)
         self._values: dict[Value, Term] = {}
         self._extents = {extent for array in kernel.arrays for extent in array.shape}
         start = (Since(Mark(), (), logic.TRUE),)
@@ -114,7 +116,9 @@ class Walk:
         """None if no thread can get there."""
         for part in logic.conjuncts(condition):
             self.branches.setdefault(part, span)
-        return None if logic.all_of([*state.path, condition]) is logic.FALSE else state.where(condition)
+        opposites = [logic.FALSE, *map(logic.negate, logic.conjuncts(condition))]
+        is_possible = condition is not logic.FALSE and not any(opposite in state.path for opposite in opposites)
+        return state.where(condition) if is_possible else None
 
     def _control(self, op: ops.Op, before: State) -> tuple[State | None, list[Edge]]:
         if isinstance(op, ops.Loop | ops.For):
@@ -132,6 +136,13 @@ class Walk:
         after, values, escapes = self.join(op, ops.Leave, before, edges)
         if after:
             self.bind(op.results, values)
+        if (
+            isinstance(op, ops.Intrinsic)
+            and op.operands
+            and op.results
+            and self.relevance.needed >= {op.operands[0], *op.results}
+        ):
+            self.bind(op.results, [self._ballots.result(op, self.term(op.operands[0]), before, self.turns)])
         return after, escapes
 
     def _inline_ptx(self, op: ops.InlinePtx, state: State) -> None:
