@@ -220,6 +220,15 @@ def test_it_runs_instrumented(name):
     assert out[0] == expected
 
 
+def test_a_property_of_a_global_dataclass_runs_on_the_host():
+    def levels(out):
+        out[:] = outer.inner.level, outer.inner.total(), Outer(Base(3)).inner.level
+
+    outer, out = Outer(Base(3)), np.zeros(3)
+    run_once(levels, out)
+    assert out.tolist() == [3 * 2.0**64, 1, 2]
+
+
 def test_a_fault_in_a_method_has_its_line():
     @dataclass
     class Root:

@@ -5,7 +5,7 @@ from typing import Any
 
 from rutile.codegen.architectures import MOST_SHARED_BYTES
 from rutile.devices.sanitizer import elements, places
-from rutile.devices.sanitizer.arrays import Array
+from rutile.devices.sanitizer.arrays import Array, variable_at
 from rutile.devices.sanitizer.history import History
 from rutile.devices.sanitizer.indices import integer
 from rutile.devices.sanitizer.threads import Block, current_worker
@@ -58,15 +58,15 @@ def _reserve(block: Block, extents: tuple[int, ...], element: ElementType) -> No
     """The shape may come from the arguments, so it is the launch that is refused."""
     block.shared_bytes += math.prod(extents) * element.element.size
     if min(extents, default=0) < 0:
-        message = f"a shared array cannot have the shape {extents}, which has a negative extent"
+        complaint = "but an extent cannot be negative"
     elif block.shared_bytes > MOST_SHARED_BYTES:
-        message = (
-            f"this brings shared memory to {block.shared_bytes:,} bytes for each block, "
-            f"and the limit is {MOST_SHARED_BYTES:,}"
+        complaint = (
+            f"which brings shared memory to {block.shared_bytes:,} bytes, and the limit is {MOST_SHARED_BYTES:,}"
         )
     else:
         return
-    raise LaunchError(render(message, places.here(), (), None))
+    name = variable_at(places.innermost_span())
+    raise LaunchError(render(f"`{name}` has the shape {extents}, {complaint}", places.here()))
 
 
 def _array(extents: tuple[int, ...], type: NumberType, is_shared: bool) -> Array:

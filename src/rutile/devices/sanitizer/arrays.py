@@ -117,10 +117,10 @@ class Array(Storage):
 
     def element_name(self, at: int) -> str:
         indices = ", ".join(str(index) for index in np.unravel_index(at, self.shape)) or "()"
-        return f"{self.host.name if self.host else _variable_at(self.allocated_at)}[{indices}]{self.field}"
+        return f"{self.host.name if self.host else variable_at(self.allocated_at)}[{indices}]{self.field}"
 
 
-def _variable_at(span: Span | None) -> str:
+def variable_at(span: Span | None) -> str:
     """The name that an allocation is assigned to, if its line shows one."""
     before = span.file.lines[span.line - 1].encode()[: span.column].decode() if span else ""
     target, _, rest = (part.strip() for part in before.partition("="))

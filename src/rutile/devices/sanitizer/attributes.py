@@ -34,13 +34,16 @@ def attribute(owner: Any, name: str, host_name: str | None = None) -> Any:
 
 
 def _getter(owner: Any, name: str) -> Any:
-    """What runs for a property of a record or an enum. Any other object's runs on the host, as in compiled code."""
+    """What runs for a property of a record or an enum. As in compiled code, a host object's runs on the host."""
     cls = type(owner)
     if cls is super:
         classes = owner.__self_class__.__mro__
         getter = _property_among(classes[classes.index(owner.__thisclass__) + 1 :], name)
         return getter and (lambda proxy: getter(proxy.__self__))
-    known = current_worker().thread.block.run.getters
+    run = current_worker().thread.block.run
+    if id(owner) in run.host_records:
+        return None
+    known = run.getters
     if (cls, name) not in known:
         is_value = records.is_record_class(cls) or issubclass(cls, enum.Enum)
         known[cls, name] = is_value and (_property_among(cls.__mro__, name) or _fallback(cls, name))

@@ -12,7 +12,7 @@ from rutile.devices.sanitizer import generators, places
 from rutile.devices.sanitizer.attributes import attribute
 from rutile.devices.sanitizer.indices import FromEnd
 from rutile.devices.sanitizer.protocols import compare_fields, own_method, resolved
-from rutile.devices.sanitizer.subscripts import lift, load
+from rutile.devices.sanitizer.subscripts import as_view, load
 from rutile.devices.sanitizer.threads import current_worker
 from rutile.language import records
 
@@ -31,8 +31,8 @@ def unwrapped(callee: Any) -> Any:
     if method := own_method(type(callee), "__call__"):
         return MethodType(method, callee)
     if isinstance(callee, functools.partial):
-        keywords = {name: lift(value, name) for name, value in callee.keywords.items()}
-        return functools.partial(resolved(callee.func), *(lift(value, "args") for value in callee.args), **keywords)
+        keywords = {name: as_view(value) for name, value in callee.keywords.items()}
+        return functools.partial(resolved(callee.func), *map(as_view, callee.args), **keywords)
     if get := _GETTERS.get(type(callee)):
         keys = callee.__reduce__()[1]
         return lambda owner, /: tuple([get(owner, key) for key in keys]) if len(keys) > 1 else get(owner, keys[0])
@@ -109,7 +109,7 @@ def replace(record: Any, /, **changes: Any) -> Any:
 def astuple(value: Any, /) -> Any:
     """`dataclasses.astuple`, which would copy the arrays among the fields."""
     if not (isinstance(value, tuple | list) or records.is_record(value)):
-        return lift(value, "array")
+        return as_view(value)
     cls = type(value) if isinstance(value, tuple | list) else tuple
     return records.assemble(cls, map(astuple, records.fields_of(value)))
 

@@ -9,7 +9,10 @@ from collections.abc import Collection
 
 from rutile.frontend.source import Definition
 
-_FOLDED_CALLS = ("abs", "cdiv", "iinfo", "int", "max", "min", "pow", "range", "unroll")
+_FOLDED_CALLS = (
+    *("abs", "cdiv", "iinfo", "int", "max", "min", "pow", "range", "unroll"),
+    *("comb", "factorial", "gcd", "isqrt", "lcm", "perm"),
+)
 _POSITIONS = ("thread", "block", "grid", "idx")
 
 

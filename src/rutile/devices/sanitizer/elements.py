@@ -36,7 +36,7 @@ def build(type: ElementType, make: Callable[[NumberType, Path], Array], path: Pa
 
 def _cannot_store(value: Any, type: ElementType, help: str) -> CompileError:
     given = f"a tuple of {len(value)}" if value.__class__ is tuple else f"a value of type `{value.__class__.__name__}`"
-    return CompileError(f"cannot store {given} in an element of type `{type}`", help=help)
+    return CompileError(f"cannot store {given} where a `{type}` belongs", help=help)
 
 
 class Members(Storage):

@@ -82,6 +82,8 @@ class ExpressionRewriter(Copier):
 
     def _call(self, node: ast.Call) -> Any:
         callee = node.func if isinstance(node.func, ast.Name) else self.visit(node.func)
+        if self._scope.is_constant(node):
+            return self._copy(node, func=self._apply(node, "resolve_exactly", callee))
         if getattr(node.func, "attr", None) == "reshape" and not self._may_infer_an_extent(node):
             return self._copy(node, func=self._apply(node, "resolve_with_extents", callee))
         index = next((word.value for word in node.keywords if word.arg == "index"), None)

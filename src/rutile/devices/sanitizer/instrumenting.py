@@ -20,7 +20,7 @@ from rutile.devices.sanitizer import (
     subscripts,
 )
 from rutile.devices.sanitizer.conversions import converter
-from rutile.devices.sanitizer.functions import STAND_INS, constructor
+from rutile.devices.sanitizer.functions import EXACT_ON_CONSTANTS, STAND_INS, constructor
 from rutile.devices.sanitizer.indices import FromEnd, plain
 from rutile.devices.sanitizer.methods import number_method
 from rutile.devices.sanitizer.places import Sites, sites_of
@@ -42,7 +42,8 @@ _FIXED: dict[object, Callable[..., Any]] = STAND_INS | callbacks.CALLBACKS | PRI
 for _original, _stand_in in _FIXED.items():
     if isinstance(_stand_in, FunctionType):
         _stand_in.__qualname__ = getattr(_original, "__name__", "")  # which Python's messages about arguments show
-_FIXED |= {helpers.unsafe: generators.Unsafe, **{function: function for function in PLAIN}}
+_FIXED.update({function: function for function in PLAIN})
+_FIXED[helpers.unsafe] = generators.Unsafe
 
 _instrumented: dict[object, tuple[CodeType, Definition]] = {}
 
@@ -64,6 +65,11 @@ def resolve_with_index(callee: Any) -> Any:
     if is_primitive(callee):
         return target
     return lambda *args, **kwargs: target(*map(plain, args), **{name: plain(item) for name, item in kwargs.items()})
+
+
+def resolve_exactly(callee: Any) -> Any:
+    """For a call whose arguments are constants."""
+    return callee if callee in EXACT_ON_CONSTANTS else resolve(callee)
 
 
 def resolve_with_extents(callee: Any) -> Any:
@@ -192,16 +198,8 @@ _HELPERS: dict[str, object] = {
             *(attributes.update_attribute, subscripts.fetch, subscripts.lift, subscripts.load, subscripts.reach),
             *(subscripts.store, subscripts.update, operators.Compared, operators.power_by_constant),
             *(protocols.contains, protocols.iterable, protocols.tested, protocols.unpackable, protocols.untested),
-            *(
-                FromEnd,
-                callables.driven,
-                callbacks.numbered,
-                resolve,
-                resolve_with_index,
-                resolve_with_extents,
-                scheduler.pause,
-                slice,
-            ),
+            *(resolve, resolve_exactly, resolve_with_extents, resolve_with_index),
+            *(FromEnd, callables.driven, callbacks.numbered, scheduler.pause, slice),
         )
     },
     "leave": _leave,

@@ -70,7 +70,10 @@ def _all_match(patterns: Iterable[ast.pattern], subjects: Iterable[Any], found: 
 
 def _matches_sequence(patterns: list[ast.pattern], subject: Any, found: _Found) -> bool:
     if type(subject) is View:
-        raise CompileError("a sequence pattern never matches an array", help="match a tuple of its elements")
+        raise CompileError(
+            "a sequence pattern never matches an array, which to Python is no sequence",
+            help="match a tuple of its elements",
+        )
     if not isinstance(subject, Sequence) or isinstance(subject, str | bytes | bytearray):
         return False
     star = next((at for at, pattern in enumerate(patterns) if isinstance(pattern, ast.MatchStar)), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import inspect
 import itertools
@@ -50,6 +51,7 @@ class Run:
         self.methods: dict[tuple[type, str], Any] = {}
         self.getters: dict[tuple[type, str], Any] = {}
         self.layouts: dict[int, tuple[object, layouts.ElementType]] = {}
+        self.host_records: dict[int, object] = {}  # the dataclasses among its globals and captures, by `id`
         self._histories: dict[tuple[int, elements.Path], History] = {}
         self._lifted: dict[object, tuple[object, Any]] = {}  # keeping the original keeps its `id` its own
         code = function.__code__
@@ -86,8 +88,8 @@ class Run:
         self.arrays.append(View.of(elements.build(host.element or layouts.of_dtype(host.values.dtype), array)))
         return self.arrays[-1]
 
-    def lift(self, value: Any, name: str) -> Any:
-        """A value of the host's, with a `View` for each array in it."""
+    def lift(self, value: Any, name: str, *, is_from_host: bool = True) -> Any:
+        """The value, with a `View` for each array in it. A dataclass's are found as its fields are read."""
         if type(value) in NEVER_ARRAYS or isinstance(value, np.generic):
             return value
         if known := self._lifted.get(id(value)):
@@ -95,7 +97,9 @@ class Run:
         if isinstance(value, tuple | list):
             fields = records.fields_of(value)
             named = zip(fields, records.suffixes(type(value), len(fields)), strict=True)
-            lifted = _with_fields(value, [self.lift(field, name + suffix) for field, suffix in named])
+            lifted = _with_fields(value, [self.lift(one, name + end, is_from_host=is_from_host) for one, end in named])
+        elif records.is_record(value):
+            return self.host_records.setdefault(id(value), value) if is_from_host else value
         elif host := self.lender.lend(name, value):
             lifted = self._view(host)
         else:
@@ -107,7 +111,10 @@ class Run:
         """A property may make a new array each time, and the first stands for them all."""
         if known := self._lifted.get((id(owner), name)):
             return known[1]
-        lifted = self.lift(value, name)
+        is_from_host = id(owner) in self.host_records or not (
+            records.is_record(owner) or isinstance(owner, enum.Enum | super)
+        )
+        lifted = self.lift(value, name, is_from_host=is_from_host)
         if lifted is not value:
             self._lifted[id(owner), name] = owner, lifted
         return lifted
@@ -126,8 +133,8 @@ class Run:
         count, most = math.prod(self.grid), limits.nominal_resident_blocks(block.size, block.shared_bytes)
         if count > most:
             raise LaunchError(
-                f"`{self.name}` calls `grid.sync()`, so all its blocks must run at once: "
-                f"the grid has {count:,}, and at most {most:,} fit"
+                f"`{self.name}` calls `grid.sync()`, so all its blocks must run at once. The grid has {count:,} "
+                f"blocks, but only {most:,} fit: launch fewer, and let each thread loop, as with `grid.stride(n)`"
             )
 
     def close(self) -> None:

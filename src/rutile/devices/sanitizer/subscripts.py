@@ -26,6 +26,11 @@ def lift(value: Any, name: str) -> Any:
     return value if type(value) in NEVER_ARRAYS else current_worker().thread.block.run.lift(value, name)
 
 
+def as_view(value: Any) -> Any:
+    """A `View` for an array that a function which is not instrumented has given. Anything else stays as it is."""
+    return value if isinstance(value, tuple | list) or records.is_record(value) else lift(value, "array")
+
+
 def load(container: Any, index: Any, span: Span | None) -> Any:
     if type(container) is View:
         if type(index) is int and 0 <= index < container.length:
@@ -46,7 +51,7 @@ def load(container: Any, index: Any, span: Span | None) -> Any:
         return container[
             position(index, len(container), f"a {'range' if type(container) is range else 'tuple'} of length")
         ]
-    if type(lifted := lift(container, "array")) is View:  # one that a function which is not instrumented has given
+    if type(lifted := as_view(container)) is View:
         return lifted.get(index, span)
     if method := own_method(type(container), "__getitem__"):
         return method(container, plain(index))
@@ -77,7 +82,7 @@ def _store_in_other(value: Any, container: Any, index: Any, span: Span | None) -
             container.set(index, value, span)
             return
         container = container.load(span)
-    container = lift(container, "array")
+    container = as_view(container)
     if type(container) is View:
         container.set(index, value, span)
     elif method := own_method(type(container), "__setitem__"):
@@ -92,7 +97,7 @@ def records_are_values(record: Any) -> CompileError:
     replace = "v._replace(field=...)" if isinstance(record, tuple) else "dataclasses.replace(v, field=...)"
     return CompileError(
         f"cannot assign to a field of this `{type(record).__name__}`: records are values",
-        help=f"make a new one with `{replace}`, or assign to a field of an element, as in `array[i].field = ...`",
+        help=f"make a new one with `{replace}`, or assign to a field of an element, as in `array[i].field = value`",
     )
 
 

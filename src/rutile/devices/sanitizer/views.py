@@ -70,7 +70,7 @@ class View:
         if may_infer and extents.count(-1) == 1 and (rest := -math.prod(extents)) > 0:
             extents = tuple(self.size // rest if extent == -1 else extent for extent in extents)
         if min(extents, default=0) < 0 or math.prod(extents) != self.size:
-            raise ValueError(f"cannot reshape an array of size {self.size} into shape {tuple(map(int, written))}")
+            raise ValueError(f"cannot reshape {self.size} elements into {tuple(map(int, written))}")
         strides = tuple(dense_strides(extents, 1))
         if self.strides == tuple(dense_strides(self.shape, 1)):
             return View(self.array, self.offset, extents, strides)
