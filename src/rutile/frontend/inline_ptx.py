@@ -88,8 +88,8 @@ def _add_fallback(
     cx: Context, op: ops.Op, fallback: Value, operands: Sequence[Value], types: Sequence[NumberType], is_tuple: bool
 ) -> None:
     """Only the results leave the region, even those that it knows to be constants: the GPU does not run it."""
-    before, place = cx.variables, (cx.node, cx.builder.span)
-    cx.variables = dict(before)
+    before, facts, place = cx.variables, cx.facts, (cx.node, cx.builder.span)
+    cx.variables = before.copy()
     op.regions.append(ops.Region())
     with cx.builder.inside(op.regions[0]):
         try:
@@ -101,10 +101,10 @@ def _add_fallback(
         if len(given) != len(types) or not all(value.number_type for value in given):
             wanted = f"a tuple of {len(types)} numbers" if is_tuple else "a number"
             raise CompileError(f"the fallback gives {result}, but `returns` asks for {wanted}")
-        if assigned := [key[1] for key, value in before.items() if cx.variables.get(key) is not value]:
+        if assigned := [variable[1] for variable in before.differences(cx.variables) if variable in before]:
             raise CompileError(
                 f"the fallback assigns `{assigned[0]}`, which the PTX would not", help="return the value"
             )
         passed = [machine(cx.builder, *pair) for pair in zip(given, types, strict=True)]
         cx.builder.append(ops.Leave(target=op, operands=passed, span=op.span))
-    cx.variables = before
+    cx.variables, cx.facts = before, facts

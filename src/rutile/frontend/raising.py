@@ -17,7 +17,9 @@ def run_assert(cx: Context, node: ast.Assert) -> None:
     def fail() -> None:
         _fail(cx, AssertionError, node.msg, f"assertion failed: {ast.unparse(node.test)}")
 
-    branch(cx, condition(cx, node.test), lambda: None, fail)
+    passed = condition(cx, node.test)
+    branch(cx, passed, lambda: None, fail)
+    cx.assume(passed, True)
 
 
 def run_raise(cx: Context, node: ast.Raise) -> NoReturn:
