@@ -24,23 +24,28 @@ _FORMATS = {
 }
 _CVT = 89, 81  # the least architecture and PTX version
 _F32_FRACTION_BITS, _F32_BIAS, _F32_INFINITY = 23, 127, 0x7F800000
+_F16_NAN = Operand("i16", str(0x7E00))
 
 
 def widen(target: Target, scalar: Scalar, value: Operand) -> Operand:
+    """The sign goes its own way, because the GPU's conversions drop that of a NaN."""
+    code = target.code
+    magnitude = _widened(target, scalar, code.cast("zext", code.binary("and", value, 0x7F), "i16"))
+    sign = code.binary("shl", code.cast("zext", code.binary("and", value, -128), "i32"), 24)
+    return code.cast("bitcast", code.binary("or", code.cast("bitcast", magnitude, "i32"), sign), "float")
+
+
+def _widened(target: Target, scalar: Scalar, magnitude: Operand) -> Operand:
     """By way of f16, of which an e5m2 is the high byte."""
     code = target.code
-    bits = code.cast("zext", value, "i16")
     if scalar is Scalar.F8E5M2:
-        return _from_f16(target, code.binary("shl", bits, 8))
+        return _from_f16(target, code.binary("shl", magnitude, 8))
     if target.has_ptx(*_CVT):
-        pair = inline_ptx(code, "cvt.rn.f16x2.e4m3x2 $0, $1;", "i32", [bits], Effect.NONE)
+        pair = inline_ptx(code, "cvt.rn.f16x2.e4m3x2 $0, $1;", "i32", [magnitude], Effect.NONE)
         return _from_f16(target, code.cast("trunc", pair, "i16"))
-    sign, magnitude = code.binary("shl", code.binary("and", bits, 0x80), 8), code.binary("and", bits, 0x7F)
-    aligned = code.select(
-        code.compare("eq", magnitude, 0x7F), Operand("i16", "32256"), code.binary("shl", magnitude, 7)
-    )
+    aligned = code.select(code.compare("eq", magnitude, 0x7F), _F16_NAN, code.binary("shl", magnitude, 7))
     # An f16's exponent has 8 more of bias.
-    return code.binary("fmul", _from_f16(target, code.binary("or", sign, aligned)), target.constant(Scalar.F32, 256.0))
+    return code.binary("fmul", _from_f16(target, aligned), target.constant(Scalar.F32, 2.0**8))
 
 
 def _from_f16(target: Target, bits: Operand) -> Operand:

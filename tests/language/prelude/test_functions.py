@@ -7,6 +7,7 @@ import pytest
 import rutile as rt
 from rutile import f16, f32, f64, i32, i64, u8, u64
 from rutile.language.prelude.functions import C_FUNCTIONS
+from tests.oracle import assert_agrees, every
 from tests.support import assert_like_python, name_of, on_device, refusal
 
 SPECIAL = [0.0, -0.0, 0.5, 1.5, -2.5, 4.5, 1e10, math.inf, -math.inf, math.nan]
@@ -54,6 +55,11 @@ def test_classification_and_parts(dtype):
             np.array([*SPECIAL, np.finfo(dtype).tiny], dtype).astype(f32 if dtype is f16 else dtype),
             dtype=f64,
         )
+
+
+def test_ulp():
+    assert_agrees(lambda x: math.ulp(x), every(float))
+    assert_agrees(lambda x: math.ulp(x), every(f32([0, -1, 3e38])), reference=lambda x: np.spacing(abs(x)))
 
 
 def test_rounding():
@@ -122,7 +128,7 @@ def test_complex_attributes():
         (lambda x: math.sin(x, x), "takes 1 positional argument"),
         (lambda x: math.sin(x * 1j), "complex"),
         (lambda x: math.gcd(x), "must be an integer"),
-        (lambda x: round(x, 2), "scale, round and scale back"),
+        (lambda x: round(x * 1j, 2), "use `np.round`"),
         (lambda x: min(), "wrong arguments for `min`"),
     ],
 )
@@ -134,10 +140,3 @@ def test_refused_at_the_users_line(function, words):
 
 def test_a_constant_f32_takes_an_f32_step():
     assert on_device(lambda _: math.nextafter(f32(1), 2), f32([0]), like=f32([0]))[0] == np.nextafter(f32(1), f32(2))
-
-
-def test_a_default_of_none_is_refused():
-    def largest(x):
-        max(x, default=None)
-
-    assert "cannot be None" in str(refusal(largest, np.zeros(0)))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rutile.devices.sanitizer import protocols
 from rutile.diagnostics.errors import CompileError
 from rutile.ir import fold
 from rutile.language import numbers
@@ -66,6 +67,8 @@ def converter(target: NumberType) -> Convert:
     def convert(value: Any) -> Any:
         cls = type(value)
         if cls not in ways:
+            if not type_of_class(cls) and (number := protocols.as_number(value, target.kind)) is not None:
+                return convert(number)
             ways[cls] = conversion(type_of(value), target)
         return ways[cls](value)
 

@@ -1,15 +1,14 @@
 """What stands in for the built-in functions that a kernel computes differently. Any other runs as it is."""
 
-import contextlib
 import functools
 import math
 import operator
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from rutile.devices.sanitizer import protocols
 from rutile.devices.sanitizer.complexes import COMPLEX_FUNCTIONS
 from rutile.devices.sanitizer.conversions import converter, type_of, wrap
 from rutile.devices.sanitizer.operators import BINARY, COMPARISONS, UNARY
@@ -79,7 +78,7 @@ def _extreme(beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def stand_in(first: Any, /, *rest: Any, key: Any = None, default: Any = missing) -> Any:
         measure = None if key is None else in_kernel(key)
         best = best_size = missing
-        for item in (first, *rest) if rest else first:
+        for item in (first, *rest) if rest else protocols.iterable(first):
             size = measure(item) if measure else item
             if best is missing or beats(size, best_size):
                 best, best_size = item, size
@@ -129,25 +128,16 @@ def _class_of(value: Any, /) -> type:
     return np.ndarray if type(value) is View else type(value)
 
 
-@contextlib.contextmanager
-def _unsafe(reason: str) -> Iterator[None]:
-    thread = current_worker().thread
-    was_unsafe, thread.is_unsafe = thread.is_unsafe, True
-    yield
-    thread.is_unsafe = was_unsafe
-
-
 STAND_INS: dict[object, Callable[..., Any]] = {
     **REAL_FUNCTIONS,
     **COMPLEX_FUNCTIONS,
     **NUMPY_FUNCTIONS,
     **{function: _as_on_the_host(function) for function in _FOR_THE_HOST_TOO},
-    **({math.sumprod: _sumprod} if sys.version_info >= (3, 12) else {}),
+    **({math.sumprod: _sumprod} if hasattr(math, "sumprod") else {}),
     **{getattr(operator, name): op for name, op in (BINARY | COMPARISONS | UNARY).items()},
     abs: UNARY["abs"],
     divmod: lambda a, b, /: (BINARY["floordiv"](a, b), BINARY["mod"](a, b)),
     isinstance: lambda value, classes, /: issubclass(_class_of(value), classes),
-    len: len,
     max: _extreme(COMPARISONS["gt"]),
     min: _extreme(COMPARISONS["lt"]),
     pow: _pow,
@@ -168,5 +158,7 @@ STAND_INS: dict[object, Callable[..., Any]] = {
     math.perm: _perm,
     math.prod: lambda items, /, *, start=1: functools.reduce(BINARY["mul"], items, start),
     helpers.unroll: helpers.unroll,
-    helpers.unsafe: _unsafe,
 }
+
+EXACT_ON_CONSTANTS = math.comb, math.factorial, math.gcd, math.isqrt, math.lcm, math.perm
+"""A call of one of these runs as it is if every argument is a constant."""

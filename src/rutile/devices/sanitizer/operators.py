@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rutile.devices.sanitizer import protocols
 from rutile.devices.sanitizer.conversions import (
     LEAST,
     MOST,
@@ -17,7 +18,7 @@ from rutile.devices.sanitizer.conversions import (
     wrap,
 )
 from rutile.devices.sanitizer.views import View
-from rutile.language import numbers
+from rutile.language import numbers, records
 from rutile.language.numbers import BOOL, F64, PY_BOOL, PY_COMPLEX, PY_FLOAT, PY_INT, Kind, NumberType
 
 Binary = Callable[[Any, Any], Any]
@@ -40,9 +41,9 @@ def _operand_types(first: type, second: type) -> tuple[NumberType, NumberType] |
 def _on_others(op: Binary) -> Binary:
     def apply(a: Any, b: Any) -> Any:
         for operand in (a, b):
-            if type(operand) is View:
+            if type(operand) is View and not (records.is_record(a) or records.is_record(b)):
                 raise not_a_number(operand)
-        return op(a, b)
+        return protocols.binary(op, a, b)
 
     return apply
 
@@ -127,7 +128,7 @@ class _Ways(dict[tuple[type, type], Binary]):
 
     def __missing__(self, classes: tuple[type, type]) -> Binary:
         types = _operand_types(*classes)
-        if not types:
+        if not types or protocols.overrides(self._op, *classes):
             return _on_others(self._op)
         return self.setdefault(classes, self._choose(self._op, *types))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rutile.devices.sanitizer import protocols
 from rutile.devices.sanitizer.conversions import converter, type_of
 from rutile.diagnostics.errors import CompileError
 from rutile.language.numbers import F32, PY_FLOAT, Kind, NumberType
@@ -93,7 +94,7 @@ def _ulp(x: Any, /) -> Any:
 
 
 def _fsum(items: Any, /) -> Any:
-    numbers = list(items)
+    numbers = list(protocols.iterable(items))
     result, operands = _operands(numbers)[0], [_operands([number])[1][0] for number in numbers]
     if not all(map(math.isfinite, operands)):
         return result.python_class(sum(x for x in operands if not math.isfinite(x)))

@@ -49,7 +49,7 @@ def turned(along: Any, across: Any, angle: Any) -> Pair:
 
 def _overflows(x: Any) -> Any:
     """Whether `exp(x)` is nearly too large, although its product with a sine may not be."""
-    return (88 if isinstance(x, f32) else 709) < x < math.inf
+    return (88 if type(x) is f32 else 709) < x < math.inf
 
 
 def _far_turned(x: Any, along: Any, across: Any, angle: Any) -> Pair:
@@ -89,7 +89,7 @@ def tanh(x: Any, y: Any) -> Pair:
         return (math.copysign(1, x), 0.0) if math.isinf(x) else (math.nan, math.nan)
     tangent = math.tan(y)
     secant_squared = 1 + tangent * tangent
-    if abs(x) > (10 if isinstance(x, f32) else 20):
+    if abs(x) > (10 if type(x) is f32 else 20):
         return math.copysign(1, x), 4 * tangent / secant_squared * math.exp(-2 * abs(x))
     sine = math.sinh(x)
     below = 1 + secant_squared * sine * sine

@@ -1,4 +1,4 @@
-"""The functions of whole numbers. Each result is right modulo 2**64, as an `int` wraps."""
+"""The functions of whole numbers. They are exact on constants, and otherwise right modulo 2**64, as an `int` wraps."""
 
 import math
 import operator
@@ -12,15 +12,28 @@ from rutile.language.primitives import c_math, check, is_constant, require
 from rutile.language.reflection import evaluated, of_types
 
 _FACTORS_THAT_WRAP_TO_0 = 66  # so many consecutive integers have 64 factors of two
-_MOST_FOLDED_FACTORS = 1000
+_MOST_FOLDED_FACTORS = 1000  # more give more bits than a constant may have
 
 
 def magnitude(n: Any) -> Any:
+    if is_constant(n):
+        require(-(2**63) <= operator.index(n) < 2**64, "this constant does not fit in 64 bits")
     return u64(-operator.index(n)) if n < 0 else u64(operator.index(n))
 
 
+def _are_constants(*integers: Any) -> bool:
+    return all(is_constant(operator.index(integer)) for integer in integers)
+
+
+def _folded_product(function: Any, factors: Any, *integers: Any) -> Any:
+    require(factors <= _MOST_FOLDED_FACTORS, "this constant is too large: an `int` is 64 bits")
+    return evaluated(function, *integers)
+
+
 @replaces(math.gcd)
-def _gcd(*integers: Any) -> int:
+def _gcd(*integers: Any) -> Any:
+    if _are_constants(*integers):
+        return evaluated(math.gcd, *integers)
     divisor = u64(0)
     for integer in integers:
         other = magnitude(integer)
@@ -30,7 +43,9 @@ def _gcd(*integers: Any) -> int:
 
 
 @replaces(math.lcm)
-def _lcm(*integers: Any) -> int:
+def _lcm(*integers: Any) -> Any:
+    if _are_constants(*integers):
+        return evaluated(math.lcm, *integers)
     multiple = u64(1)
     for integer in integers:
         multiple = multiple // u64(math.gcd(multiple, integer)) * magnitude(integer) if multiple and integer else u64(0)
@@ -38,7 +53,9 @@ def _lcm(*integers: Any) -> int:
 
 
 @replaces(math.isqrt)
-def _isqrt(n: Any, /) -> int:
+def _isqrt(n: Any, /) -> Any:
+    if _are_constants(n):
+        return evaluated(math.isqrt, n)
     check(n >= 0, ValueError, "isqrt() of the negative number {}", n)
     square = magnitude(n)
     root = u64(min(int(c_math("sqrt", f64(square))), 2**32 - 1))
@@ -46,7 +63,9 @@ def _isqrt(n: Any, /) -> int:
 
 
 @replaces(math.factorial)
-def _factorial(n: Any, /) -> int:
+def _factorial(n: Any, /) -> Any:
+    if _are_constants(n):
+        return _folded_product(math.factorial, n, n)
     check(n >= 0, ValueError, "factorial() of the negative number {}", n)
     return math.prod(range(2, _capped(n) + 1))
 
@@ -58,16 +77,16 @@ def _capped(count: Any) -> int:
 @replaces(math.perm)
 def _perm(n: Any, k: Any = None, /) -> Any:
     k = n if k is None else k
-    if is_constant(n) and is_constant(k) and k <= _MOST_FOLDED_FACTORS:
-        return evaluated(math.perm, n, k)
+    if _are_constants(n, k):
+        return _folded_product(math.perm, k if k <= n else 0, n, k)
     _check_choice(n, k)
-    return math.prod(operator.index(n) - taken for taken in range(_capped(k)))
+    return math.prod(int(magnitude(n)) - taken for taken in range(_capped(k)))
 
 
 @replaces(math.comb)
 def _comb(n: Any, k: Any, /) -> Any:
-    if is_constant(n) and is_constant(k) and (k <= _MOST_FOLDED_FACTORS or int(n) - int(k) <= _MOST_FOLDED_FACTORS):
-        return evaluated(math.comb, n, k)
+    if _are_constants(n, k):
+        return _folded_product(math.comb, min(int(k), int(n) - int(k)), n, k)
     _check_choice(n, k)
     if k > n or k < 0:
         return 0
@@ -85,13 +104,7 @@ def _comb(n: Any, k: Any, /) -> Any:
 
 
 def _check_choice(n: Any, k: Any) -> None:
-    _require_fit(n)
     check(n >= 0 and k >= 0, ValueError, "cannot choose {} of {} items: both must be non-negative", k, n)
-
-
-def _require_fit(n: Any) -> None:
-    if is_constant(n):
-        require(-(2**63) <= n < 2**64, "this constant does not fit in 64 bits")
 
 
 def _trailing_zeros(n: Any) -> int:
@@ -103,9 +116,8 @@ def modular_power(base: Any, exponent: Any, modulus: Any) -> Any:
         of_types(_are_python_ints, base, exponent, modulus),
         "`pow` with a modulus takes only Python's own integers: convert each with `int(...)`",
     )
-    if is_constant(base) and is_constant(exponent) and is_constant(modulus):
+    if _are_constants(base, exponent, modulus):
         return evaluated(pow, base, exponent, modulus)
-    _require_fit(exponent)
     check(modulus != 0, ValueError, "the modulus of pow() cannot be 0")
     if modulus == 0:
         return 0

@@ -129,6 +129,11 @@ def _iconcat(a: Any, b: Any, /) -> Any:
     return a
 
 
+@replaces(operator.call)
+def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
 @replaces(operator.is_)
 def _is(a: Any, b: Any, /) -> bool:
     return a is b

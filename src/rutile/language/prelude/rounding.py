@@ -94,7 +94,7 @@ def as_numpy_does(x: Any, decimals: Any) -> Any:
     if digits >= 0:
         return x
     rounded = np.rint(f64(x) / scale) * scale
-    return u64(rounded) if isinstance(x, u64) else type(x)(int(rounded))
+    return u64(rounded) if type(x) is u64 else type(x)(int(rounded))
 
 
 def _scale(digits: int) -> Any:

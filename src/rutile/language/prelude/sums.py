@@ -16,7 +16,7 @@ _MOST_ITEMS = 2**30
 @replaces(math.fsum)
 def _fsum(items: Any, /) -> Any:
     digits, count = thread.local(_DIGITS, i64), 0
-    not_finite = 0.0  # which also takes on the type of the result
+    not_finite: Any = 0.0  # which also takes on the type of the result
     for item in items:
         count, x = count + 1, c_math("copysign", item, item)
         if math.isfinite(x):
@@ -24,7 +24,7 @@ def _fsum(items: Any, /) -> Any:
         not_finite += 0.0 if math.isfinite(x) else x
     check(count <= _MOST_ITEMS, OverflowError, "fsum() of more than 2**30 items")
     total = float(not_finite) if not_finite else _rounded(digits)
-    return f32(total) if isinstance(not_finite, f32) else total
+    return f32(total) if type(not_finite) is f32 else total
 
 
 def _add(digits: Any, x: float) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rutile.language import bits
-from rutile.language.numbers import Kind, f16, f32, f64, u8, u16
+from rutile.language.numbers import Kind, f16, u8, u16
 from rutile.language.prelude import complex_math, complexes, integers
 from rutile.language.primitives import c_math
 
@@ -65,7 +65,7 @@ def _stepped(x: Any, steps: int) -> Any:
 
 
 def _nextafter(x: Any, toward: Any) -> Any:
-    if isinstance(x, (f32, f64)):
+    if x.dtype.itemsize > 2:
         return math.nextafter(x, toward)
     if x < toward or x > toward:
         return _stepped(np.copysign(x, toward), 1) if x == 0 else _stepped(x, 1 if (x < toward) == (x > 0) else -1)
@@ -76,7 +76,7 @@ def _spacing(x: Any) -> Any:
     if not math.isfinite(x):
         return math.nan
     if isinstance(x, np.floating):  # NumPy looks upwards from a zero, and from any f16
-        return np.nextafter(x, -math.inf if x < 0 and not isinstance(x, f16) else math.inf) - x
+        return np.nextafter(x, -math.inf if x < 0 and type(x) is not f16 else math.inf) - x
     return _stepped(x, 1) - x
 
 
