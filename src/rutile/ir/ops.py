@@ -74,7 +74,7 @@ BinaryKind = Literal["add", "sub", "mul", "div", "floordiv", "mod", "shl", "shr"
 Comparison = Literal["eq", "ne", "lt", "le", "gt", "ge", "within"]
 Register = Literal["thread", "block", "grid"]
 Group = Literal["warp", "block"]
-Gathering = Literal["taken", "prefix"]
+Gathering = Literal["taken", "prefix", "combined"]
 AtomicKind = Literal["add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load", "store"]
 Order = Literal["relaxed", "acquire", "release", "acq_rel", "seq_cst"]
 Visibility = Literal["block", "cluster", "device", "system"]
@@ -235,6 +235,7 @@ class Gathered(Op):
     to it, and a position in the group. All are integers, and the op gives the first unchanged.
 
     `taken` is what the thread at the position offered. `prefix` is the sum of what the threads before it offered.
+    `combined` depends on nothing but what each thread of the group offered.
     """
 
     kind: Gathering
