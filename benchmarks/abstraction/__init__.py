@@ -1,0 +1,1 @@
+"""Records, closures and iterators against flat code: `python -m benchmarks.abstraction`."""
