@@ -53,7 +53,7 @@ def test_autograd_learns_that_a_saved_tensor_was_overwritten(torch, place):
 
 def test_tensors_whose_memory_is_not_their_values(torch, place):
     z = torch.ones(2, 2, dtype=torch.complex64, device=place)
-    for unfit in (z.conj(), z.conj().imag, z.to_sparse(), z.to("meta"), z.real.to(torch.float8_e5m2)):
+    for unfit in (z.conj(), z.conj().imag, z.to_sparse(), z.to("meta"), z.real.to(torch.float8_e5m2fnuz)):
         assert str(refusal(lambda x: None, unfit, error=rt.LaunchError)).startswith("`x`")
     with pytest.raises(rt.LaunchError, match="share memory"):
         copy.over((2, 2))(z, z[0].clone().expand(2, 2))

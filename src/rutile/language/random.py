@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rutile.language import numbers
+from rutile.language import bits, numbers
 from rutile.language.declare import replaces
 from rutile.language.helpers import unroll
 from rutile.language.numbers import f32, f64, u32, u64
@@ -49,8 +49,8 @@ def philox(counter: tuple[Any, Any, Any, Any], key: tuple[Any, Any]) -> tuple[An
     a, b, c, d = counter
     for turn in unroll(range(_ROUNDS)):
         first_key, second_key = u32(u64(key[0]) + turn * _KEY_STEPS[0]), u32(u64(key[1]) + turn * _KEY_STEPS[1])
-        first_low, first_high = _halves(u64(a) * _MULTIPLIERS[0])
-        second_low, second_high = _halves(u64(c) * _MULTIPLIERS[1])
+        first_low, first_high = _product(a, _MULTIPLIERS[0])
+        second_low, second_high = _product(c, _MULTIPLIERS[1])
         a, b, c, d = second_high ^ b ^ first_key, second_low, first_high ^ d ^ second_key, first_low
     return a, b, c, d
 
@@ -59,8 +59,18 @@ def _draw(seed: Any, counter: Any, stream: int) -> tuple[Any, Any, Any, Any]:
     return philox((*_halves(_as_u64(counter)), u32(stream), u32(0)), _halves(_as_u64(seed)))
 
 
-def _halves(bits: Any) -> tuple[Any, Any]:
-    return u32(bits), u32(bits >> 32)
+def _halves(wide: Any) -> tuple[Any, Any]:
+    return u32(wide), u32(wide >> 32)
+
+
+def _product(word: Any, multiplier: int) -> tuple[Any, Any]:
+    return _halves(u64(word) * multiplier)
+
+
+@replaces(_product)
+def _product_in_a_kernel(word: Any, multiplier: int) -> tuple[Any, Any]:
+    """Given the other, LLVM keeps the words in 64 bits from round to round."""
+    return word * multiplier, bits.mul_high(word, multiplier)
 
 
 def _unit_f32(word: Any) -> Any:
