@@ -341,3 +341,13 @@ def test_lengths_of_the_widest_ranges():
 
 def test_an_array_is_not_unrolled():
     assert "takes a range or a tuple" in str(refusal(lambda: rt.unroll(rt.thread.local(4, i32))))
+
+
+def test_constants_that_would_outgrow_64_bits_wrap_in_a_loop():
+    def square(n):
+        alone, pair = 2**40 + 1, (0.5, 2**40 + 1)
+        for _ in range(n):
+            alone, pair = alone * alone, (pair[0], pair[1] * pair[1])
+        return alone, pair[1]
+
+    assert on_device(square, np.array([1]), like=np.zeros((1, 2), np.int64)).tolist() == [[2**41 + 1] * 2]

@@ -1,5 +1,7 @@
 """Reads and writes one element of an array, or one field of it. Here a view has no axes left."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
 from rutile.diagnostics.errors import CompileError
@@ -12,7 +14,7 @@ from rutile.frontend.unions import dispatch
 from rutile.frontend.values import Place, Record, Tuple, Value, View, choices_of, enum_class, number, record
 from rutile.ir import ops
 from rutile.ir import values as ir
-from rutile.language.layouts import EnumType, RecordType
+from rutile.language.layouts import ElementType, EnumType, RecordType
 from rutile.language.numbers import PY_BOOL, PY_INT
 
 
@@ -50,18 +52,21 @@ def access_operands(cx: Context, element: View) -> list[ir.Value]:
 
 
 def load(cx: Context, element: View) -> Value:
-    return _load(cx, element, access_operands(cx, element))
+    """Every field is loaded before any enum is checked, so that the loads are in flight together."""
+    where, builder = access_operands(cx, element), cx.builder
+    fields = enumerate(element.dtype.element.fields, element.field)
+    loaded = [
+        builder.define(ops.Load(operands=list(where), field=at, span=builder.span), field.type) for at, field in fields
+    ]
+    return _assembled(cx, element.dtype, iter(loaded))
 
 
-def _load(cx: Context, element: View, where: list[ir.Value]) -> Value:
-    dtype, builder = element.dtype, cx.builder
+def _assembled(cx: Context, dtype: ElementType, loaded: Iterator[ir.Value]) -> Value:
     if isinstance(dtype, RecordType):
-        return record(dtype.python_class, [_load(cx, member(element, at), where) for at in range(len(dtype.members))])
+        return record(dtype.python_class, [_assembled(cx, field, loaded) for field in dtype.members])
     if isinstance(dtype, EnumType):
-        return members.construct(cx, dtype.python_class, _load(cx, replace(element, dtype=dtype.storage), where))
-    fields = range(element.field, element.field + dtype.part_count)
-    loads = (ops.Load(operands=list(where), field=field, span=builder.span) for field in fields)
-    return number(dtype, *(builder.define(op, dtype.part) for op in loads))
+        return members.construct(cx, dtype.python_class, _assembled(cx, dtype.storage, loaded))
+    return number(dtype, *itertools.islice(loaded, dtype.part_count))
 
 
 def store(cx: Context, element: View, value: Value) -> None:

@@ -97,7 +97,7 @@ def items_of(cx: Context, value: Value, count: int | None = None) -> Sequence[Va
     if isinstance(value, Tuple):
         return value.items
     if not isinstance(value, Range | View):
-        return cx.call(tuple, value).parts
+        return (cx.call(tuple, value) if count is None else cx.call(sequences.unpack, value, Constant(count))).parts
     return [indexing.get_item(cx, value, Constant(position)) for position in range(constant_length(cx, value, count))]
 
 

@@ -213,11 +213,17 @@ def _one_step_wider(old: Value, new: Value) -> Value:
     """
     if (
         old.number_type is PY_INT
-        and not isinstance(new, Member | Union | Unusable)
+        and not isinstance(new, Member | Union)
         and (first := known_integer(old)) is not None
         and first in Scalar.I64.limits
     ):
         return merge.BlankNumber(PY_INT, (), (first, first))
+    if isinstance(old, Tuple | Record) and isinstance(new, Unusable):  # perhaps only because a constant outgrew 64 bits
+        wider = [_one_step_wider(part, new) for part in old.parts]
+        if not all(isinstance(part, Unusable) for part in wider):
+            return old.with_parts(
+                [was if isinstance(now, Unusable) else now for was, now in zip(old.parts, wider, strict=True)]
+            )
     if isinstance(old, Tuple | Record) and old.kind == new.kind:
         pairs = zip(old.parts, new.parts, strict=True)
         return new.with_parts([was if merge.same(was, now) else _one_step_wider(was, now) for was, now in pairs])

@@ -62,11 +62,11 @@ def _with_value(cx: Context, cls: Any, value: Value) -> Value:
         if not is_integer or cls._boundary_ is enum.EJECT:
             raise CompileError(f"a kernel cannot make a `{cls.__name__}` from {value}", help="combine members with `|`")
         return _flag(cx, cls, cast(cx.builder, value, PY_INT), Constant("{} " + invalid))
-    if not is_integer or type is U64:
+    if not is_integer or type is None or type is U64:
         members = Tuple(tuple(map(Constant, enums.members(cls))))
         return cx.call(prelude.search, members, value, Constant(f"the value {invalid}"))
     code = cast(cx.builder, value, PY_INT)
-    cx.call(prelude.check_value, code, _runs(cls), Constant("{} " + invalid))
+    cx.call(prelude.check_value, value if type.kind is Kind.INTEGER else code, _runs(cls), Constant("{} " + invalid))
     return of_code(cls, code)
 
 

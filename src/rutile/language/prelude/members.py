@@ -13,7 +13,7 @@ def search(members: tuple[Any, ...], value: Any, message: str) -> Any:
     return members[0]
 
 
-def check_value(value: int, runs: tuple[tuple[int, int], ...], message: str) -> None:
+def check_value(value: Any, runs: tuple[tuple[int, int], ...], message: str) -> None:
     """`runs` has the first and the last of each run of consecutive values."""
     is_known = False
     for first, last in runs:
