@@ -28,6 +28,18 @@ def test_a_keyword_only_constant():
     assert on_both(mask, n=64) == [15, 15]
 
 
+def test_what_an_argument_captures_is_no_constant():
+    def store(out, make):
+        out[0] = make()
+
+    def shifter(n):
+        return lambda: (n << 64) >> 64
+
+    inner = shifter(3)
+    assert on_both(store, make=lambda: inner() + 1) == [1, 1]
+    assert on_both(lambda out: store(out, inner)) == [3, 3]
+
+
 def test_a_module_whose_name_only_starts_like_numpys(import_source):
     module = import_source(f"{HEADER}__name__ = 'numpy_helpers'\ndef set_last(x):\n    x[-1] = 3\n")
 

@@ -110,8 +110,12 @@ def test_what_collectives_tell_the_prover_is_true(monkeypatch):
     assert len(claims[39]) >= 9
     for call in zip(*(claims[t] for t in range(40)), strict=True):
         for t, (kind, group, result, _, position) in enumerate(call):
-            offers = [claim[3] for claim in (call if group == "block" else call[t // 32 * 32 :][:32])]
-            assert result == (offers[position] if kind == "taken" else sum(offers[:position]))
+            members = call if group == "block" else call[t // 32 * 32 :][:32]
+            offers = [claim[3] for claim in members]
+            if kind == "combined":
+                assert result == members[0][2]
+            else:
+                assert result == (offers[position] if kind == "taken" else sum(offers[:position]))
 
 
 @intrinsic("add.u32 $0, $1, 1;")

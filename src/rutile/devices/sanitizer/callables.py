@@ -1,5 +1,6 @@
 """What runs for a call of something that wraps functions: a record's class, a `partial`, an object with `__call__`."""
 
+import contextlib
 import dataclasses
 import functools
 import operator
@@ -11,7 +12,7 @@ from typing import Any
 from rutile.devices.sanitizer import generators, places
 from rutile.devices.sanitizer.attributes import attribute
 from rutile.devices.sanitizer.indices import FromEnd
-from rutile.devices.sanitizer.protocols import compare_fields, own_method, resolved
+from rutile.devices.sanitizer.protocols import NUMBERS, compare_fields, own_method, resolved
 from rutile.devices.sanitizer.subscripts import as_view, load
 from rutile.devices.sanitizer.threads import current_worker
 from rutile.language import records
@@ -112,6 +113,26 @@ def astuple(value: Any, /) -> Any:
         return as_view(value)
     cls = type(value) if isinstance(value, tuple | list) else tuple
     return records.assemble(cls, map(astuple, records.fields_of(value)))
+
+
+def note_passed(value: Any, passed: set[int]) -> None:
+    """Adds the `id` of a callable among the arguments, and of all that it holds, which compiled code is passed too."""
+    held: list[Any] = []
+    if type(value) is FunctionType:
+        held += *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
+        for cell in value.__closure__ or ():
+            with contextlib.suppress(ValueError):  # it is unset
+                held.append(cell.cell_contents)
+    elif type(value) is MethodType:
+        held.append(value.__self__)
+    elif type(value) is functools.partial:
+        held += value.func, *value.args, *value.keywords.values()
+    elif type(value) in (tuple, list) or (records.is_record(value) and not records.hidden_state(value)):
+        held += records.fields_of(value)
+    passed.add(id(value))
+    for item in held:
+        if type(item) not in NUMBERS and id(item) not in passed:
+            note_passed(item, passed)
 
 
 def driven(function: _Function) -> _Function:

@@ -17,10 +17,19 @@ _POSITIONS = ("thread", "block", "grid", "idx")
 
 
 class Scope:
-    """A variable is a constant if it is assigned once, and a constant. Whatever comes from the host is one."""
+    """A variable is a constant if it is assigned once, and a constant. Whatever comes from the host is one.
 
-    def __init__(self, definition: Definition, outer: Scope | None, parameters: Collection[str] = ()) -> None:
-        self._outer, self._locals = outer, definition.local_names
+    `parameters` are constants, and the `passed` captures, which travel with a launch's arguments, are not.
+    """
+
+    def __init__(
+        self,
+        definition: Definition,
+        outer: Scope | None,
+        parameters: Collection[str] = (),
+        passed: Collection[str] = (),
+    ) -> None:
+        self._outer, self._locals, self._passed = outer, definition.local_names, passed
         stores = Counter(parameter.arg for parameter in definition.parameters)
         stores.update(
             node.id
@@ -49,8 +58,8 @@ class Scope:
                 return True
             case ast.Name(name) if name in self._locals:
                 return name in self._constants
-            case ast.Name():
-                return self._outer is None or self._outer.is_constant(node)
+            case ast.Name(name):
+                return self._outer.is_constant(node) if self._outer else name not in self._passed
             case ast.Attribute(owner, name):
                 is_of_an_array_or_thread = name in ("size", "x", "y", "z") or _last_name(owner) in _POSITIONS
                 return not is_of_an_array_or_thread and self.is_constant(owner)

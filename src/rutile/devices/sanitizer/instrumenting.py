@@ -92,7 +92,7 @@ def _resolve_anew(callee: Any) -> Any:
     if is_primitive(callee):
         raise CompileError(f"the sanitizer cannot run `{callee.__name__}`")
     run = current_worker().thread.block.run
-    function, _ = instrument(callee, run.lift)
+    function, _ = instrument(callee, run.lift, is_passed=id(callee) in run.passed)
     known = _FIXED if is_library(callee) and not callee.__closure__ else run.resolved
     if callee.__code__.co_flags & inspect.CO_GENERATOR:
         return known.setdefault(callee, callables.driven(function))
@@ -118,16 +118,20 @@ def _intrinsic(declared: FunctionType, body: FunctionType) -> Callable[..., Any]
 
 
 def instrument(
-    function: FunctionType, lift: Callable[[Any, str], Any], kernel_constants: tuple[str, ...] | None = None
+    function: FunctionType,
+    lift: Callable[[Any, str], Any],
+    kernel_constants: tuple[str, ...] | None = None,
+    *,
+    is_passed: bool = False,
 ) -> tuple[FunctionType, Definition]:
     """The function's twin, which shares its globals and cells. Only a kernel has `kernel_constants`."""
     original = function.__code__
-    key = original, original.co_filename, kernel_constants
+    key = original, original.co_filename, kernel_constants, is_passed
     found = _instrumented.get(key)
     if not found:
         if len(_instrumented) >= _MOST_FUNCTIONS:
             _instrumented.clear()
-        found = _instrumented[key] = _compile(function, kernel_constants)
+        found = _instrumented[key] = _compile(function, kernel_constants, original.co_freevars if is_passed else ())
     code, definition = found
     cells = {"__class__": CellType(), **dict(zip(original.co_freevars, function.__closure__ or (), strict=True))}
     twin = FunctionType(code, function.__globals__, closure=tuple(cells[name] for name in code.co_freevars))
@@ -139,14 +143,21 @@ def instrument(
     return twin, definition
 
 
-def _compile(function: FunctionType, kernel_constants: tuple[str, ...] | None) -> tuple[CodeType, Definition]:
+def _compile(
+    function: FunctionType, kernel_constants: tuple[str, ...] | None, passed: tuple[str, ...]
+) -> tuple[CodeType, Definition]:
     original, definition, in_library = function.__code__, find_definition(function), is_library(function)
     node = definition.node
     if isinstance(node, ast.AsyncFunctionDef) or (kernel_constants is not None and definition.suspension):
         raise CompileError("a kernel cannot be a generator or a coroutine", span=definition.span(node))
     class_name = _class_around(original)
     rewriter = Rewriter(
-        definition, _HELPERS, is_library=in_library, class_name=class_name, kernel_constants=kernel_constants
+        definition,
+        _HELPERS,
+        is_library=in_library,
+        class_name=class_name,
+        kernel_constants=kernel_constants,
+        passed=passed,
     )
     # Only inside a function that has the captured variables does Python compile them as such, and only inside the
     # class does it mangle private names.

@@ -31,10 +31,11 @@ class Rewriter(ExpressionRewriter):
         is_library: bool,
         class_name: str,
         kernel_constants: Collection[str] | None,
+        passed: Collection[str],
     ) -> None:
         super().__init__(helpers, is_library=is_library, class_name=class_name)
         self.loops: list[Loop] = []
-        self._definition, self._scope = definition, Scope(definition, None, kernel_constants or ())
+        self._definition, self._scope = definition, Scope(definition, None, kernel_constants or (), passed)
         self._kernel = None if kernel_constants is None else definition
 
     def _functiondef(self, node: Any) -> Any:

@@ -16,7 +16,7 @@ import numpy as np
 
 from rutile.compiler import limits
 from rutile.devices.base import HostArray, Lender
-from rutile.devices.sanitizer import elements, instrumenting
+from rutile.devices.sanitizer import callables, elements, instrumenting
 from rutile.devices.sanitizer.arrays import Array
 from rutile.devices.sanitizer.history import History
 from rutile.devices.sanitizer.scheduler import Scheduler
@@ -52,6 +52,7 @@ class Run:
         self.getters: dict[tuple[type, str], Any] = {}
         self.layouts: dict[int, tuple[object, layouts.ElementType]] = {}
         self.host_records: dict[int, object] = {}  # the dataclasses among its globals and captures, by `id`
+        self.passed: set[int] = set()
         self._histories: dict[tuple[int, elements.Path], History] = {}
         self._lifted: dict[object, tuple[object, Any]] = {}  # keeping the original keeps its `id` its own
         code = function.__code__
@@ -76,6 +77,8 @@ class Run:
     def _argument(self, value: Any) -> Any:
         if isinstance(value, HostArray):
             return self._view(value)
+        if callable(value):
+            callables.note_passed(value, self.passed)
         if not (isinstance(value, tuple | list) or (records.is_record(value) and not records.hidden_state(value))):
             return value
         return _with_fields(value, [self._argument(field) for field in records.fields_of(value)])
@@ -99,7 +102,9 @@ class Run:
             named = zip(fields, records.suffixes(type(value), len(fields)), strict=True)
             lifted = _with_fields(value, [self.lift(one, name + end, is_from_host=is_from_host) for one, end in named])
         elif records.is_record(value):
-            return self.host_records.setdefault(id(value), value) if is_from_host else value
+            if is_from_host and id(value) not in self.passed:
+                self.host_records[id(value)] = value
+            return value
         elif host := self.lender.lend(name, value):
             lifted = self._view(host)
         else:
