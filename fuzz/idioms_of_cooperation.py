@@ -126,6 +126,16 @@ GRID_BARRIERS = [
     a[u] = 1
     a[v + i - ?{0;1}] = 2
     """,
+    """
+    $round
+        a[i] = x[i + k]
+        $gather
+        u = block.{sum;max;min}({int;f32}(a[?{t;i;t + B}]))
+        v = block.scan(int(x[?{t;i}]))
+        $gather
+        if {u;block.broadcast(v, T - 1)} % 3 == 0:
+            $leave
+    """,
 ]
 
 TABLES = [

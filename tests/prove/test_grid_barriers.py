@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rutile as rt
-from rutile import Const, atomic, block, grid, i32, thread, warp
+from rutile import Const, atomic, block, f32, grid, i32, thread, warp
 from tests.prove.verdicts import assert_diverges, assert_safe, assert_twins, launch_of, zeros
 
 
@@ -185,6 +185,19 @@ def after_a_block_returns(a):
 def test_every_block_must_reach_it(function):
     message = str(assert_diverges(function, np.arange(16, dtype=i32)))
     assert re.search(r"threads of the grid may miss this barrier: thread \d of block (\d).* of block (?!\1)", message)
+
+
+@pytest.mark.parametrize(("combine", "type"), [(block.sum, f32), (block.sum, int), (block.max, f32)])
+def test_blocks_that_combine_the_same_values_agree(combine, type):
+    def settles(a, bug: Const[bool]):
+        i = thread.index_1d()
+        while combine(type(a[i if bug else thread.idx.x])) > 1:
+            grid.sync()
+            a[i] //= 2
+            grid.sync()
+
+    assert_safe(settles, np.arange(16, dtype=i32), False)
+    assert_diverges(settles, np.arange(16, dtype=i32), True)
 
 
 def test_a_condition_that_all_blocks_meet_is_allowed():

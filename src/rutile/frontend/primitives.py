@@ -57,6 +57,8 @@ def _exchange(cx: Context, word: Value, lane: Value) -> Value:
 
 
 def _gathered(cx: Context, kind: Value, group: Value, result: Value, offered: Value, position: Value) -> Value:
+    if _literal(kind) == "combined":
+        return _combined(cx, group, result, offered)
     if _literal(kind) == "prefix" and protocols.own_method(cx, result, "__add__"):
         return result
     if isinstance(result, Tuple | Record):
@@ -68,6 +70,18 @@ def _gathered(cx: Context, kind: Value, group: Value, result: Value, offered: Va
     operands = [*result.machine, machine(cx.builder, offered, type), machine(cx.builder, position, PY_INT)]
     op = ops.Gathered(kind=_literal(kind), group=_literal(group), operands=operands, span=cx.builder.span)
     return number(type, cx.builder.define(op, type.part))
+
+
+def _combined(cx: Context, group: Value, result: Value, offered: Value) -> Value:
+    builder, type = cx.builder, result.number_type
+    if not isinstance(result, Number) or not type or type.kind not in (Kind.INTEGER, Kind.FLOAT):
+        return result
+    word = unsigned(type.part.size) if type.part.is_float else type.part
+    operands = [builder.bitcast(machine(builder, value, type), word) for value in (result, offered)]
+    op = ops.Gathered(
+        kind="combined", group=_literal(group), operands=[*operands, ir.Const(Scalar.I64, 0)], span=builder.span
+    )
+    return number(type, builder.bitcast(builder.define(op, word), type.part))
 
 
 def _map_words(cx: Context, function: Value, value: Value) -> Value:

@@ -37,10 +37,12 @@ def add(a: Any, b: Any) -> Any:
 
 def reduce(group: Group, fold: Any, v: Any, op: Any) -> Any:
     if op is not operator.add:
-        return fold(_ordered(v, op, _position(group) == 0), op)
+        result = fold(_ordered(v, op, _position(group) == 0), op)
+        # A user's `op` may read more than its operands.
+        return gathered("combined", group, result, v, 0) if op is min or op is max else result
     total = int(fold(i32(v), add)) if is_always(v, BOOLS) else fold(_counted(v), add)
     size = lanes.lane_count() if group == "warp" else lanes.thread_count()
-    return gathered("prefix", group, total, _counted(v), size)
+    return gathered("prefix", group, gathered("combined", group, total, v, 0), _counted(v), size)
 
 
 def scan(group: Group, sweep: Any, v: Any, op: Any, inclusive: bool, initial: Any) -> Any:

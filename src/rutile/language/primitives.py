@@ -35,7 +35,7 @@ def exchange(word: Any, lane: Any) -> Any:
 
 @primitive
 def gathered(kind: Gathering, group: Group, result: Any, offered: Any, position: Any) -> Any:
-    """Gives `result`. The prover takes on trust that it is what `ops.Gathered` says, if it is an integer."""
+    """Gives `result`. The prover takes on trust that it is what `ops.Gathered` says."""
 
 
 @primitive

@@ -54,6 +54,18 @@ def test_other_counts_do_not(rank, size):
     assert_unsafe(compact, DATA, zeros(), zeros(1), rank, size, block=64)
 
 
+def test_the_highest_lane_that_votes_may_lead():
+    def led(x, out, count):
+        keeps = x[thread.index_1d()] > 0
+        if votes := warp.ballot(keeps):
+            leader = 31 - bits.leading_zeros(votes)
+            base = warp.shuffle(atomic.add(count, 0, bits.popcount(votes)) if warp.lane() == leader else 0, leader)
+            if keeps:
+                out[base + below(votes)] = 1
+
+    assert_safe(led, DATA, zeros(), zeros(1), block=64)
+
+
 def test_a_count_of_bits_has_a_range():
     def spread(x, out, room: Const[int]):
         i = thread.index_1d()

@@ -36,9 +36,11 @@ class Ballots:
             return None
         if name in COUNTS_OF_ONES and (count := self._lanes_counted(operand)):
             return count
+        width = op.operands[0].scalar_type.bits
         if name not in self._functions:
-            self._functions[name] = Unknown("a count of bits", "havoc", 0, op.operands[0].scalar_type.bits)
-        return self._functions[name](operand)
+            self._functions[name] = Unknown("a count of bits", "havoc", 0, width - (name not in COUNTS_OF_ONES))
+        count = self._functions[name](operand)
+        return count if name in COUNTS_OF_ONES else logic.choice(logic.is_zero(operand), constant(width), count)
 
     def _ballot(self, op: ops.Intrinsic, vote: Term, state: State, turns: tuple[Term, ...]) -> Term | None:
         if vote.mentions & PROVISIONAL or not self._memory.is_in_step or not self._relevance.counts_ones:
@@ -87,4 +89,6 @@ class Ballots:
     def _is_own_ballot(self, term: Term) -> bool:
         if term.op != "apply" or not isinstance(term.data.meaning, Ballot):
             return False
-        return term.args[:3] == self._threads.block and term.args[-1] is self._threads.warp
+        prefix = term.data.meaning.tally.meaning
+        assert isinstance(prefix, Prefix)
+        return term.args[:3] == prefix.formals[:3] and term.args[-1] is self._threads.warp

@@ -176,11 +176,19 @@ class Memory:
         total = function(*formals, warp, own if is_inclusive else position)
         return self._premises.fit(total + offered if is_inclusive else total, op.results[0].scalar_type)
 
+    def combined(self, op: ops.Gathered, offered: Term, turns: tuple[Term, ...]) -> Term | None:
+        """Blocks that combine the same values get the same result. None if they may not be the same."""
+        if not self.is_in_step or offered.mentions & (PROVISIONAL | self._threads.block_bits):
+            return None
+        unknown = Unknown("a collective's result", "havoc", *range_of(op.results[0].type))
+        return unknown(*turns, *[self._threads.warp] * (op.group == "warp"))
+
     def prefix_sum(
         self, group: ops.Group, offered: Term, state: State, turns: tuple[Term, ...]
     ) -> tuple[Unknown, tuple[Term, ...]]:
         """A function whose meaning is a `Prefix`, and its first arguments."""
-        formals = (*self._threads.block, *(turn for turn in turns if turn.varies & offered.varies))
+        block = self._threads.block if offered.varies & self._threads.block_bits else (ZERO,) * 3
+        formals = (*block, *(turn for turn in turns if turn.varies & offered.varies))
         # Every thread of the group is here, and so meets the conditions.
         meaning = Prefix(group, offered, *Limits([*state.path, *state.facts]).range_of(offered), formals)
         if meaning not in self._functions:

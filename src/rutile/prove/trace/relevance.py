@@ -53,6 +53,7 @@ class Relevance:
             self._index(op)
         fallbacks = (region for op in everything if isinstance(op, ops.InlinePtx) for region in op.regions)
         self.in_fallbacks = {op for region in fallbacks for op in region.walk()}
+        self.waits_for_the_grid = any(isinstance(op, ops.Barrier) and op.group == "grid" for op in everything)
         self._by_element = {array for array, uses in self._accesses.items() if all(map(has_constant_index, uses))}
         for op in everything:
             for cell in self.cells(op) if isinstance(op, ops.Access) and is_write(op) else ():
@@ -109,6 +110,8 @@ class Relevance:
             return [op, *self._sources[value]]
         if isinstance(op, ops.Exchange):
             return [op, op.operands[1]]
+        if isinstance(op, ops.Gathered) and op.kind == "combined":
+            return [op, *op.operands[: 1 + self.waits_for_the_grid]]
         if isinstance(op, ops.Gathered):
             return [op, *op.operands[1:]]
         if not isinstance(op, ops.Access):

@@ -207,6 +207,9 @@ class Walk:
             return term
         if isinstance(op, ops.Exchange):
             return self.memory.exchange(op, self.term(op.operands[1]), self.turns)
+        if isinstance(op, ops.Gathered) and op.kind == "combined":
+            offered = self.term(op.operands[1]) if self.relevance.waits_for_the_grid else None
+            return (offered and self.memory.combined(op, offered, self.turns)) or self.term(op.operands[0])
         if isinstance(op, ops.Gathered):
             return self.memory.gathered(op, self.term(op.operands[1]), self.term(op.operands[2]), state, self.turns)
         return self._arithmetic.result(op, [self.term(operand) for operand in op.operands], state.path + state.facts)
