@@ -339,7 +339,7 @@ def stops(x):
         ("x[0] = sum(endless(0))", "recursion must be bounded"),
         ("y = tuple(up_to(len(x)))", "must be a constant"),
         ("y = list(halves(len(x)))", "condition must be a constant"),
-        ("a, b = stops(x)", "number of items must be a constant"),
+        ("a, *b = stops(x)", "number of items must be a constant"),
         ("y = [v for v in x]", "takes a generator of any length"),
         ("y = [1 for _ in range(2)]; y[0] = 2", "cannot assign"),
     ],

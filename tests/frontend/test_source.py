@@ -181,7 +181,8 @@ def test_type_parameters(import_source):
 
 @pytest.mark.skipif(sys.version_info < (3, 13), reason="earlier REPLs keep no source")
 def test_the_repl():
-    lines = f"{HEADER}five = lambda: 5\ndef fill(x): x[0] = five()\n\nx = rt.zeros(1, i32)\nrt.kernel(block=1)(fill)[1](x)\n"
+    lines = f"{HEADER}five = lambda: 5\ndef fill(x): x[0] = five()\n\n"
+    lines += "x = rt.zeros(1, i32)\nrt.kernel(block=1)(fill)[1](x)\n"
     environment = os.environ | {"PYTHONPATH": str(Path(rt.__file__).parent.parent)}
     done = subprocess.run(
         [sys.executable, "-i"],

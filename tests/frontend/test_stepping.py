@@ -69,6 +69,15 @@ def order_of_effects(n, m):
     return count, next(second, -1), trace
 
 
+def next_in_and_after_a_loop(n, m):
+    items, total = collatz(n + 10), 0
+    for v in items:
+        if v == 5 + m:
+            break
+        total += v * next(items, m)
+    return total, next(items, -1)
+
+
 def by_cases(n):
     for i in range(n):
         match i % 3:
@@ -86,7 +95,15 @@ def within_a_match(n, m):
 
 @pytest.mark.parametrize(
     "function",
-    [a_stream, within_a_match, first_items, every_statement, generators_within, order_of_effects],
+    [
+        a_stream,
+        next_in_and_after_a_loop,
+        within_a_match,
+        first_items,
+        every_statement,
+        generators_within,
+        order_of_effects,
+    ],
     ids=name_of,
 )
 def test_like_python(function):
@@ -107,6 +124,21 @@ def test_each_generator_has_its_own_local_array():
     x = np.zeros(3, i32)
     run_once(pairs, x)
     assert x.tolist() == [101, 202, 303]
+
+
+def test_unpacking_checks_a_count_that_is_no_constant():
+    @rt.kernel(block=1)
+    def swap(x):
+        calls = 0
+        a, b = (10 * v + (calls := calls + 1) for v in x if v)
+        x[:2] = b, a
+
+    x = i32([1, 0, 2])
+    swap[1](x)
+    assert x.tolist() == [22, 11, 2]
+    for items, found in ([1, 0], "1"), ([1, 2, 3], "more"):
+        with pytest.raises(ValueError, match=f"expected 2 values to unpack, found {found}"):
+            swap[1](i32(items))
 
 
 def test_next_of_nothing_faults():

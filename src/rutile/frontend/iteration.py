@@ -37,7 +37,7 @@ from rutile.language import helpers
 from rutile.language.prelude import sequences
 
 _EMPTY = Tuple(())
-_KEEP_IT_LAZY = "or loop over it as it is: a `for`, `sum` or `min` takes a generator of any length"
+_COUNT_HELP = "make it a `Const[int]`, or loop as it is: a `for`, `sum` or `min` takes a generator of any length"
 
 
 class Consumer(NamedTuple):
@@ -86,8 +86,7 @@ def iterate(cx: Context, iterable: Value, consumer: Consumer) -> Value:
 
 def _known_length(cx: Context, items: Range | View) -> int:
     if known_integer(indexing.length(cx, items)) is None:
-        help = f"pass the length as a `Const[int]`, {_KEEP_IT_LAZY}"
-        raise CompileError(f"the length of {items} must be a constant here", help=help)
+        raise _unknown_count(f"the length of {items} must be a constant here")
     return constant_length(cx, items)
 
 
@@ -102,6 +101,8 @@ def run_for(cx: Context, node: ast.For, run: loops.Run) -> None:
     if not isinstance(frame.definition, Definition):  # nothing comes after a comprehension's loop
         targets = frozenset()
     elif not frame.is_library and isinstance(iterable := iterables.iterable(cx, iterable), Generator):
+        if _asks_for_more(frame.definition, node.iter):
+            iterable = cx.call(sequences.stepped, iterable)
         wanted = frame.definition.read_outside_loops & bound_by(node.target) & frame.definition.local_names
         unset = [(frame, name) for name in sorted(wanted) if (frame, name) not in cx.variables]
         cx.variables.update(dict.fromkeys(unset, ABSENT))
@@ -118,6 +119,16 @@ def run_for(cx: Context, node: ast.For, run: loops.Run) -> None:
         run(cx, node.orelse)
 
     scope(cx, whole_loop)
+
+
+def _asks_for_more(definition: Definition, items: ast.expr) -> bool:
+    """Whether `next` is called on the same variable in the loop or after it."""
+    for node in definition.own_nodes if isinstance(items, ast.Name) else ():
+        match node:
+            case ast.Call(ast.Name("next"), [ast.Name(name), *_]) if name == getattr(items, "id", None):
+                if node.lineno >= items.lineno:
+                    return True
+    return False
 
 
 def run_while(cx: Context, node: ast.While, run: loops.Run) -> None:
@@ -144,14 +155,13 @@ def run_while(cx: Context, node: ast.While, run: loops.Run) -> None:
 
 
 def _unknown_count(message: str = "the number of items must be a constant here") -> CompileError:
-    return CompileError(message, help=f"let only constants decide how many items there are, {_KEEP_IT_LAZY}")
+    return CompileError(message, help=_COUNT_HELP)
 
 
 def _generate(cx: Context, generator: Generator, turn: loops.Turn, unrolls: bool) -> Value:
     if (state := generators.take_state(cx, generator)) is not ABSENT:
         cx.variables[generator.is_fresh] = state
-        steps = cx.call(sequences.remaining, generator, Constant(0))
-        return iterate(cx, steps, Consumer(lambda on_continue, pair: turn(on_continue, pair.parts[1]), unrolls=unrolls))
+        return iterate(cx, cx.call(sequences.stepped, generator), Consumer(turn, unrolls=unrolls))
     frame, consumer = generators.frame_of(generator), _Setting.of(cx)
     whole: list[ops.Op] = []
     copies: dict[Hashable, list[ops.Op]] = {}
@@ -222,6 +232,23 @@ def _tuple(cx: Context, items: Value = _EMPTY, /) -> Value:
     return result
 
 
+def _unpack(cx: Context, items: Value, count: Value) -> Value:
+    """Only a trial shows whether the number of items is a constant."""
+    items, setting = iterables.iterable(cx, items), _Setting.of(cx)
+    variables, facts, arrivals, made = cx.variables.copy(), cx.facts, len(cx.arrivals), len(cx.builder.region.ops)
+    try:
+        return _tuple(cx, items)
+    except CompileError as error:
+        if not isinstance(items, Generator) or _COUNT_HELP not in str(error):
+            raise
+    while len(cx.arrivals) > arrivals:
+        cx.arrivals.pop().pop()
+    del cx.builder.region.ops[made:]
+    cx.variables, cx.facts = variables, facts
+    setting.restore(cx)
+    return cx.call(sequences.exactly, items, count)
+
+
 def _unroll(cx: Context, items: Value) -> Value:
     items = iterables.iterable(cx, items)
     if isinstance(items, View):  # its elements would all be read before the first turn
@@ -240,5 +267,6 @@ HANDLERS: dict[object, Callable[..., Value]] = {
     sequences.give: _give,
     sequences.give_each: _give_each,
     sequences.iterable: iterables.iterable,
+    sequences.unpack: _unpack,
     sequences.special: iterables.special,
 }

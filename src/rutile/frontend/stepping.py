@@ -62,7 +62,7 @@ class _Held(Value):
 def step(cx: Context, generator: Generator, exhausted: Junction) -> Value:
     """The next item. If there is none, it arrives at the junction."""
     frame, plan = generators.frame_of(generator), _plan(cx, generator)
-    state, older = generators.take_state(cx, generator), set(cx.variables)
+    state, older = generators.take_state(cx, generator), cx.variables.copy()
     frame.definition = replace(frame.definition, local_names=frame.definition.local_names | plan.hidden)
     # The user's names come first, so that one of them holds a generator which a loop mentions too.
     variables = [(frame, name) for name in sorted(frame.definition.local_names, reverse=True)]

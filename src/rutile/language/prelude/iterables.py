@@ -221,7 +221,12 @@ def _mapped(function: Any, items: Any) -> Iterator[Any]:
 
 @replaces(itertools.starmap)
 def starmap(function: Any, items: Any, /) -> Any:
-    return _mapped(lambda arguments: function(*arguments), iterable(items))
+    return _applied(function, iterable(items))
+
+
+def _applied(function: Any, items: Any) -> Iterator[Any]:
+    for arguments in items:
+        yield function(*arguments)
 
 
 @replaces(builtins.filter)

@@ -85,14 +85,33 @@ def _depth(value: Any) -> int:
     return 0 if not isinstance(value, tuple | list) else 1 + (_depth(value[0]) if value else 0)
 
 
+def stepped(generator: Any) -> Iterator[Any]:
+    """Its items, taken one at a time, so that it can go on from where it stands and is not used up."""
+    while True:
+        for item in upcoming(generator):  # noqa: B007
+            break
+        else:
+            return
+        yield item
+
+
+def exactly(generator: Any, count: int) -> Any:
+    items: Any = ()
+    for taken in unroll(range(count)):
+        for item in upcoming(generator):
+            items += (item,)
+            break
+        else:
+            raise ValueError(f"expected {count} values to unpack, found {taken}")
+    for _ in upcoming(generator):
+        raise ValueError(f"expected {count} values to unpack, found more")
+    return items
+
+
 def remaining(items: Any, start: int) -> Iterator[tuple[int, Any]]:
     """The items from a position on, each with the position after it. A generator knows its own position."""
     if isinstance(items, GeneratorType):
-        while True:
-            for item in upcoming(items):  # noqa: B007
-                break
-            else:
-                return
+        for item in stepped(items):
             yield 0, item
     elif isinstance(items, tuple | list) and is_constant(start):
         for position in unroll(range(start, len(items))):
@@ -141,6 +160,11 @@ def give_each(items: Any) -> None:
 def iterable(value: Any) -> Any:
     """A range, an array, a tuple or a generator with the value's items."""
     return value
+
+
+def unpack(items: Any, count: int) -> Any:
+    """A tuple of the items, for `count` variables. If how many there are is no constant, that is checked."""
+    return tuple(items)
 
 
 def special(value: Any, name: str) -> Any:
