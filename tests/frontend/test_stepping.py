@@ -43,6 +43,7 @@ def rows(n):
     for r, row in enumerate(TABLE[: max(n, 0)]):
         inner = reversed(row)
         yield next(inner)
+        yield from map(max, row, range(n))
         with rt.unsafe("nothing to waive"):
             yield from map(lambda v: v * r, inner)  # noqa: C417
 
