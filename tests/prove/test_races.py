@@ -250,3 +250,19 @@ def test_an_assertion_on_one_path_says_nothing_of_another():
         out[row + columns[row]] = 1
 
     assert_unsafe(mark, i32([1] + [0] * 15), zeros())
+
+
+def test_a_race_behind_a_random_number_is_found():
+    def count(out, seed):
+        if rt.random.uniform(seed, thread.index_1d()) < 0.9:
+            out[0] += 1
+
+    assert_unsafe(count, zeros(), 1, error=rt.RaceError)
+
+
+def test_threads_agree_on_a_random_number_of_their_block():
+    def waits(out, seed):
+        if rt.random.uniform(seed, thread.index_1d() // block.dim.x) < 0.5:
+            block.sync()
+
+    assert_safe(waits, zeros(), 1)

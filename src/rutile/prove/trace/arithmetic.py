@@ -7,11 +7,12 @@ from rutile.ir import ops
 from rutile.ir.types import ArrayType, Scalar, Type
 from rutile.prove.algebra import integers, logic
 from rutile.prove.algebra.intervals import Interval
-from rutile.prove.algebra.terms import HAVOC, Role, Term, Unknown, constant
+from rutile.prove.algebra.terms import HAVOC, Role, Term, Unknown, constant, subterms
 from rutile.prove.premises import Premises
 
 _MOST_MONOMIALS = 200
 _HIGHEST_DEGREE = 8
+_MOST_WIDE_XORS, _WIDE = 8, 1 << 24
 
 
 def range_of(type: Type) -> Interval:
@@ -67,6 +68,8 @@ class Arithmetic:
                 return integers.mod(a, b)
             case "shr":
                 return integers.shift_right(a, b)
+            case "xor" if (inputs := _inputs_of_hash(a, b)) is not None:
+                return Unknown("a hash", "havoc", *range_of(type), meaning=_HASH)(*inputs)
             case _:
                 return integers.bitwise(op.kind, a, b)
         return self._premises.fit(exact, type, conditions)
@@ -87,11 +90,27 @@ class Arithmetic:
         return unknown(*dict.fromkeys(part for part in parts if part.varies))
 
 
-_COMPUTED = object()
+_COMPUTED, _HASH = object(), object()
 
 
 def _is_computed(term: Term) -> bool:
     return term.op == "apply" and term.data.meaning is _COMPUTED
+
+
+def _inputs_of_hash(a: Term, b: Term) -> list[Term] | None:
+    """What `a ^ b` is mixed from, if it is as deep as a random number generator, which no method could follow."""
+    if max(a.high, b.high) < _WIDE:
+        return None
+    terms = subterms([a, b], lambda term: term.op != "apply" or term.data.meaning is _HASH)
+    has_hash = any(term.op == "apply" for term in terms)
+    if not has_hash and sum(term.op == "xor" and term.high >= _WIDE for term in terms) < _MOST_WIDE_XORS:
+        return None
+    mixed: dict[Term, None] = {}
+    for term in terms:
+        if term.op in ("xor", "apply") or any(operand in mixed for operand in term.args):
+            mixed[term] = None
+    parts = dict.fromkeys([a, b, *(operand for term in mixed for operand in term.args)])
+    return [part for part in parts if part.varies and part not in mixed]
 
 
 def _is_too_large(a: Term, b: Term) -> bool:
