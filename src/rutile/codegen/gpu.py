@@ -200,8 +200,12 @@ class _Gpu(Target):
         text = " ".join(ptx).replace("; ", "; /**/ ")
         inline_ptx(self.code, text, "void", [*self.fault_channel, site, *words], ops.Effect.FAULTS)
 
-    def unroll_hint(self) -> str:
-        return f", !llvm.loop {self.metadata.unrolled_loop(4)}"
+    def unroll_hint(self, times: int) -> str:
+        return f", !llvm.loop {self.metadata.unrolled_loop(times)}"
+
+    def veil(self, integer: Operand, generation: int) -> Operand:
+        ptx = f"mov.b{integer.type[1:]} $0, $1; // copy {generation}"
+        return inline_ptx(self.code, ptx, integer.type, [integer], ops.Effect.NONE)
 
     def join_paths(self) -> None:
         inline_ptx(self.code, "", "void", [], ops.Effect.CONVERGENT)

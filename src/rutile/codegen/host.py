@@ -18,6 +18,7 @@ from importlib import resources
 
 from rutile.codegen import abi
 from rutile.codegen.host_thread import READY, SCRATCH, SCRATCH_ALIGNMENT, WAITS_FOR_GRID, HostThread
+from rutile.codegen.long_kernels import is_long
 from rutile.codegen.lowering import Lowering
 from rutile.codegen.writer import Function, Operand, i64
 from rutile.ir import ops
@@ -42,6 +43,7 @@ class HostModule:
     text: str
     sites: list[abi.Site]
     print_sites: list[abi.PrintSite]
+    level: int  # of optimisation, as in `-O2`
 
 
 def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> HostModule:
@@ -52,7 +54,8 @@ def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> H
     target.finish_thread(lowering)
     _Driver(target, lowering).define()
     runtime = resources.files(__package__).joinpath("host_runtime.ll").read_text(encoding="utf-8")
-    return HostModule(f"{target.module}{runtime}", target.sites, target.print_sites)
+    level = 2 if not is_long(kernel) else 0 if target.is_coroutine else 1
+    return HostModule(f"{target.module}{runtime}", target.sites, target.print_sites, level)
 
 
 class _Driver:

@@ -32,9 +32,11 @@ def _gpu_machine(name: str, ptx_version: int) -> Any:
 
 
 @functools.cache
-def _host_machine() -> Any:
+def _host_machine(level: int = 2) -> Any:
     target, features = _target(llvm.get_process_triple()), llvm.get_host_cpu_features().flatten()
-    return target.create_target_machine(cpu=llvm.get_host_cpu_name(), features=features, opt=2, reloc="pic", jit=True)
+    return target.create_target_machine(
+        cpu=llvm.get_host_cpu_name(), features=features, opt=level, reloc="pic", jit=True
+    )
 
 
 @functools.cache
@@ -52,6 +54,16 @@ def _parse(text: str, machine: Any, context: Any) -> Any:
 def _optimize(module: Any, machine: Any, level: int) -> None:
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=level))
     builder.getModulePassManager().run(module, builder)
+
+
+def _simplify(module: Any, machine: Any) -> None:
+    """The passes that gain the most in linear time."""
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_sccp_pass()
+    passes.add_aggressive_dce_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=0)))
 
 
 def to_ptx(generated: GpuModule, architecture: Architecture) -> tuple[str, str]:
@@ -84,9 +96,11 @@ class HostCode:
 
 
 def to_host_code(generated: HostModule) -> HostCode:
-    machine = _host_machine()
+    machine = _host_machine(generated.level)
     with _parse(generated.text, machine, llvm.create_context()) as module:
-        _optimize(module, machine, 2)
+        if generated.level < 2:
+            _simplify(module, machine)
+        _optimize(module, machine, 0 if generated.level < 2 else 2)  # even level 0 splits the coroutines
         image = machine.emit_object(module)
     builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
     library = builder.export_symbol("run").export_symbol("scratch_size").link(_jit(), f"kernel{next(_library_numbers)}")

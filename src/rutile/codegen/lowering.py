@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rutile.codegen import arithmetic, printing, shared_memory
 from rutile.codegen.faults import Faults
+from rutile.codegen.long_kernels import Rations
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand, i64
 from rutile.ir import analysis, ops
@@ -14,12 +15,13 @@ Parts = Sequence[Operand]
 """A number is one operand. An array is its address, then its strides in bytes."""
 
 _LONGEST_UNROLLED_BODY = 40  # ops
+_LOADS_IN_FLIGHT = 4
 
 
 class Lowering:
     def __init__(self, target: Target) -> None:
         self._target, self._code, self._kernel = target, target.code, target.kernel
-        self._faults = Faults(target)
+        self._faults, self._rations = Faults(target), Rations(target)
         self.parameters = list(target.fault_channel)  # in the order of `abi.argument_layout`
         self.declarations = [str(parameter) for parameter in self.parameters]
         self._values: dict[Value, Parts] = {}
@@ -92,7 +94,7 @@ class Lowering:
 
     def _parts(self, value: Value) -> Parts:
         if not isinstance(value, Const):
-            return self._values[value]
+            return self._rations.renamed(value, self._values[value])
         if isinstance(value.type, ArrayType):
             return [Operand(type, "zeroinitializer") for type in self._types(value.type)]
         return [self._target.constant(value.type, value.literal)]
@@ -283,7 +285,8 @@ class Lowering:
         self._target.locate(op.span)
         code.start(self._labels[ops.Continue, op])
         code.store(code.binary("add nsw", current, step), counter)
-        hint, ended = self._target.unroll_hint() if _is_strided_reduction(op) else "", code.label("ended")
+        times = (_LOADS_IN_FLIGHT if _is_strided_reduction(op) else None) if self._rations.may_unroll(op) else 1
+        hint, ended = self._target.unroll_hint(times) if times else "", code.label("ended")
         code.do(f"br {is_before(current, limit)}, label %{head}, label %{ended}{hint}")
         code.start(ended)
         if is_polled:

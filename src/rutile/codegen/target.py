@@ -131,9 +131,13 @@ class Target(ABC):
     def locate(self, span: Span) -> None:  # noqa: B027
         """Attributes the instructions that follow to a place in the source."""
 
-    def unroll_hint(self) -> str:
-        """What to append to a loop's back edge so that several of its loads are in flight at once."""
+    def unroll_hint(self, times: int) -> str:
+        """What to append to a loop's back edge to have it unrolled so many times."""
         return ""
+
+    def veil(self, integer: Operand, generation: int) -> Operand:
+        """A copy that costs nothing, and that LLVM knows to equal only the others of its generation."""
+        return integer
 
     def join_paths(self) -> None:  # noqa: B027
         """Keeps LLVM from duplicating the code just before this point for each path that leads to it."""
