@@ -16,7 +16,7 @@ from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, ops
 from rutile.ir.types import Scalar, Space
-from rutile.ir.values import Allocation
+from rutile.ir.values import Allocation, Const
 
 _POINTERS: dict[Space, str] = {
     "global": "ptr addrspace(1)",
@@ -43,6 +43,7 @@ class GpuModule:
     sites: list[abi.Site]
     print_sites: list[abi.PrintSite]
     pieces: list[ops.InlinePtx]  # the user's own, by their numbers in the PTX
+    branches_on_tags: bool
 
 
 def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, architecture: Architecture) -> GpuModule:
@@ -56,8 +57,23 @@ def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, arch
     parameters = ", ".join(lowering.declarations)
     target.code.finish(f"define ptx_kernel void @{symbol}({parameters}) {attributes} !dbg {target.metadata.subprogram}")
     return GpuModule(
-        f"{target.module}{target.metadata}", symbol, target.ptx_version, target.sites, target.print_sites, target.pieces
+        f"{target.module}{target.metadata}",
+        symbol,
+        target.ptx_version,
+        target.sites,
+        target.print_sites,
+        target.pieces,
+        _branches_on_tags(kernel),
     )
+
+
+def _branches_on_tags(kernel: ops.Kernel) -> bool:
+    """Whether threads that never wait for each other test an i32 that some path sets to a constant, as a union's tag."""
+    everything = list(kernel.body.walk())
+    flows = (flow for op in everything if isinstance(op, ops.Leave) for flow in analysis.flows(op))
+    tags = {result for source, result in flows if isinstance(source, Const) and source.type is Scalar.I32}
+    is_tested = any(isinstance(op, ops.Compare) and op.kind == "eq" and op.operands[0] in tags for op in everything)
+    return is_tested and not analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
 
 
 def _symbol(name: str) -> str:

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,10 @@ from rutile.codegen.gpu import GpuModule
 from rutile.codegen.host import HostModule
 
 _NVPTX = "nvptx64-nvidia-cuda"
+
+# CUDA 13.0's ptxas does not wrap these, so that `-i16(-32768)` would widen to 32768.
+_SIGN_CHANGE_IN_16_BITS = re.compile(r"^\t(abs|neg)\.s16 \t(%rs\d+), (%rs\d+);$", re.MULTILINE)
+_IN_32_BITS = r"\t{ .reg .b32 wide; cvt.s32.s16 wide, \3; \1.s32 wide, wide; cvt.u16.u32 \2, wide; }"
 
 _library_numbers = itertools.count()
 
@@ -56,6 +61,10 @@ def _optimize(module: Any, machine: Any, level: int) -> None:
     builder.getModulePassManager().run(module, builder)
 
 
+def _run(passes: Any, module: Any, machine: Any) -> None:
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=0)))
+
+
 def _simplify(module: Any, machine: Any) -> None:
     """The passes that gain the most in linear time."""
     passes = llvm.create_new_module_pass_manager()
@@ -63,7 +72,18 @@ def _simplify(module: Any, machine: Any) -> None:
     passes.add_sccp_pass()
     passes.add_aggressive_dce_pass()
     passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=0)))
+    _run(passes, module, machine)
+
+
+def _thread_jumps(module: Any) -> None:
+    """Takes a path that has just made a `None` straight to the arm that handles it.
+
+    LLVM skips this pass for GPUs, where it can delay reconvergence, so it is run as for the host.
+    """
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_jump_threading_pass()
+    _run(passes, module, _host_machine())
 
 
 def to_ptx(generated: GpuModule, architecture: Architecture) -> tuple[str, str]:
@@ -72,8 +92,10 @@ def to_ptx(generated: GpuModule, architecture: Architecture) -> tuple[str, str]:
     with _parse(generated.text, machine, context) as module:
         if any(function.is_declaration and function.name.startswith("__nv_") for function in module.functions):
             _link_libdevice(module, context, generated.symbol)
+        if generated.branches_on_tags:
+            _thread_jumps(module)
         _optimize(module, machine, 3)
-        return str(module), machine.emit_assembly(module)
+        return str(module), _SIGN_CHANGE_IN_16_BITS.sub(_IN_32_BITS, machine.emit_assembly(module))
 
 
 def _link_libdevice(module: Any, context: Any, kernel_symbol: str) -> None:
