@@ -83,7 +83,7 @@ def call_for_a_value(w, wanted):
     return found and call(w, *found)
 
 
-@rule(STATEMENTS, 5)
+@rule(STATEMENTS, 9)
 def call_for_a_variable(w):
     if w.fuel <= 0 or not (found := _callable(w, False)):
         return None
@@ -107,7 +107,7 @@ def yielding(w):
     return f"yield {w.expression(w.place.yields)}"
 
 
-@rule(STATEMENTS, 4, "closures")
+@rule(STATEMENTS, 7, "closures")
 def closure(w):
     if not w.can_nest or w.place.returns is not ...:
         return None

@@ -54,6 +54,7 @@ OPERATORS = [
     *_forms("bifc bifc", "{a} * {b}", applies=lambda *operands: not _can_overflow(*operands)) * 3,
     *_forms("bi bi", "{a} * ({b} % 16 - 8)", "({a} % 16 - 8) ** ({b} & 7)", "{a} << ({b} & 7)", applies=_can_overflow),
     *_forms("bi bi", "{a} >> ({b} & 127)", "{a} // ({b} | 1)", "{a} % ({b} | 1)", applies=_can_overflow),
+    *_forms("bi", "(10**10) ** ({a} & 1)", applies=_can_overflow),
     *_forms("bif bif", *_DIVISIONS, "divmod({a}, {b} or {B}(3))[1]"),
     *_forms("f bif", "{a} / {b}", "{a} // {b}", "{a} % {b}", applies=lambda a, _: _is_strong(a)),
     *_forms("bi bi", "{a} & {b}", "{a} | {b}", "{a} ^ {b}", "operator.xor({a}, {b})"),

@@ -62,7 +62,7 @@ def _joined(form, prefixes, parts):
     return Pattern(form.format(", ".join(texts)), {name: type for part in parts for name, type in part.names.items()})
 
 
-@rule(STATEMENTS, 6, "match")
+@rule(STATEMENTS, 12, "match")
 def match_statement(w):
     if not w.can_nest:
         return None
@@ -75,5 +75,6 @@ def match_statement(w):
         text, names, always_matches = pattern(w, type)
         with w.inside(names):
             is_guarded = (always_matches and at < count - 1) or w.chance(0.2)
-            cases.append(w.block(f"case {text}" + (f" if {w.condition()}" if is_guarded else "")))
+            header = f"case {text}" + (f" if {w.condition()}" if is_guarded else "")
+        cases.append(w.block(header, names))
     return indented(f"match {subject}", *cases)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from fuzz.differential import functions, iterators, numbers, patterns, records, sequences, statements, types  # noqa: F401
 from fuzz.differential.types import Record, View
-from fuzz.differential.writer import Writer, indented
+from fuzz.differential.writer import Writer, indented, observations
 
 FEATURES = (
     *("tuples", "tables", "arrays", "reshape", "iterators", "helpers", "closures", "arguments", "generators"),
     *("records", "enums", "unions", "match", "math", "numpy", "bits", "itertools", "faults"),
 )
-"""Each program uses about half. With fewer kinds of thing in it, each is exercised harder."""
+"""Each program uses some. With fewer kinds of thing in it, each is exercised harder."""
 
 _NEEDS = {"reshape": "arrays", "generators": "helpers", "unions": "records"}
 
@@ -60,10 +60,11 @@ def generate(seed, features=FEATURES):
     with w.inside(names, can_see=True):
         body = [f"{name} = {type.__name__}({name})" for name, type in columns.items() if type in types.WEAK]
         w.place.assignable = tuple(name for name, type in columns.items() if type in types.NAMES)
-        w.fuel = rng.choice([40, 80, 120])
+        w.fuel = rng.choice([60, 90, 120])
         while w.fuel > 0:
+            w.place.depth = rng.choice([1, 1, 2, 2, 3])  # shallow expressions leave more for control flow
             body += w.statements()
-        body += [line for pair in w.place.names.items() for line in statements.observations(w, *pair)]
+        body += [line for pair in w.place.names.items() for line in observations(w, *pair)]
     parts = [
         _HEADER + "from rutile import bits\n" * ("bits" in chosen),
         numbers.GUARDS,

@@ -169,6 +169,12 @@ def loop_until_none(w):
     return f"{start}\n{loop}\n    {step}"
 
 
+@rule(STATEMENTS, 4, "unions")
+def optional_variable(w):
+    value = w.expression(type := Union((w.pick([w.number_type(), *w.classes]), None)))
+    return f"{w.declare(type)} = {value}"
+
+
 def _narrowing(w):
     """A variable, a test of it, and its types where that holds and where it does not."""
     if not (found := w.pick(pair for pair in w.place.names.items() if isinstance(pair[1], Union))):
@@ -195,7 +201,7 @@ def narrowed_expression(w, wanted):
     return f"({first} if {test} else {second})"
 
 
-@rule(STATEMENTS, 8, "unions")
+@rule(STATEMENTS, 14, "unions")
 def narrowed_branches(w):
     if not w.can_nest or not (found := _narrowing(w)):
         return None

@@ -18,7 +18,7 @@ def define_table(w):
 
 def index(w, length):
     """Within a length that is a number or text, unless it is meant to fault."""
-    if "faults" in w.features and w.chance(0.04):
+    if "faults" in w.features and w.chance(0.08):
         return w.small(f"({length} + 1)")
     if w.chance(0.2):
         return w.pick(["0", "-1"])

@@ -1,31 +1,10 @@
 """Rules for assignments and control flow."""
 
 from fuzz.differential import numbers
-from fuzz.differential.types import NAMES, Enum, Record, Tuple, Union, View, kind, name_of
+from fuzz.differential.types import NAMES, kind
 from fuzz.differential.writer import ITERABLES, STATEMENTS, indented, rule
 
 ERRORS = ("ValueError", "KeyError", "RuntimeError")
-
-
-def observations(w, text, type):
-    """Statements that record every number in a value."""
-    match type:
-        case Tuple(items):
-            return [line for at, item in enumerate(items) for line in observations(w, f"{text}[{at}]", item)]
-        case Record(fields=fields):
-            return [line for name, member in fields.items() for line in observations(w, f"{text}.{name}", member)]
-        case Enum():
-            return [f"see({text}.value, int)"]
-        case Union(options):
-            arms = []
-            for option in filter(None, options):
-                name, cls = w.fresh("v"), name_of(option)
-                arms.append(indented(f"if isinstance({name} := {text}, {cls})", *observations(w, name, option)))
-            return [*arms, f"see({text} is None, bool)"]
-        case View(Record() as element):
-            name = w.fresh("v")
-            return [indented(f"for {name} in {text}", *observations(w, name, element))]
-    return [f"see({text}, {NAMES[type]})"] if type in NAMES else []
 
 
 def variable(w, wanted=lambda type: True):
@@ -87,7 +66,7 @@ def assignment_in_an_expression(w):
     return f"{w.declare(bool)} = bool({value})"
 
 
-@rule(STATEMENTS, 5)
+@rule(STATEMENTS, 7)
 def branches(w):
     if not w.can_nest:
         return None
@@ -95,7 +74,10 @@ def branches(w):
     return "\n".join([*arms, w.block("else")] if w.chance(0.5) else arms)
 
 
-def _with_else(w, loop):
+def _loop(w, header, names=(), first=()):
+    with w.inside(names, in_loop=True):
+        jump = [leave_a_turn(w)] if w.chance(0.5) else []
+    loop = w.block(header, names, [*first, *jump], in_loop=True)
     return f"{loop}\n{w.block('else')}" if w.chance(0.35) else loop
 
 
@@ -105,7 +87,7 @@ def for_loop(w):
         return None
     iterable, item = w.draw(ITERABLES)
     target, names = w.target(item)
-    return _with_else(w, w.block(f"for {target} in {iterable}", names, in_loop=True))
+    return _loop(w, f"for {target} in {iterable}", names)
 
 
 @rule(STATEMENTS, 3)
@@ -118,7 +100,7 @@ def while_loop(w):
         header, first = "while True", [f"{turns} -= 1", indented(f"if {turns} < 0", "break")]
     else:
         header, first = f"while {turns} > 0" + f" and {w.condition()}" * w.chance(0.4), [f"{turns} -= 1"]
-    return f"{turns} = {start}\n" + _with_else(w, w.block(header, first=first, in_loop=True))
+    return f"{turns} = {start}\n" + _loop(w, header, first=first)
 
 
 @rule(STATEMENTS, 1)
@@ -146,17 +128,20 @@ def variable_after_its_loop(w):
 
 @rule(STATEMENTS, 10)
 def leave_a_turn(w):
-    return indented(f"if {w.condition()}", w.pick(["break", "continue"])) if w.place.in_loop else None
+    if not w.place.in_loop:
+        return None
+    test, first = w.condition(), w.chance(0.7) and (augmented_assignment(w) or assignment(w))
+    return indented(f"if {test}", *filter(None, [first]), w.pick(["break", "continue"]))
 
 
-@rule(STATEMENTS, 2)
+@rule(STATEMENTS, 4)
 def early_return(w):
     if w.place.returns is ... or not w.place.nesting:
         return None
     return indented(f"if {w.condition()}", f"return {w.expression(w.place.returns)}" if w.place.returns else "return")
 
 
-@rule(STATEMENTS, 1.5, "faults")
+@rule(STATEMENTS, 3, "faults")
 def failure(w):
     rare = f"{w.small(7)} == 3 and {w.condition()}"
     return w.pick([f"assert not ({rare})", indented(f"if {rare}", f"raise {w.pick(ERRORS)}('planned')")])

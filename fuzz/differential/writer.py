@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from fuzz.differential import types
-from fuzz.differential.types import Record, Tuple, Union, kind
+from fuzz.differential.types import NAMES, Enum, Record, Tuple, Union, View, kind, name_of
 
 
 class Rule(NamedTuple):
@@ -48,6 +48,27 @@ class Place:
 
 def indented(header, *body):
     return f"{header}:\n" + textwrap.indent("\n".join(body), "    ")
+
+
+def observations(w, text, type):
+    """Statements that record every number in a value."""
+    match type:
+        case Tuple(items):
+            return [line for at, item in enumerate(items) for line in observations(w, f"{text}[{at}]", item)]
+        case Record(fields=fields):
+            return [line for name, member in fields.items() for line in observations(w, f"{text}.{name}", member)]
+        case Enum():
+            return [f"see({text}.value, int)"]
+        case Union(options):
+            arms = []
+            for option in filter(None, options):
+                name, cls = w.fresh("v"), name_of(option)
+                arms.append(indented(f"if isinstance({name} := {text}, {cls})", *observations(w, name, option)))
+            return [*arms, f"see({text} is None, bool)"]
+        case View(Record() as element):
+            name = w.fresh("v")
+            return [indented(f"for {name} in {text}", *observations(w, name, element))]
+    return [f"see({text}, {NAMES[type]})"] if type in NAMES else []
 
 
 class Writer:
@@ -100,7 +121,7 @@ class Writer:
 
     def number_type(self, kinds="bifc"):
         usual = [type for type in self.palette if kind(type) in kinds]
-        return self.pick(usual if usual and self.chance(0.85) else (t for t in types.NAMES if kind(t) in kinds))
+        return self.pick(usual if usual and self.chance(0.85) else (t for t in NAMES if kind(t) in kinds))
 
     def any_type(self, depth=2):
         roll = self.rng.random() if depth else 1
@@ -127,7 +148,7 @@ class Writer:
     def expression(self, type):
         self.fuel -= 1
         depth = self.place.depth
-        if depth <= 0 or self.fuel <= 0 or (depth < 3 and self.chance(0.2)):
+        if depth <= 0 or self.fuel <= 0 or self.chance(0.12):
             text = self._leaf(type)
         else:
             with self.inside(depth=depth - 1):
@@ -146,14 +167,14 @@ class Writer:
 
     def converted(self, text, source, target):
         """`target(text)`, for a value that is made to fit."""
-        name = types.NAMES[target]
+        name = NAMES[target]
         if kind(source) == "c" and kind(target) in "if":
             text, source = f"{text}.{self.pick(['real', 'imag'])}", float
         if kind(target) == "i" and kind(source) == "f":
             text = f"tame({text}, {-1 if name.startswith('u') else -120})"
         elif kind(target) == "i" and source is int and target is not int:
             text = f"i64({text})"
-        elif target is int and types.NAMES[source] in ("i64", "u64"):
+        elif target is int and NAMES[source] in ("i64", "u64"):
             text = f"{text} >> 30"
         return f"{name}({text})"
 
@@ -182,8 +203,14 @@ class Writer:
         return [self.draw(STATEMENTS) for _ in range(self.rng.randint(1, most) if self.fuel > 0 else 1)]
 
     def block(self, header, names=(), first=(), **changes):
+        """It ends by observing some of the names that it binds, which would otherwise go unseen."""
+        outer = self.place.names
         with self.inside(names, nesting=self.place.nesting + 1, **changes):
-            return indented(header, *first, *self.statements())
+            body = [*first, *self.statements()]
+            bound = [(name, type) for name, type in self.place.names.items() if outer.get(name, ...) != type]
+            for name, type in self.rng.sample(bound, min(len(bound), 2 * self.place.can_see)):
+                body += observations(self, name, type)
+            return indented(header, *body)
 
     @property
     def can_nest(self):

@@ -1,6 +1,7 @@
 """Every operator over every pair of types, at their edge values, against CPython with NumPy scalars."""
 
 import enum
+import functools
 import itertools
 import math
 import operator
@@ -13,9 +14,15 @@ import pytest
 
 import rutile as rt
 from rutile import Const, f32, f64, i32, thread, u8, u64
+from rutile.frontend.arithmetic import OPERATORS
+from rutile.ir import fold
+from rutile.language import numbers
 from tests.support import DTYPES, FLOATS, INTEGERS, assert_like_python, name_of, on_device, refusal, run_once
 
-TYPES = [bool, int, float, complex, *DTYPES]
+FP8 = [rt.f8e4m3, rt.f8e5m2]
+FROM_ML_DTYPES = [rt.bf16, *FP8]
+TYPES = [bool, int, float, complex, *DTYPES, *FP8]
+WHOLE = (bool, int, np.bool_, *INTEGERS)
 COMPLEX = (complex, rt.c64, rt.c128)
 ORDERINGS = [operator.lt, operator.le, operator.gt, operator.ge]
 COMPARISONS = [operator.eq, operator.ne, *ORDERINGS]
@@ -24,9 +31,18 @@ BINARY = [
     *(operator.add, operator.sub, operator.mul, operator.truediv, *DIVISIONS, operator.pow),
     *(operator.lshift, operator.rshift, operator.and_, operator.or_, operator.xor, *COMPARISONS),
 ]
-BF16_IS_CURRENT = type(rt.bf16(1) * 0.1) is rt.bf16  # before 0.7, ml_dtypes promotes in other ways
+MAY_FAULT = (operator.truediv, *DIVISIONS, operator.pow, operator.lshift, operator.rshift)
+ML_DTYPES_IS_CURRENT = type(rt.bf16(1) * 0.1) is rt.bf16  # before 0.7, it promotes in other ways
+CHECKABLE = [cls for cls in TYPES if ML_DTYPES_IS_CURRENT or cls not in FROM_ML_DTYPES]
 
 
+@pytest.fixture(autouse=True)
+def _quiet_numpy():
+    with np.errstate(all="ignore"):
+        yield
+
+
+@functools.cache
 def edges(cls):
     if cls in (bool, np.bool_):
         return [cls(False), cls(True)]
@@ -53,153 +69,253 @@ def edges(cls):
         -math.inf,
         math.nan,
     )
-    with np.errstate(over="ignore"):
-        return [cls(x) for x in wanted]
+    return [cls(x) for x in wanted]
 
 
 def wrapped(number, cls):
-    low = np.iinfo(cls).min
-    return (number - low) % 2 ** np.iinfo(cls).bits + low
+    limits = numbers.of_class(cls).part.limits
+    return (number - limits.start) % (limits.stop - limits.start) + limits.start
 
 
 def in_python(op, a, b):
-    """The answer with Rutile's documented departures; None where it faults or is refused."""
-    are_integers = all(isinstance(x, int | np.integer | np.bool_) for x in (a, b))
-    if are_integers and op not in (*COMPARISONS, operator.truediv) and type(a) is not type(b):
-        a, b = (wrapped(x, type(y)) if type(x) is int and type(y) in INTEGERS else x for x, y in ((a, b), (b, a)))
-    if type(a) in (int, bool) and type(b) is int and b > 64 and op in (operator.pow, operator.lshift):
-        return wrapped(pow(a, b, 2**64), int) if op is operator.pow else 0
-    if op in ORDERINGS and (type(a) in COMPLEX or type(b) in COMPLEX):
+    """The answer with Rutile's documented departures; the class of a fault; or None where there is nothing to hold."""
+    left, right = type(a), type(b)
+    are_whole = left in WHOLE and right in WHOLE
+    if are_whole and int in (left, right) and op not in COMPARISONS and op is not operator.truediv:
+        a, b = wrapped(a, right) if right in INTEGERS else a, wrapped(b, left) if left in INTEGERS else b
+        if left in (int, bool) and right is int and b > 64 and op in (operator.pow, operator.lshift):
+            return wrapped(pow(a, b, 2**64), int) if op is operator.pow else 0
+    if (left in COMPLEX or right in COMPLEX) and (op in ORDERINGS or (op not in COMPARISONS and is_wild(a, b))):
         return None
     try:
-        with np.errstate(all="ignore"):
-            result = op(a, b)
-    except (TypeError, ValueError, ZeroDivisionError, OverflowError):
+        result = op(a, b)
+    except (TypeError, OverflowError):
         return None
+    except (ValueError, ZeroDivisionError) as error:
+        return type(error) if are_whole and not (op is operator.pow and a == 0) else None
     if type(result) is np.bool_ and op is operator.add:
         return None
     if op in DIVISIONS and b == 0 and isinstance(result, np.integer):
-        return None
-    if op is operator.pow and type(result) is not type(op(type(a)(1), type(b)(1))):
+        return ZeroDivisionError
+    if op is operator.pow and type(result) is not type(op(left(1), right(1))):
         return None  # Python's own `int ** -1` is a float, and its `-1.0 ** 0.5` is complex
     return wrapped(result, int) if type(result) is int else result
 
 
+def is_wild(a, b):
+    """Complex arithmetic on huge or infinite numbers, where NumPy's and CPython's own answers vary by release."""
+    return not all(x == 0 or 1e-3 < abs(complex(x)) < 20 for x in (a, b))
+
+
+def is_number(answer):
+    return answer is not None and not isinstance(answer, type)
+
+
 def assert_same(op, actual, expected, context):
     """Bit for bit, except for NaNs' payloads, and for functions that round more than once."""
-    if actual.dtype.kind in "biu":
-        np.testing.assert_array_equal(actual, expected, err_msg=context)
-        return
-    info = ml_dtypes.finfo(actual.dtype)
-    actual, expected = (values.astype(complex if actual.dtype.kind == "c" else float) for values in (actual, expected))
-    if actual.dtype.kind == "c":
-        is_tame = (np.abs(expected) < 1e15) & (np.abs(expected) > 1e-15)
-        np.testing.assert_allclose(actual[is_tame], expected[is_tame], rtol=200 * info.eps, err_msg=context)
-    elif op is operator.pow:
-        np.testing.assert_allclose(
-            actual, expected, 4 * float(info.eps), float(info.smallest_subnormal), err_msg=context
-        )
+    kind = expected.dtype.kind
+    if kind in "biu":
+        is_same = actual.astype(np.int64) == expected.astype(np.int64)
     else:
-        np.testing.assert_array_equal(actual, expected, err_msg=context)
-        assert np.all((np.signbit(actual) == np.signbit(expected)) | np.isnan(expected)), context
+        info = ml_dtypes.finfo(expected.dtype)
+        actual, expected = actual.astype(complex), expected.astype(complex)
+        if kind == "c":
+            is_tame = (np.abs(expected) < 1e15) & (np.abs(expected) > 1e-15)
+            is_same = ~is_tame | np.isclose(actual, expected, 200 * info.eps, 0)
+        elif op is operator.pow:
+            ulps = 1 if info.bits == 8 else 4
+            is_same = np.isclose(
+                actual.real, expected.real, ulps * float(info.eps), float(info.smallest_subnormal), True
+            )
+        else:
+            is_same = (actual == expected) & (np.signbit(actual.real) == np.signbit(expected.real))
+            is_same |= np.isnan(actual) & np.isnan(expected)
+    assert is_same.all(), f"{context}, at {np.flatnonzero(~is_same)}: {actual[~is_same]}, not {expected[~is_same]}"
 
 
-@rt.kernel(block=64, fma=False)
-def every_operator(ops: Const, result_types: Const, left: Const, right: Const, a, b, is_wanted, outs):
-    i = thread.index_1d()
-    if i < len(a):
-        for k in rt.unroll(range(len(ops))):
-            if is_wanted[k, i]:
-                result = ops[k](left(a[i]), right(b[i]))
-                assert type(result) is result_types[k], f"operator {k} gives another type"
-                outs[k][i] = result
+@rt.kernel(block=1, fma=False)
+def every_result(produce, size: Const, integers, floats, arguments):
+    """The results are gathered at constant places, since a bounds check costs more to compile than most operators."""
+    i, whole, other = thread.index_1d(), thread.local(size, int), thread.local(size, complex)
+
+    def keep(at, result, cls):
+        assert type(result) is cls, f"result {at} has another type"
+        (whole if isinstance(result, WHOLE) else other)[at] = result
+
+    produce(keep, i, *arguments)
+    for at in range(integers.shape[1]):
+        integers[i, at], floats[i, at] = whole[at], other[at]
 
 
-def is_wild(op, a, b):
-    """Complex arithmetic on huge or infinite numbers, where NumPy's and CPython's own answers vary by release."""
-    is_complex = op not in COMPARISONS and (type(a) in COMPLEX or type(b) in COMPLEX)
-    return is_complex and not all(x == 0 or 1e-3 < abs(complex(x)) < 20 for x in (a, b))
+def results(produce, types, rows, *arguments):
+    """A column for each of the types, from `produce(keep, row, *arguments)`."""
+    integers, floats = (np.zeros((rows, len(types)), cls) for cls in (int, complex))
+    every_result[rows](produce, len(types), integers, floats, arguments)
+    return [(integers if cls in WHOLE else floats)[:, at] for at, cls in enumerate(types)]
 
 
-def unless_old_bf16(*types):
-    if rt.bf16 in types and not BF16_IS_CURRENT:
-        pytest.skip("needs ml_dtypes 0.7 as the reference")
+def operators_at_run_time(left, cases):
+    """For each type on the right, `cases` has the place, the operator and the type of each result."""
+
+    def produce(keep, i, columns):
+        for (right, operators), (a, b, wanted) in zip(cases, columns, strict=True):
+            x, y, mask = left(a[i]), right(b[i]), wanted[i]
+            for at, bit, op, cls in operators:
+                if op not in MAY_FAULT or mask & bit:
+                    keep(at, op(x, y), cls)
+
+    return produce
 
 
-@pytest.mark.parametrize("right", TYPES, ids=name_of)
-@pytest.mark.parametrize("left", TYPES, ids=name_of)
-def test_binary_operators_at_run_time(left, right):
-    unless_old_bf16(left, right)
-    pairs = list(itertools.product(edges(left), edges(right)))
-    answers = {op: [None if is_wild(op, *pair) else in_python(op, *pair) for pair in pairs] for op in BINARY}
-    answers = {op: row for op, row in answers.items() if any(answer is not None for answer in row)}
-    types = tuple(next(type(answer) for answer in row if answer is not None) for row in answers.values())
-    is_wanted = np.array([[answer is not None for answer in row] for row in answers.values()])
-    outs = tuple(np.zeros(len(pairs), cls) for cls in types)
-    a, b = (np.array(column, cls) for column, cls in zip(zip(*pairs, strict=True), (left, right), strict=True))
-    every_operator.over(len(pairs))(tuple(answers), types, left, right, a, b, is_wanted, outs)
-    for (op, row), out, wanted in zip(answers.items(), outs, is_wanted, strict=True):
-        expected = np.array([answer for answer in row if answer is not None], out.dtype)
-        assert_same(op, out[wanted], expected, f"{op.__name__} of {a[wanted]} and {b[wanted]}")
+def checkable(types):
+    return [
+        pytest.param(cls, marks=() if cls in CHECKABLE else pytest.mark.skip("needs ml_dtypes 0.7")) for cls in types
+    ]
 
 
-@rt.kernel(block=1)
-def on_constants(cases: Const, hidden_left, hidden_right, outs):
-    for k in rt.unroll(range(len(cases))):
-        op, a, b, result_type = cases[k]
-        result = op(a, b)
-        assert type(result) is result_type, f"case {k} gives another type"
-        outs[k][0] = result
-        outs[k][1] = op(type(a)(hidden_left[k]), b)
-        outs[k][2] = op(a, type(b)(hidden_right[k]))
+@pytest.mark.parametrize("rights", [CHECKABLE[:11], CHECKABLE[11:]], ids=["first", "second"])
+@pytest.mark.parametrize("left", checkable(TYPES), ids=name_of)
+def test_binary_operators_at_run_time(left, rights):
+    rows = len(edges(left)) * max(len(edges(right)) for right in rights)
+    cases, columns, expected, faults = [], [], [], []
+    for right in rights:
+        pairs, operators, wanted = list(itertools.product(edges(left), edges(right))), [], np.zeros(rows, int)
+        for position, op in enumerate(BINARY):
+            answers, bit = [in_python(op, *pair) for pair in pairs], 1 << position
+            if places := [at for at, answer in enumerate(answers) if is_number(answer)]:
+                cls = type(answers[places[0]])
+                operators.append((len(expected), bit, op, cls))
+                expected.append((op, right, cls, places, np.array([answers[at] for at in places], cls)))
+                wanted[places] |= bit
+                errors = [error for error in (ValueError, ZeroDivisionError) if any(x is error for x in answers)]
+                faults += [(wanted, [x is error for x in answers].index(True), bit, error) for error in errors]
+        cases.append((right, tuple(operators)))
+        a, b = zip(*pairs, strict=True)
+        columns.append((np.resize(np.array(a, left), rows), np.resize(np.array(b, right), rows), wanted))
+    types = [cls for _, _, cls, _, _ in expected]
+    run = functools.partial(results, operators_at_run_time(left, tuple(cases)), types, rows, tuple(columns))
+    for (op, right, _, places, answers), actual in zip(expected, run(), strict=True):
+        assert_same(op, actual[places], answers, f"{op.__name__} with {right.__name__}")
+    for wanted, at, bit, error in faults:
+        wanted[at] ^= bit
+        with pytest.raises(error):
+            run()
+        wanted[at] ^= bit
+
+
+def some_edges(rng, op, left, right):
+    """Operands that constants can be, with their answer; None if the operator takes no such types."""
+    for _ in range(20):
+        a, b = rng.choice(edges(left)), rng.choice(edges(right))
+        answer = in_python(op, a, b)
+        if is_number(answer) and not (type(answer) is int and op in (operator.pow, operator.lshift) and b > 8):
+            return a, b, answer
+    return None
 
 
 @pytest.mark.parametrize("op", BINARY, ids=name_of)
 def test_binary_operators_on_constants(op):
-    rng, cases = random.Random(op.__name__), []
-    types = [cls for cls in TYPES if BF16_IS_CURRENT or cls is not rt.bf16] + [int, float] * 3
-    while len(cases) < 40:
-        a, b = (rng.choice(edges(rng.choice(types))) for _ in range(2))
-        answer = None if is_wild(op, a, b) else in_python(op, a, b)
-        is_huge = type(answer) is int and op in (operator.pow, operator.lshift) and b > 8
-        if answer is not None and not is_huge:
-            cases.append((a, b, answer))
-    outs = tuple(np.zeros(3, type(answer)) for _, _, answer in cases)
-    lefts, rights, _ = zip(*cases, strict=True)
-    on_constants.options(fma=False)[1](tuple((op, a, b, type(answer)) for a, b, answer in cases), lefts, rights, outs)
-    for (a, b, answer), out in zip(cases, outs, strict=True):
-        assert_same(op, out, np.full(3, answer, out.dtype), f"{op.__name__} of {a!r} and {b!r}")
+    """Every pair of types, each at one pair of its edges. The next test has the other edges."""
+    rng = random.Random(op.__name__)
+    found = list(filter(None, (some_edges(rng, op, *pair) for pair in itertools.product(CHECKABLE, repeat=2))))
+    cases = tuple((at, a, b, type(answer)) for at, (a, b, answer) in enumerate(found))
+
+    def produce(keep, _):
+        for at, a, b, cls in cases:
+            keep(at, op(a, b), cls)
+
+    for (a, b, answer), actual in zip(found, results(produce, [case[-1] for case in cases], 1), strict=True):
+        assert_same(op, actual, np.array([answer]), f"{op.__name__} of {a!r} and {b!r}")
 
 
-@pytest.mark.parametrize("cls", [cls for cls in TYPES if cls is not np.bool_], ids=name_of)
-def test_unary_operators(cls):
-    values = edges(cls)
-    ops = [operator.neg, operator.pos, abs, operator.not_] + [operator.invert] * (cls is int or cls in INTEGERS)
-    for op in ops:
-        with np.errstate(all="ignore"):
-            answers = [op(value) for value in values]
-        result_type = type(answers[0])
+@pytest.mark.parametrize("cls", [*INTEGERS, f32, f64], ids=name_of)
+def test_the_folder_at_every_pair_of_edges(cls):
+    """Operands reach it converted to one of these types."""
+    scalar, pairs = numbers.of_class(cls).part, list(itertools.product(edges(cls), repeat=2))
+    folders = {op: functools.partial(fold.compare, op.__name__) for op in COMPARISONS}
+    for _, op, kind in OPERATORS:
+        if kind in (("add", "sub", "mul", "div") if scalar.is_float else {kind} - {"div", None}):
+            folders[op] = functools.partial(fold.binary, kind, scalar)
+    for op, folder in folders.items():
+        cases = [(a.item(), b.item(), answer) for a, b in pairs if is_number(answer := in_python(op, a, b))]
+        expected = np.array([answer for _, _, answer in cases])
+        assert_same(op, np.array([folder(a, b) for a, b, _ in cases], expected.dtype), expected, op.__name__)
 
-        def apply(x, op=op, result_type=result_type):
-            result = op(cls(x))
-            assert type(result) is result_type
-            return result
 
-        expected = np.array([wrapped(x, int) if result_type is int else x for x in answers], result_type)
-        rounds_twice = op is abs and cls in COMPLEX
-        actual = on_device(apply, np.array(values, cls), like=expected)
-        assert_same(operator.pow if rounds_twice else op, actual, expected, op.__name__)
+@pytest.mark.parametrize("op", BINARY, ids=name_of)
+def test_binary_operators_with_one_constant(op):
+    rng, types = random.Random(op.__name__), CHECKABLE + [int, float] * 3
+    candidates = (some_edges(rng, op, rng.choice(types), rng.choice(types)) for _ in itertools.count())
+    found = list(itertools.islice(filter(None, candidates), 40))
+    cases = tuple((2 * at, a, b, type(answer)) for at, (a, b, answer) in enumerate(found))
+
+    def produce(keep, _, hidden):
+        for (at, a, b, cls), (x, y) in zip(cases, hidden, strict=True):
+            keep(at, op(x, b), cls)
+            keep(at + 1, op(a, y), cls)
+
+    columns = results(produce, [case[-1] for case in cases for _ in "ab"], 1, tuple(case[:2] for case in found))
+    for at, (a, b, answer) in enumerate(found):
+        actual = np.concatenate(columns[2 * at : 2 * at + 2])
+        assert_same(op, actual, np.array([answer] * 2), f"{op.__name__} of {a!r} and {b!r}")
+
+
+@pytest.mark.parametrize("op", BINARY[:12], ids=name_of)
+def test_what_python_does_not_define_is_refused(op):
+    """One type stands for each that behaves alike."""
+
+    def apply(a, b):
+        op(a, b)
+
+    kernel, types = rt.kernel(apply), [bool, int, float, complex, np.bool_, rt.i8, u64, f32, rt.c64]
+    for left, right in itertools.product(types, repeat=2):
+        if in_python(op, left(1), right(1)) is None:
+            with pytest.raises(rt.CompileError):
+                kernel[1].check(left(1), right(1))
+        else:
+            assert kernel[1].check(left(1), right(1))["races"].status == "proved"
+
+
+def assert_unary(source, values, functions):
+    """Holds each function to its answer for each value, at run time and folded. `functions` has the answers."""
+    types = [type(answers[0]) for answers in functions.values()]
+    cases = tuple(zip(range(len(types)), functions, types, strict=True))
+    constants = tuple((len(types) * (1 + at), value) for at, value in enumerate(values))
+
+    def produce(keep, i, column):
+        for first, value in ((0, source(column[i])), *constants):
+            for at, function, cls in cases:
+                keep(first + at, function(value), cls)
+
+    columns = results(produce, types * (1 + len(values)), len(values), np.array(values, source))
+    for (at, function, cls), answers in zip(cases, functions.values(), strict=True):
+        folded = np.array([column[0] for column in columns[at :: len(types)][1:]])
+        op = operator.pow if function is abs and source in COMPLEX else None  # which rounds twice
+        assert_same(op, columns[at], np.array(answers, cls), function.__name__)
+        assert_same(op, folded, np.array(answers, cls), f"{function.__name__}, folded")
 
 
 def converted(value, cls):
-    if cls in INTEGERS and type(value) in FLOATS:
-        info = np.iinfo(cls)
-        return 0 if math.isnan(value) else int(min(max(float(value), info.min), info.max))
-    return np.array([value]).astype(cls)[0]
+    if cls in (int, *INTEGERS):
+        if type(value) in WHOLE:
+            return cls(wrapped(int(value), cls))
+        return cls(0 if math.isnan(value) else int(min(max(float(value), np.iinfo(cls).min), np.iinfo(cls).max)))
+    return cls(np.array([value]).astype(cls)[0])
+
+
+@pytest.mark.parametrize("source", checkable(TYPES), ids=name_of)
+def test_unary_operators_and_conversions(source):
+    extra = [255.9, -128.9, 2.0**31, -(2.0**63), 65519, 65520, 1 + 2**-11 + 2**-40]
+    values = edges(source) + [source(x) for x in extra if source in (float, *FLOATS)]
+    ops = [abs, operator.not_] + [operator.neg, operator.pos] * (source is not np.bool_)
+    ops += [operator.invert] * (source in WHOLE and source is not bool)  # Python deprecates `~True`
+    functions = {op: [wrapped(y, int) if type(y := op(x)) is int else y for x in values] for op in ops}
+    targets = [cls for cls in CHECKABLE if source not in COMPLEX or cls in (bool, np.bool_, *COMPLEX)]
+    assert_unary(source, values, functions | {cls: [converted(x, cls) for x in values] for cls in targets})
 
 
 @pytest.mark.parametrize("source", DTYPES[:-2], ids=name_of)
-def test_conversions(source):
+def test_a_store_converts(source):
     @rt.kernel
     def convert(x, outs):
         i = thread.index_1d()
@@ -207,25 +323,21 @@ def test_conversions(source):
             for out in outs:
                 out[i] = x[i]
 
-    extra = [255.9, -128.9, 2.0**31, -(2.0**63), 65519, 65520, 1 + 2**-11 + 2**-40] if source in FLOATS else []
-    with np.errstate(all="ignore"):
-        x = np.concatenate([np.array(edges(source), source), np.array(extra).astype(source)])
-        expected = [np.array([converted(value, cls) for value in x], cls) for cls in DTYPES]
+    x = np.array(edges(source), source)
     outs = tuple(np.zeros(len(x), cls) for cls in DTYPES)
     convert.over(len(x))(x, outs)
-    for out, wanted in zip(outs, expected, strict=True):
-        assert_same(None, out, wanted, f"to {out.dtype}")
+    for out, cls in zip(outs, DTYPES, strict=True):
+        assert_same(None, out, np.array([converted(value, cls) for value in x], cls), f"to {out.dtype}")
 
 
 @pytest.mark.parametrize("half", [rt.f16, rt.bf16], ids=name_of)
 def test_every_16_bit_float_converts_both_ways(half):
     values = np.arange(2**16, dtype=np.uint16).view(half)
-    with np.errstate(all="ignore"):
-        wide = values.astype(f32)
-        assert_same(None, on_device(lambda x: x, values, like=wide), wide, "widened")
-        ties = wide[:-1] / 2 + wide[1:] / 2
-        near = np.concatenate([ties, np.nextafter(ties, f32(np.inf)), np.nextafter(ties, f32(-np.inf))])
-        narrow = near.astype(half)
+    wide = values.astype(f32)
+    assert_same(None, on_device(lambda x: x, values, like=wide), wide, "widened")
+    ties = wide[:-1] / 2 + wide[1:] / 2
+    near = np.concatenate([ties, np.nextafter(ties, f32(np.inf)), np.nextafter(ties, f32(-np.inf))])
+    narrow = near.astype(half)
     assert_same(None, on_device(lambda x: x, near, like=narrow), narrow, "narrowed")
 
 
