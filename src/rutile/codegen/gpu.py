@@ -68,7 +68,7 @@ def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, arch
 
 
 def _branches_on_tags(kernel: ops.Kernel) -> bool:
-    """Whether threads that never wait for each other test an i32 that some path sets to a constant, as a union's tag."""
+    """Whether threads that never wait test an i32 that some path sets to a constant, as it does the tag of a union."""
     everything = list(kernel.body.walk())
     flows = (flow for op in everything if isinstance(op, ops.Leave) for flow in analysis.flows(op))
     tags = {result for source, result in flows if isinstance(source, Const) and source.type is Scalar.I32}
