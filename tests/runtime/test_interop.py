@@ -119,6 +119,21 @@ def test_a_launch_can_be_captured_by_torch(torch):
 
 
 @pytest.mark.gpu
+def test_memory_can_be_dropped_during_a_capture(torch):
+    (x, out), garbage = warmed_up(torch), [rt.zeros(N, rt.f32), rt.zeros(N, rt.f32)]
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        garbage.pop()
+        add.over(N)(x, x, out)
+    x.fill_(3)
+    graph.replay()
+    assert bool((out == 6).all())
+    with pytest.importorskip("cupy").cuda.Stream() as blocking:
+        blocking.begin_capture()
+        garbage.pop()
+        blocking.end_capture()
+
+
+@pytest.mark.gpu
 def test_gpu_arrays_run_where_they_live(torch):
     x, out = torch.ones(4, device="cuda"), np.zeros(4, rt.f32)
     with rt.device("cpu"):

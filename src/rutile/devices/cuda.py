@@ -1,18 +1,24 @@
 """Runs kernels on an NVIDIA GPU, in the primary context that PyTorch and CuPy use too."""
 
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from rutile.codegen.abi import GRID_STATE_BYTES, PrintChannel, PrintSite, Tuning
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program, Specialisation
-from rutile.devices.base import Device, Executable, Memory
+from rutile.devices.base import DEFAULT_STREAM, Device, Executable, Memory
 from rutile.devices.cuda_faults import FaultInbox
 from rutile.devices.cuda_kernel import CudaKernel
 from rutile.devices.cuda_printouts import PrintInbox
 from rutile.devices.driver import bindings, checked, reported_as
 from rutile.diagnostics.errors import DeviceError, LaunchError
+
+
+class _Lease:
+    """Stands for an allocation, which is freed once nothing refers to this."""
 
 
 class CudaDevice(Device):
@@ -44,6 +50,7 @@ class CudaDevice(Device):
         self._context = checked(driver.cuDevicePrimaryCtxRetain, handle)
         self._prints: PrintInbox | None = None  # until a kernel prints
         self._grid_states: dict[int, int] = {}  # by the stream's unique number
+        self._dropped: list[Any] = []  # buffers that are yet to be freed
         self._kernels: list[object] = []  # never unloaded, as a queued launch or a captured graph may need the code
         with self.current():
             with reported_as("cuda.core.Device.set_current"):
@@ -60,10 +67,27 @@ class CudaDevice(Device):
             self._driver.cuCtxPopCurrent()
 
     def allocate(self, size: int) -> Memory:
+        if self._dropped:
+            self._free()
         with self.current(), reported_as(f"allocating {size:,} bytes on {self.name}"):
             # Whole words, because an atomic on a byte swaps the word around it.
             buffer = self._device.allocate(max(size + -size % 4, 4), stream=self._core.LEGACY_DEFAULT_STREAM)
-        return Memory(int(buffer.handle), buffer)
+        weakref.finalize(lease := _Lease(), self._free, buffer).atexit = False
+        return Memory(int(buffer.handle), lease)
+
+    def _free(self, *buffers: Any) -> None:
+        """The garbage collector may call this while some graph is being captured, which a plain free would ruin."""
+        driver = self._driver
+        self._dropped += buffers
+        with suppress(DeviceError, IndexError), self.current():
+            checked(driver.cuStreamIsCapturing, DEFAULT_STREAM)  # fails while a stream that waits for this one is
+            relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+            mode = checked(driver.cuThreadExchangeStreamCaptureMode, relaxed)
+            try:
+                while self._dropped:
+                    self._dropped.pop().close()
+            finally:
+                driver.cuThreadExchangeStreamCaptureMode(mode)
 
     @contextmanager
     def scratch(self, size: int, stream: int) -> Iterator[int]:
