@@ -150,6 +150,25 @@ def test_an_array_that_the_launch_never_comes_to_takes_nothing():
         assert out[0] == expected
 
 
+def test_nor_does_one_behind_nested_branches_or_a_guarded_case():
+    @rt.kernel(block=1)
+    def pick(n: int, out):
+        if n < 0:
+            if n % 2:
+                return
+            n = -n
+        match n:
+            case size if size > 4:
+                out[0] = len(block.shared(size - 5, i32))
+            case _:
+                out[0] = len(block.shared(4 - n, i32)) + len(block.shared(n, i32))
+
+    for n, expected in [(-3, -1), (-2, 4), (7, 2)]:
+        out = np.full(1, -1)
+        pick[1](n, out)
+        assert out[0] == expected
+
+
 def in_a_loop(n, x):
     for size in range(n):
         block.shared(size, f32)  # here

@@ -110,8 +110,16 @@ class _Slice:
     def is_exact(self) -> bool:
         return not any(value.scalar_type.is_float for value in self.values)
 
-    def add(self, wanted: Sequence[Value]) -> "_Slice":
-        pending = list(wanted)
+    def add_if_exact(self, wanted: Sequence[Value], *branches: ops.Op) -> bool:
+        try:
+            if is_exact := _Slice(self.index, self.enclosing).add(wanted, *branches).is_exact:
+                self.add(wanted, *branches)
+        except _Unknown:
+            return False
+        return is_exact
+
+    def add(self, wanted: Sequence[Value], *branches: ops.Op) -> "_Slice":
+        pending = [*wanted, *(value for branch in branches for value in self._keep(branch))]
         while pending:
             if (value := pending.pop()) not in self.values:
                 self.values.add(value)
@@ -160,14 +168,23 @@ def _formula(index: _Index, mark: Extents) -> tuple[Formula, bool]:
         ) from None
     is_exact, path, conditions = needed.is_exact, _path(index, mark), {}
     for op, following in itertools.pairwise(path):
-        if (side := _side_taken(index, op, following)) is not None:
-            try:
-                if _Slice(index, enclosing).add(op.operands).is_exact:
-                    needed.add(op.operands)
-                    conditions[op] = side
-            except _Unknown:
-                pass  # so some thread may come to the array
+        if (side := _side_taken(index, op, following)) is not None and needed.add_if_exact(op.operands):
+            conditions[op] = side
+        if op not in enclosing:
+            _add_ways_out(needed, op)
     return transcribe(index.kernel, path, needed.kept, needed.values, conditions), is_exact
+
+
+def _add_ways_out(needed: _Slice, op: ops.Op) -> None:
+    """Adds the branches in the op by which a thread can leave the path, as far as the host can follow them."""
+    inside = {op, *(inner for region in op.regions for inner in region.walk())}
+    ways_out = (x for x in inside if isinstance(x, ops.Exit) or (isinstance(x, ops.Jump) and x.target not in inside))
+    deciding = {owner for way in ways_out for owner in needed.index.owners(way)}
+    pending = [op]
+    while pending:
+        branch = pending.pop()
+        if branch in deciding and isinstance(branch, ops.If | ops.Scope) and needed.add_if_exact([], branch):
+            pending += [inner for region in branch.regions for inner in region.ops]
 
 
 def _path(index: _Index, mark: ops.Op) -> list[ops.Op]:

@@ -92,11 +92,12 @@ class _Writer:
             self._set(counter, "advance", [counter, step])
             self._label((op, "test"))
             self._set(goes_on := Value(Scalar.BOOL), "in range", [counter, stop, step])
-            self._jump((op, ops.Leave), unless=goes_on)
+            self._jump((op, "ended"), unless=goes_on)
         self._region(op.regions[-1])
-        self._label((op, ops.Leave))
         if isinstance(op, ops.For):
+            self._label((op, "ended"))
             self._assign(op.results, ops.carried(op))
+        self._label((op, ops.Leave))
         self._inside.remove(op)
 
     def _region(self, region: ops.Region) -> None:
