@@ -124,8 +124,10 @@ class HostThread(Target):
         self._reporters.add(count)
         code, site, record = Function(self.module), Operand("i32", "%site"), abi.Record
         words = [Operand("i64", f"%value{at}") for at in range(count)]
+        # The claim comes first: the flag ends other threads, which can make their neighbours fail too.
+        claimed = code.let("i64", f"atomicrmw xchg {self.claim}, i64 1 seq_cst")
         code.do(f"store volatile {self.ticket}, {self.flag}")
-        with code.when(code.compare("eq", code.let("i64", f"atomicrmw xchg {self.claim}, i64 1 monotonic"), 0)):
+        with code.when(code.compare("eq", claimed, 0)):
             for field, values in (
                 (record.site, [site]),
                 (record.thread, self.context[:3]),
