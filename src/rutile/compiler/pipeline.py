@@ -19,7 +19,7 @@ from rutile.compiler.limits import check_limits
 from rutile.compiler.program import Merged, Program, Specialisation
 from rutile.compiler.shared_memory import SharedMemory
 from rutile.diagnostics.errors import PerformanceWarning, SafetyError, blame_launch
-from rutile.frontend.host import ArrayProbe
+from rutile.frontend.fingerprints import ArrayProbe
 from rutile.frontend.signature import Signature
 from rutile.frontend.sizing import size_at_launch
 from rutile.ir import analysis, ops
