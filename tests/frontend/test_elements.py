@@ -162,3 +162,13 @@ def test_refused(function, words):
     error = refusal(function, bodies(1))
     assert words in str(error)
     assert error.lines[0] == marked_line(function)
+
+
+def test_a_store_of_either_of_two_kinds_and_a_field_with_two_axes():
+    def kernel(points, grids):
+        points[0] = Vec(1, 2) if grids[0]["m"][1, 0] else (3, 4)
+        grids[0]["m"][0, 1] = 5
+
+    points, grids = np.zeros(1, rt.dtype(Vec)), np.zeros(1, [("m", f32, (2, 2))])
+    run_once(kernel, points, grids)
+    assert (points.tolist(), grids["m"].tolist()) == ([(3, 4)], [[[0, 5], [0, 0]]])

@@ -221,3 +221,12 @@ def test_a_slice_that_failed_its_check_touches_nothing():
     x = rt.zeros(2, i32)
     assert "slice bound -1" in str(refusal(before, x, 0, error=IndexError))
     assert not x.numpy().any()
+
+
+def test_slices_of_ranges():
+    def sums(a, b):
+        return sum(range(3, 20, 2)[a:b]) + 100 * sum(range(b)[::-1][:a]) + sum(range(9, -b, -2)[-3 :: -(a + 1)])
+
+    assert_like_python(sums, i64([0, 1, 12]), i64([0, 5, 30]))
+    with pytest.raises(OverflowError):
+        on_device(lambda a: len(range(a)[::2]), i64([2**63 - 1]), like=i64([0]))

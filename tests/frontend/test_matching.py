@@ -200,3 +200,16 @@ def test_refused(function, words):
         error = refusal(function, f32([1]))
     assert words in str(error)
     assert error.lines == [marked_line(function)]
+
+
+def test_a_mapping_pattern_refuses_keywords():
+    def first(**keywords):
+        match keywords:
+            case {"a": a}:
+                return a
+        return 0
+
+    def calls(x):
+        x[0] = first(a=1)
+
+    assert "needs a global dict" in str(refusal(calls, f32([1])))

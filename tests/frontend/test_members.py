@@ -100,3 +100,25 @@ def test_a_value_that_is_no_members_raises(cls):
 )
 def test_refused(function, words):
     assert words in str(refusal(lambda f, a: f(a) and None, function, i32(1)))
+
+
+def ruled_out(a):
+    shade = Color(1 << a % 3)
+    if shade is Color.RED:
+        return 0
+    match shade:
+        case Color.GREEN:
+            result = 1
+        case Color.BLUE:
+            result = 2
+    level = Level(a % 2)
+    if level != Level.HIGH:
+        return result
+    if level in (Level.HIGH,):
+        return -result
+    return None
+
+
+@pytest.mark.filterwarnings("error::rutile.MatchWarning")
+def test_tests_rule_members_out():
+    assert_like_python(ruled_out, CODES)

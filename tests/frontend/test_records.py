@@ -1,6 +1,8 @@
 import copy
 import dataclasses
 import functools
+import math
+import sys
 from dataclasses import InitVar, dataclass, field
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
@@ -254,3 +256,35 @@ def test_refused(function, words):
     error = refusal(lambda f, a: f(a) and None, function, f32(1))
     assert words in str(error)
     assert error.lines[0] == (marked_line(assigns) if function is assigns else function.__code__.co_firstlineno)
+
+
+def test_math_converts_a_record():
+    assert_like_python(lambda a: math.sqrt(Money(a * a * 4)) + sys.float_info.mant_dig, INTEGERS)
+
+
+def test_a_changed_default_recompiles():
+    class Span(NamedTuple):
+        width: int = 1
+
+    def width(a):
+        return Span().width + a
+
+    assert_like_python(width, INTEGERS)
+    Span.__new__.__defaults__ = (4,)
+    assert_like_python(width, INTEGERS)
+
+
+def test_a_global_that_its_fields_do_not_stand_for_is_not_merged():
+    @dataclass
+    class Settings:
+        size: int
+        scale = 1
+
+    first, second = Settings(1), Settings(2)
+
+    def kernel(x):
+        x[0] = (first if x[0] else second).scale
+
+    run_once(kernel, i32([1]))
+    first.scale = 5
+    assert "`first.scale` hides `Settings.scale`" in str(refusal(kernel, i32([1])))

@@ -217,3 +217,48 @@ def test_what_is_not_ruled_out_is_refused(function, words):
     error = refusal(lambda f, a, b: f(a, b) and None, function, f32(1), f32(1))
     assert words in str(error)
     assert error.lines[0] == marked_line(function)
+
+
+def counter(count):
+    def step():
+        nonlocal count
+        count += 1
+        return count
+
+    return step
+
+
+def test_closures_from_calls_that_only_some_paths_make():
+    def count(a, b):
+        step = counter(a) if a > 0 else counter(b * 2) if b else None
+        if step is None:
+            return -1
+        for _ in range(int(b)):
+            step()
+        return step()
+
+    assert_like_python(count, VALUES, VALUES)
+
+
+def test_a_closure_from_an_earlier_turn_is_refused():
+    def carries(x):
+        step = counter(0)
+        for at in range(len(x)):
+            x[at] = step()
+            step = counter(at)
+
+    assert "another turn of a loop" in str(refusal(carries, f32([1])))
+
+
+def test_the_class_that_a_number_had_before_branches_met_is_not_guessed():
+    def by_class(x):
+        x[0] = isinstance(1 if x[0] else 2.5, int)
+
+    def by_identity(x):
+        match True if x[0] else 2:
+            case True:
+                x[0] = 0
+
+    assert "`int` became `float`" in str(refusal(by_class, f32([1])))
+    assert "`bool` became `int`" in str(refusal(by_identity, f32([1])))
+    assert_like_python(lambda a: isinstance(1 if a else 2.5, int | float), VALUES)

@@ -16,6 +16,7 @@ from rutile.frontend.arithmetic import complex_parts
 from rutile.frontend.casts import type_of
 from rutile.frontend.context import Context
 from rutile.frontend.host import MISSING, HostRecord
+from rutile.frontend.names import cuda_spelling
 from rutile.frontend.unions import dispatch
 from rutile.frontend.values import (
     Closure,
@@ -60,6 +61,19 @@ _OF_RANGES: _Attributes = {
     "start": lambda cx, range: range.start,
     "stop": lambda cx, range: range.stop,
     "step": lambda cx, range: range.step,
+}
+
+_IN_PLACE_OF = {
+    **{
+        name: f"write `{name}(x)`, or `{name}(x.ravel())` for several axes"
+        for name in ("sum", "min", "max", "any", "all")
+    },
+    "fill": "write `x[...] = value`",
+    "copy": "copy the elements into `thread.local(shape, dtype)`",
+    "astype": "convert each element, as in `f32(x[i])`",
+    "flat": "write `x.ravel()`",
+    "flatten": "write `x.ravel()`, which is a view",
+    "transpose": "write `x.T`",
 }
 
 # Nobody rebinds these modules' members, so launches need not look at them again.
@@ -225,6 +239,8 @@ def _of_built_in(cx: Context, value: Value, name: str) -> Value:
     help = None if hasattr(np.ndarray, name) else did_you_mean(name, attributes)
     if isinstance(value, Tuple) and hasattr(list, name):
         help = "a kernel has no heap: use a tuple, or `thread.local(shape, dtype)`"
+    elif isinstance(value, View) and name in _IN_PLACE_OF:
+        help = _IN_PLACE_OF[name]
     elif attributes and not help:
         help = "it has " + ", ".join(f"`.{attribute}`" for attribute in attributes)
     raise CompileError(f"in a kernel, {value} has no attribute `{name}`", help=help)
@@ -234,6 +250,8 @@ def _of_host_object(cx: Context, value: Constant, name: str) -> Value:
     owner = value.object
     if isinstance(owner, Coordinates) and isinstance(member := getattr(Coordinates, name, None), property):
         return cx.call(member.fget, value)
+    if name == "get" and type(owner) is dict:
+        return Method(Constant(dict.get), (value,))
     package = owner.__name__.partition(".")[0] if isinstance(owner, ModuleType) else None
     settled = (
         cx.frame.is_library
@@ -245,7 +263,8 @@ def _of_host_object(cx: Context, value: Constant, name: str) -> Value:
     if found := _on_the_host(name, lambda: cx.host.read(owner, name, name, read, guard=not settled)):
         return found
     public = getattr(owner, "__all__", None) if package == "rutile" else None
-    help = did_you_mean(name, public or dir(owner))
+    help = cuda_spelling(name) if package == "rutile" else None
+    help = help or did_you_mean(name, public or dir(owner))
     if public and not help:
         help = "it has " + ", ".join(f"`{member}`" for member in public)
     raise CompileError(f"{value} has no attribute `{name}`", help=help)

@@ -9,10 +9,10 @@ from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Label, Span
 from rutile.frontend import merge
 from rutile.frontend.casts import known_integer, machine
-from rutile.frontend.context import Context, Diverged, Templates, Variable
+from rutile.frontend.context import Context, Diverged, Templates
 from rutile.frontend.narrowing import Facts, both, common, narrowed_throughout
-from rutile.frontend.values import NONE, Constant, Number, Union, Unusable, Value
-from rutile.frontend.variables import Variables
+from rutile.frontend.values import ABSENT, NONE, Constant, Number, Union, Unusable, Value
+from rutile.frontend.variables import Variable, Variables
 from rutile.ir import ops
 from rutile.ir.values import FALSE, next_serial
 from rutile.language.numbers import PY_BOOL, Kind
@@ -66,6 +66,19 @@ class Junction:
             if all(variable in edge.variables for edge in self.edges):
                 yield variable, [edge.get(variable, NONE) for edge in self.edges]
 
+    def _captured(self) -> Templates:
+        """The variables of calls that only some paths have made. Only those paths hold the closures that read them."""
+        templates: Templates = {}
+        for variable in self._touched():
+            frame = variable[0]
+            is_done_here = frame.returns.floor > self.floor and not (frame.consumer or frame.is_library)
+            if frame.outlives_call and is_done_here and variable[1] in frame.definition.local_names:
+                edges = [edge for edge in self.edges if frame.is_in(edge.variables)]
+                if 0 < len(edges) < len(self.edges) and all(variable in edge.variables for edge in edges):
+                    template = unify_variable([edge.get(variable, NONE) for edge in edges], self.floor, self.target)
+                    templates[variable] = merge.valid_only_if_supplied(template)
+        return templates
+
     def _touched(self) -> dict[Variable, None]:
         paths = itertools.pairwise([self._before, *(edge.variables for edge in self.edges)])
         return {variable: None for earlier, later in paths for variable in later.differences(earlier)}
@@ -75,6 +88,7 @@ class Junction:
         if not self.edges:
             raise Diverged
         templates = {variable: unify_variable(values, self.floor, self.target) for variable, values in self.changed()}
+        templates |= self._captured()
         try:
             result = merge.unify([edge.value for edge in self.edges], self.floor)
         except merge.Mismatch as mismatch:
@@ -106,7 +120,7 @@ class Junction:
         """Ends every edge with a jump that passes the templates' blanks."""
         builder = self._cx.builder
         for edge in self.edges:
-            pairs = [(template, edge.get(variable, NONE)) for variable, template in templates.items()]
+            pairs = [(template, edge.get(variable, ABSENT)) for variable, template in templates.items()]
             with builder.inside(edge.region):
                 passed = [part for pair in [*pairs, (result, edge.value)] for part in merge.operands(builder, *pair)]
                 builder.append(kind(target=self.target, operands=passed, span=edge.span))

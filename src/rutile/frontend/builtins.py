@@ -4,7 +4,7 @@ import ast
 import functools
 import operator
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from rutile.frontend import (
     host,
     indexing,
     iteration,
+    mappings,
     names,
     operators,
     protocols,
@@ -32,6 +33,7 @@ from rutile.frontend.unions import dispatch
 from rutile.frontend.values import (
     ABSENT,
     Constant,
+    Generator,
     Method,
     Range,
     Tuple,
@@ -62,8 +64,7 @@ def construct(cx: Context, type: NumberType, value: Value = _ZERO, imag: Value |
         return number(type, *(machine(cx.builder, part, numbers.real_part(type)) for part in (value, imag)))
     if isinstance(value, Union) and type.kind is not Kind.BOOL:
         return dispatch(cx, value, lambda one: construct(cx, type, one))
-    for method in _CONVERSIONS[type.kind]:
-        value = protocols.call_own(cx, value, method) or value
+    value = protocols.converted(cx, value, *_CONVERSIONS[type.kind])
     if type.kind is Kind.BOOL:
         value = comparisons.truth(cx, value)
     elif isinstance(value, Constant) and isinstance(text := value.object, str):
@@ -77,7 +78,8 @@ def construct(cx: Context, type: NumberType, value: Value = _ZERO, imag: Value |
 
 
 def _range(cx: Context, first: Value, stop: Value | None = None, step: Value = _ONE, /) -> Value:
-    bounds = [as_int(cx.builder, bound, "a bound of `range`") for bound in ((first, stop) if stop else (_ZERO, first))]
+    *ends, step = (protocols.converted(cx, one, "__index__") for one in (first if stop else _ZERO, stop or first, step))
+    bounds = [as_int(cx.builder, bound, "a bound of `range`") for bound in ends]
     bounds.append(as_int(cx.builder, step, "the step of `range`"))
     for bound in bounds:
         host.machine_sized(known_integer(bound) or 0)
@@ -88,12 +90,28 @@ def _range(cx: Context, first: Value, stop: Value | None = None, step: Value = _
 
 def _isinstance(cx: Context, value: Value, classes: Value, /) -> Value:
     wanted: list[Any] = [part.object for part in classes.walk() if isinstance(part, Constant)]
+
+    def is_instance(one: Value) -> bool:
+        if cx.frame.is_library:
+            return issubclass(class_of(one), tuple(wanted))
+        if isinstance(one, Generator) and any(_is_iterator_class(cls) for cls in wanted):
+            raise CompileError("a kernel cannot tell one kind of iterator from another", help="test for `Iterator`")
+        return protocols.is_instance(one, tuple(wanted))
+
     try:
         if all(isinstance(part, Constant | Tuple) for part in classes.walk()):
-            return dispatch(cx, value, lambda one: Constant(issubclass(class_of(one), tuple(wanted))))
+            return dispatch(cx, value, lambda one: Constant(is_instance(one)))
     except TypeError:
         pass
     raise CompileError("`isinstance` needs a class, or a tuple of classes")
+
+
+def _is_iterator_class(cls: object) -> bool:
+    return isinstance(cls, type) and issubclass(cls, Iterator) and cls is not Iterator
+
+
+def _callable(cx: Context, value: Value, /) -> Value:
+    return dispatch(cx, value, lambda one: Constant(issubclass(class_of(one), Callable)))  # type: ignore[arg-type]
 
 
 def _type(cx: Context, value: Value, /) -> Value:
@@ -137,7 +155,7 @@ def _partial(cx: Context, function: Value, /, *args: Value, **kwargs: Value) -> 
 
 
 def _index(cx: Context, value: Value, /) -> Value:
-    value = protocols.call_own(cx, value, "__index__") or value
+    value = protocols.converted(cx, value, "__index__")
     return cast(cx.builder, as_int(cx.builder, value, "this argument"), PY_INT)
 
 
@@ -159,6 +177,8 @@ BUILTINS: dict[object, Callable[..., Value]] = {
     len: lambda cx, value, /: indexing.length(cx, value),
     range: _range,
     type: _type,
+    callable: _callable,
+    dict.get: mappings.get,
     hasattr: _hasattr,
     getattr: _getattr,
     super: _super,

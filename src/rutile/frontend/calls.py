@@ -27,7 +27,16 @@ from rutile.language.prelude.catalogue import C_FUNCTIONS, SUBSTITUTES
 from rutile.language.records import is_record_class
 
 _HANDLERS = BUILTINS | primitives.PRIMITIVES
-_PURE_ON_THE_HOST = (np.dtype, np.finfo, np.iinfo, layouts.dtype)
+_PURE_ON_THE_HOST = (
+    np.dtype,
+    np.finfo,
+    np.iinfo,
+    np.issubdtype,
+    np.promote_types,
+    np.result_type,
+    issubclass,
+    layouts.dtype,
+)
 _GENERATED: dict[str, Callable[..., Value]] = {"_make": records.make, "_replace": records.replace}
 _CACHED = type(functools.cache(abs))
 
@@ -68,7 +77,9 @@ def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str,
         name, arity = C_FUNCTIONS[key]
         if kwargs or len(args) != arity:
             raise CompileError(f"`math.{target.__name__}` takes {arity} positional argument{'s' * (arity > 1)}")
-        return primitives.c_math(cx, Constant(name), *args)
+        return primitives.c_math(
+            cx, Constant(name), *(protocols.converted(cx, x, "__float__", "__index__") for x in args)
+        )
     if _is_pure(target):
         return _call_now(cx, callee, target, args, kwargs)
     target = SUBSTITUTES.get(key, target)

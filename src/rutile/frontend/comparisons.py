@@ -2,12 +2,13 @@
 
 import enum
 import operator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import members, protocols, records
+from rutile.frontend import mappings, members, protocols, records
 from rutile.frontend.arithmetic import AND, as_operand, binary, operand_types, working_type
 from rutile.frontend.casts import cast, code_of, known_integer, machine, machine_parts, type_of
 from rutile.frontend.context import Context
@@ -92,7 +93,7 @@ def identical(cx: Context, a: Value, b: Value) -> Value:
     if isinstance(a, Union) or isinstance(b, Union):
         return dispatch_pair(cx, a, b, lambda left, right: identical(cx, left, right))
     if enum_class(a) and enum_class(b) and Member in (type(a), type(b)):
-        return compare(cx, "eq", code_of(a), code_of(b)) if enum_class(a) is enum_class(b) else FALSE
+        return members.are_same(cx, a, b) if enum_class(a) is enum_class(b) else FALSE
     if _may_be_one_function(a, b) or _may_be_one_function(b, a):
         raise CompileError(
             "`is` cannot compare functions that capture values", help="pass an enum that says which it is"
@@ -122,14 +123,17 @@ def contains(cx: Context, container: Value, item: Value) -> Value:
         return truth(cx, own)
     if (cls := members.flag_class(container)) and enum_class(item) is cls:
         return compare(cx, "eq", binary(cx, AND, code_of(item), code_of(container)), code_of(item))
-    if isinstance(constants := host_object(container), frozenset):
-        container = Tuple(tuple(map(Constant, sorted(constants, key=repr))))
+    if isinstance(table := host_object(container), Mapping):
+        return mappings.has(cx, table, item)
+    if isinstance(table, set | frozenset):
+        listed = cx.host.read(table, "in", "", lambda: tuple(sorted(table, key=repr)), guard=isinstance(table, set))
+        container = listed or container
     if isinstance(container, Range):
         return cx.call(sequences.range_contains, container, item)
     is_row = isinstance(container, View) and len(container.axes) == 1
     if is_row or isinstance(container, Tuple | Generator) or protocols.own_method(cx, container, "__iter__"):
         return cx.call(sequences.contains, container, item)
-    raise CompileError(f"`in` needs a tuple, a range or a 1-D array, but this is {container}")
+    raise CompileError(f"`in` needs a tuple, a range, a 1-D array, or a global set or dict, but this is {container}")
 
 
 def compare(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
@@ -137,9 +141,11 @@ def compare(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
         return dispatch_pair(cx, a, b, lambda left, right: compare(cx, kind, left, right))
     if own := _by_their_classes(cx, kind, a, b):
         return own
+    is_equality = kind in ("eq", "ne")
+    if is_equality and Member in (type(a), type(b)) and enum_class(a) is enum_class(b):
+        return members.are_same(cx, a, b) if kind == "eq" else negate(cx, members.are_same(cx, a, b))
     if a.number_type and b.number_type:
         return _compare_numbers(cx, kind, a, b)
-    is_equality = kind in ("eq", "ne")
     if is_equality and Member in (type(a), type(b)):
         return _compare_members(cx, kind, a, b)
     has_record, has_array = (any(isinstance(side, cls) for side in (a, b)) for cls in (Record, View))
@@ -176,9 +182,7 @@ def _by_their_classes(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> 
 
 
 def _compare_members(cx: Context, kind: ops.Comparison, a: Value, b: Value) -> Value:
-    """Equality, with a member on either side that is known only at run time."""
-    if enum_class(a) is enum_class(b):
-        return compare(cx, kind, code_of(a), code_of(b))
+    """Equality, with a member on either side that is known only at run time, and something of another class."""
     member, other = (a, b) if isinstance(a, Member) else (b, a)
     if member.number_type or members.flag_class(member):
         return Constant(kind == "ne")

@@ -14,8 +14,7 @@ from rutile.frontend.host import Host
 from rutile.frontend.narrowing import NOTHING, Facts, both
 from rutile.frontend.source import Definition, Namespace
 from rutile.frontend.values import Constant, Number, Value, View
-from rutile.frontend.variables import Variable as Variable
-from rutile.frontend.variables import Variables
+from rutile.frontend.variables import Variable, Variables
 from rutile.ir import values as ir
 from rutile.ir.builder import Builder
 from rutile.ir.ops import Dim3, Waiver
@@ -44,7 +43,7 @@ class Frame:
     function: FunctionType  # supplies globals and captures; for a closure, the host function that holds it
     enclosing: Frame | None  # for a closure, the frame that defined it
     call_span: Span | None
-    call_sites: tuple[ast.AST | None, ...]
+    call_sites: tuple[Hashable, ...]
     returns: Junction
     is_library: bool
     consumer: Frame | None = None  # for a generator, the frame that takes its items
@@ -52,17 +51,21 @@ class Frame:
     outlives_call: bool = False
     is_on_host: bool = False  # it holds what a function passed from the host captures
 
+    def is_in(self, variables: Variables) -> bool:
+        return any((self, name) in variables for name in self.definition.local_names)
+
 
 Templates = dict[Variable, Value]
 """The form that each of some variables takes where paths meet."""
 
 Call = Callable[["Context", Value, Sequence[Value], Mapping[str, Value]], Value]
+Run = Callable[["Context", Sequence[ast.stmt]], None]
 
 
 class Context:
     frame: Frame
 
-    def __init__(self, span: Span, block: Dim3, host: Host, call: Call) -> None:
+    def __init__(self, span: Span, block: Dim3, host: Host, call: Call, run: Run) -> None:
         self.builder = Builder(span)
         self.block = block
         self.host = host
@@ -77,7 +80,7 @@ class Context:
         self.arrivals: list[list[Edge]] = []  # for each edge so far, the list that it was added to
         self.warnings: dict[tuple[str, int, type], tuple[Warning, Span]] = {}
         self.waivers: dict[tuple[Span, str], Waiver] = {}
-        self._call = call
+        self._call, self._run = call, run
         self._steps = 0
 
     def call(self, callee: object, *args: Value, **kwargs: Value) -> Value:
@@ -86,6 +89,9 @@ class Context:
 
     def apply(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
         return self._call(self, callee, args, kwargs)
+
+    def run(self, body: Sequence[ast.stmt]) -> None:
+        self._run(self, body)
 
     def enter(self, node: ast.AST) -> tuple[ast.AST | None, Span]:
         """Makes a node the place of new ops and of errors, and gives the place to `restore` afterwards.

@@ -11,7 +11,7 @@ from rutile.frontend.casts import code_of, machine, machine_parts
 from rutile.frontend.context import Context
 from rutile.frontend.narrowing import narrowed
 from rutile.frontend.unions import dispatch
-from rutile.frontend.values import Place, Record, Tuple, Value, View, choices_of, enum_class, number, record
+from rutile.frontend.values import Place, Record, Tuple, Union, Value, View, choices_of, enum_class, number, record
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.language.layouts import ElementType, EnumType, RecordType
@@ -75,6 +75,9 @@ def store(cx: Context, element: View, value: Value) -> None:
 
 def _store(cx: Context, element: View, where: list[ir.Value], value: Value) -> None:
     dtype, value = element.dtype, narrowed(value, cx.facts)
+    if isinstance(value, Union) and isinstance(dtype, RecordType):
+        dispatch(cx, value, lambda one: _store(cx, element, where, one))
+        return
     if isinstance(dtype, RecordType):
         for position, field in enumerate(_fields_for(dtype, value)):
             _store(cx, member(element, position), where, field)

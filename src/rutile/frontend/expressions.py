@@ -1,11 +1,13 @@
 """Evaluates expressions."""
 
 import ast
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend import (
+    arity,
     attributes,
     comparisons,
     elements,
@@ -24,7 +26,7 @@ from rutile.frontend.context import Context
 from rutile.frontend.narrowing import narrowed
 from rutile.frontend.refusals import unsupported
 from rutile.frontend.source import FunctionNode, definition_of
-from rutile.frontend.unions import dispatch
+from rutile.frontend.unions import dispatch, switch
 from rutile.frontend.values import (
     NONE,
     Closure,
@@ -105,10 +107,12 @@ def constant_length(cx: Context, value: Range | View, count: int | None = None) 
     length = indexing.length(cx, value)
     known = known_integer(length)
     if known is None and count is not None:
-        indexing.check_length(cx, length, count)
+        indexing.check_length(cx, length, [count])
         known = count
     if known is None or known < 0:
-        raise CompileError(f"the length of {value} must be a constant here", help="pass it as a `Const[int]`")
+        help = "unpack it, as in `x, y, z = row`, or state its length, as in `row.reshape(3)`"
+        help = help if isinstance(value, View) else "pass it as a `Const[int]`"
+        raise CompileError(f"the length of {value} must be a constant here", help=help)
     operators.check_count(known)
     return known
 
@@ -188,11 +192,35 @@ def _call(cx: Context, node: ast.Call) -> Value:
     callee = evaluate(cx, node.func)
     # A primitive hands none of its arguments back, and `atomic.add(x, -1, v)` should mean what `x[-1]` does.
     each = subscript_index if isinstance(callee, Constant) and is_primitive(callee.object) else evaluate
-    args = _splat(cx, node.args, each)
-    kwargs: dict[str, Value] = {}
-    for keyword in node.keywords:
-        keywords.add_keywords(kwargs, keyword.arg, each(cx, keyword.value))
-    return cx.apply(callee, args, kwargs)
+
+    def finish(args: list[Value], first: int) -> Value:
+        for position, written in enumerate(node.args[first:], first):
+            if not isinstance(written, ast.Starred):
+                args.append(each(cx, written))
+                continue
+            items = evaluate(cx, written.value)
+            if isinstance(items, View) and (counts := _lengths_that_fit(cx, node, callee, items, len(args), position)):
+                length = indexing.length(cx, items)
+                indexing.check_length(cx, length, counts)
+                return switch(cx, length, counts, functools.partial(with_row, args, items, position))
+            args += items_of(cx, items)
+        kwargs: dict[str, Value] = {}
+        for keyword in node.keywords:
+            keywords.add_keywords(kwargs, keyword.arg, each(cx, keyword.value))
+        return cx.apply(callee, args, kwargs)
+
+    def with_row(args: list[Value], row: View, position: int, count: int) -> Value:
+        return finish([*args, *(indexing.get_item(cx, row, Constant(at)) for at in range(count))], position + 1)
+
+    return finish([], 0)
+
+
+def _lengths_that_fit(cx: Context, node: ast.Call, callee: Value, row: View, before: int, position: int) -> list[int]:
+    """The lengths that a starred array may have, if only the callee can tell."""
+    after = node.args[position + 1 :]
+    if isinstance(indexing.length(cx, row), Constant) or any(isinstance(one, ast.Starred) for one in after):
+        return []
+    return arity.spare_counts(cx, callee, before + len(after), [keyword.arg for keyword in node.keywords])
 
 
 def _formatted(cx: Context, node: ast.FormattedValue) -> Value:

@@ -3,15 +3,13 @@
 import contextlib
 import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend.fingerprints import ArrayProbe as ArrayProbe
-from rutile.frontend.fingerprints import Identity
-from rutile.frontend.fingerprints import fingerprint as fingerprint
+from rutile.frontend.fingerprints import ArrayProbe, Identity, fingerprint
 from rutile.frontend.signature import ArraySpec
-from rutile.frontend.values import Constant, Method, Range, Record, Slice, Tuple, Value
+from rutile.frontend.values import Constant, Method, Range, Record, Slice, Tuple, Value, host_object
 from rutile.language import numbers, records
 
 Read = Callable[[], Any]
@@ -61,6 +59,12 @@ def or_missing(read: Read, *errors: type[Exception]) -> Read:
     return read_or_missing
 
 
+def defaults_of(function: FunctionType) -> dict[str, object]:
+    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+    defaults = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
+    return dict(defaults) | (function.__kwdefaults__ or {})
+
+
 class Host:
     def __init__(self, probe: ArrayProbe, declare_array: Callable[[str, ArraySpec], Value]) -> None:
         self.guards: list[Guard] = []
@@ -83,6 +87,8 @@ class Host:
         def part(getter: Callable[[Any], Any], suffix: str = "") -> Value:
             return self.lift(getter(found), name + suffix, lambda: getter(read()))
 
+        if hasattr(type(found), "n_sequence_fields"):  # such as `sys.float_info`, which is read by its attributes
+            return Constant(found)
         if isinstance(found, tuple | list):
             base: Any = list if isinstance(found, list) else tuple
             items = (
@@ -123,10 +129,11 @@ class HostRecord(Record):
 
     @property
     def parts(self) -> Sequence[Value]:
-        fields = {name: self.attribute(name) for name in records.field_names(self.python_class)}
-        if unset := next((name for name, field in fields.items() if field is None), None):
-            raise CompileError(f"`{self._name}.{unset}` is not set")
-        return [field for field in fields.values() if field]
+        problem = self._host.read(self, records.hidden_state, "", lambda: records.hidden_state(self._read()))
+        if isinstance(problem, Tuple):
+            name, reason = map(host_object, problem.items)
+            raise CompileError(f"`{self._name}.{name}` {reason}")
+        return [field for name in records.field_names(self.python_class) if (field := self.attribute(name))]
 
     @property
     def kind(self) -> Hashable:

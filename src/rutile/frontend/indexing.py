@@ -2,26 +2,22 @@
 
 import enum
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.suggest import did_you_mean
-from rutile.frontend import elements, members, merge, protocols, tables
+from rutile.frontend import elements, mappings, merge, positions, protocols, tables
 from rutile.frontend.arithmetic import ADD, MUL, binary
 from rutile.frontend.casts import as_int, known_integer, machine
 from rutile.frontend.context import Context
-from rutile.frontend.elements import access_operands as access_operands
-from rutile.frontend.fingerprints import fingerprint
-from rutile.frontend.host import or_missing
 from rutile.frontend.records import FIELD_HELP
 from rutile.frontend.unions import dispatch, switch
 from rutile.frontend.values import (
     NONE,
     Constant,
     FromEnd,
-    Number,
     Place,
     Range,
     Slice,
@@ -35,12 +31,12 @@ from rutile.frontend.values import (
 )
 from rutile.ir import ops
 from rutile.ir import values as ir
+from rutile.language.coordinates import Coordinates
 from rutile.language.layouts import Anonymous, RecordType
 from rutile.language.numbers import PY_BOOL, PY_INT
 from rutile.language.prelude import sequences, views
 
 _EVERYTHING = Slice(NONE, NONE, NONE)
-_FROM_END_HELP = "only a negative literal, as in `x[-1]`, counts from the end"
 
 
 def get_item(cx: Context, container: Value, index: Value) -> Value:
@@ -62,19 +58,23 @@ def _locate(cx: Context, container: Value, index: Value) -> Value:
         # As in NumPy, an ellipsis gives a view even of one element.
         return view if view.axes or any(map(_is_ellipsis, index.walk())) else Place(view)
     if isinstance(table := host_object(container), Mapping | enum.EnumType):
-        return _entry(cx, table, index)
+        return mappings.entry(cx, table, _as_written(index))
     if method := protocols.own_method(cx, container, "__getitem__"):
         return cx.call(method, _as_written(index))
     if isinstance(container, Tuple):
         if issubclass(container.python_class, Anonymous) and host_object(index) in container.python_class._names:
             return container.items[container.python_class._names.index(host_object(index))]
         return _tuple_slice(container, index) if isinstance(index, Slice) else _tuple_item(cx, container, index)
+    if isinstance(container, Range) and isinstance(index, Slice):
+        first, count, stride = positions.of_slice(cx, index, length(cx, container), [])
+        return cx.call(views.part_of_range, container, first, count, stride)
     if isinstance(container, Range):
-        position, _ = _position(cx, index, length(cx, container), "a range of length")
+        position, _ = positions.of_index(cx, index, length(cx, container), "a range of length")
         return binary(cx, ADD, container.start, binary(cx, MUL, position, container.step))
     if isinstance(table, type) and hasattr(table, "__class_getitem__"):
         return container  # type arguments change nothing at run time
-    raise CompileError(f"cannot index {container} with {index}")
+    help = "add `.x`, `.y` or `.z` in place of the index" if isinstance(table, Coordinates) else None
+    raise CompileError(f"cannot index {container} with {index}", help=help)
 
 
 def _as_written(index: Value) -> Value:
@@ -82,20 +82,6 @@ def _as_written(index: Value) -> Value:
     if isinstance(index, FromEnd):
         return Constant(index.object)
     return index.with_parts([_as_written(part) for part in index.parts]) if isinstance(index, Tuple | Slice) else index
-
-
-def _entry(cx: Context, table: Any, key: Value) -> Value:
-    """An entry of a host's dict. The key is a constant, or one of a few."""
-
-    def at_constant(constant: Value) -> Value:
-        if not isinstance(constant, Constant):
-            raise CompileError("the key of a dict must be a constant or an enum", help="index a tuple or an array")
-        read = or_missing(lambda: table[constant.object], KeyError, TypeError)
-        if found := cx.host.read(table, ("item", fingerprint(constant.object)), f"[{constant.object!r}]", read):
-            return found
-        raise CompileError(f"this mapping has no key {constant.object!r}")
-
-    return dispatch(cx, _as_written(key), lambda one: members.each(cx, one, at_constant))
 
 
 def _position_of_field(view: View, name: str) -> int:
@@ -115,9 +101,16 @@ def _field_of(cx: Context, element: View, index: Value) -> Value | None:
         return None
     if isinstance(name := host_object(index), str):
         return Place(elements.member(element, _position_of_field(element, name)))
+    if isinstance(index, Tuple) and index.items and not dtype.names:  # a subarray takes an index for each axis
+        place: Value = Place(element)
+        for item in index.items:
+            if not (item.number_type and elements.is_place(place)):
+                raise CompileError("a field that is an array takes one integer for each axis")
+            place = locate(cx, place, item)
+        return place
     if not (issubclass(cls, tuple) and index.number_type):
         return None
-    position, in_bounds = _position(cx, index, Constant(count), "a tuple of length")
+    position, in_bounds = positions.of_index(cx, index, Constant(count), "a tuple of length")
     valid = cx.builder.binary("and", machine(cx.builder, element.valid, PY_BOOL), in_bounds)
     element = replace(element, valid=number(PY_BOOL, valid))
     known = known_integer(position)
@@ -187,10 +180,16 @@ def length(cx: Context, value: Value) -> Value:
     raise CompileError(f"{value} has no length")
 
 
-def check_length(cx: Context, length: Value, expected: int) -> None:
-    actual = machine(cx.builder, length, PY_INT)
-    failure = ops.Failure(ValueError, f"expected {expected} values to unpack, found {{}}")
-    cx.builder.check(cx.builder.compare("eq", actual, ir.Const(actual.type, expected)), failure, [actual])
+def check_length(cx: Context, length: Value, expected: Sequence[int]) -> None:
+    """The expected lengths are consecutive."""
+    builder, least, most = cx.builder, expected[0], expected[-1]
+    actual = machine(builder, length, PY_INT)
+    if least == most:
+        fits, shown = builder.compare("eq", actual, ir.Const(actual.type, least)), str(least)
+    else:
+        excess = builder.binary("sub", actual, ir.Const(actual.type, least))
+        fits, shown = builder.compare("within", excess, ir.Const(actual.type, len(expected))), f"{least} to {most}"
+    builder.check(fits, ops.Failure(ValueError, f"expected {shown} values to unpack, found {{}}"), [actual])
 
 
 def subscript(cx: Context, view: View, index: Value) -> View:
@@ -202,14 +201,14 @@ def subscript(cx: Context, view: View, index: Value) -> View:
     for position, item in enumerate(_one_for_each_axis(view, index)):
         axis, step, extent = view.axes[position], view.steps[position], view.shape[position]
         if isinstance(item, Slice):
-            first, count, stride = _slice_axis(cx, item, extent, passed)
+            first, count, stride = positions.of_slice(cx, item, extent, passed)
             axes.append(axis)
             steps.append(binary(cx, MUL, step, stride))
             shape.append(count)
         else:
             if item.number_type is PY_BOOL:
                 raise CompileError("to NumPy, a bool index is a mask", help="convert it with `int(...)`")
-            first, in_bounds = _position(cx, item, extent, f"axis {position} with size")
+            first, in_bounds = positions.of_index(cx, item, extent, f"axis {position} with size")
             passed.append(in_bounds)
         origin[axis] = binary(cx, ADD, origin[axis], binary(cx, MUL, first, step))
     valid = functools.reduce(functools.partial(cx.builder.binary, "and"), passed)
@@ -232,64 +231,13 @@ def _one_for_each_axis(view: View, index: Value) -> list[Value]:
     return [*before, *[_EVERYTHING] * spare, *after]
 
 
-def _clamped_int(cx: Context, index: Value, role: str) -> Value:
-    """A huge constant must stay out of bounds, which wrapping would not ensure."""
-    index = protocols.call_own(cx, index, "__index__") or index
-    index, limits = as_int(cx.builder, index, role), PY_INT.part.limits
-    known = known_integer(index)
-    return index if known is None else Constant(min(max(known, limits[1]), limits[-1]))
-
-
-def _position(cx: Context, index: Value, extent: Value, of_what: str) -> tuple[Value, ir.Value]:
-    """The index as an `int` that counts from the start, and whether it passed its check."""
-    builder = cx.builder
-    written = position = _clamped_int(cx, index, "an index")
-    if isinstance(index, FromEnd):
-        position = binary(cx, ADD, extent, position)
-    size = machine(builder, extent, PY_INT)
-    in_bounds = builder.compare("within", machine(builder, position, PY_INT), size)
-    failure = ops.Failure(
-        IndexError,
-        f"index {{}} is out of bounds for {of_what} {{}}",
-        f"guard the access, as in `if 0 <= i < len(x):`; {_FROM_END_HELP}",
-    )
-    shown = index.machine[0] if isinstance(index, Number) else machine(builder, written, PY_INT)
-    builder.check(in_bounds, failure, [shown, size])
-    return position, in_bounds
-
-
 def _is_ellipsis(value: Value) -> bool:
     return isinstance(value, Constant) and value.object is ...
 
 
-def _slice_axis(cx: Context, item: Slice, extent: Value, passed: list[ir.Value]) -> tuple[Value, Value, Value]:
-    """The first index, the count and the step. The conditions of its checks are added to `passed`."""
-    step = Constant(1) if is_none(item.step) else _clamped_int(cx, item.step, "a slice's step")
-    if is_none(item.start) and is_none(item.stop) and known_integer(step) == 1:
-        return Constant(0), extent, step
-    start, stop = (_slice_bound(cx, bound, extent, passed) for bound in (item.start, item.stop))
-    passed.append(machine(cx.builder, step, PY_BOOL))
-    cx.builder.check(passed[-1], ops.Failure(ValueError, "slice step cannot be zero"))
-    first, count = cx.call(sequences.slice_indices, start, stop, step, extent).parts
-    return first, count, step
-
-
-def _slice_bound(cx: Context, bound: Value, extent: Value, passed: list[ir.Value]) -> Value:
-    if is_none(bound):
-        return bound
-    position = _clamped_int(cx, bound, "a slice's bound")
-    if isinstance(bound, FromEnd):
-        return binary(cx, ADD, extent, position)
-    value = machine(cx.builder, position, PY_INT)
-    failure = ops.Failure(IndexError, "slice bound {} is negative", _FROM_END_HELP)
-    passed.append(cx.builder.compare("ge", value, ir.Const(value.type, 0)))
-    cx.builder.check(passed[-1], failure, [value])
-    return position
-
-
 def _tuple_item(cx: Context, container: Tuple, index: Value) -> Value:
     items = container.items
-    position, in_bounds = _position(cx, index, Constant(len(items)), "a tuple of length")
+    position, in_bounds = positions.of_index(cx, index, Constant(len(items)), "a tuple of length")
     if isinstance(in_bounds, ir.Const) and in_bounds.literal:
         return items[known_integer(position) or 0]
     if container.shape_of and isinstance(position, Constant):
@@ -314,5 +262,5 @@ def _tuple_slice(container: Tuple, index: Slice) -> Value:
     if bounds[2] == 0:
         raise CompileError("slice step cannot be zero")
     if any((bounds[side] or 0) < 0 and not isinstance(index.parts[side], FromEnd) for side in (0, 1)):
-        raise CompileError("this slice has a negative bound", help=_FROM_END_HELP)
+        raise CompileError("this slice has a negative bound", help=positions.FROM_END_HELP)
     return Tuple(container.items[slice(*bounds)], container.plain_class)

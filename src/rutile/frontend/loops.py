@@ -12,7 +12,7 @@ from rutile.diagnostics.errors import CompileError
 from rutile.frontend import merge
 from rutile.frontend.branches import Junction, branch, scope, unify_variable
 from rutile.frontend.casts import known_integer, machine
-from rutile.frontend.context import Context, Frame, LoopExits, Templates, Variable
+from rutile.frontend.context import Context, Frame, LoopExits, Templates
 from rutile.frontend.expressions import condition
 from rutile.frontend.narrowing import NOTHING, Facts, both, narrowed_throughout
 from rutile.frontend.values import (
@@ -28,7 +28,7 @@ from rutile.frontend.values import (
     Value,
     choices_of,
 )
-from rutile.frontend.variables import Variables
+from rutile.frontend.variables import Variable, Variables
 from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import Scalar, Type

@@ -7,7 +7,7 @@ from types import FunctionType
 
 from rutile.diagnostics.errors import CompileError, locate
 from rutile.diagnostics.span import Span
-from rutile.frontend import calls, inlining
+from rutile.frontend import calls, inlining, statements
 from rutile.frontend.branches import Junction
 from rutile.frontend.context import Context, Diverged, Frame
 from rutile.frontend.fingerprints import ArrayProbe
@@ -52,7 +52,7 @@ class _Lowering:
     def __init__(self, definition: Definition, block: ops.Dim3, probe: ArrayProbe) -> None:
         self._definition = definition
         span = definition.span(definition.node)
-        self._cx = Context(span, block, Host(probe, self._array), calls.call)
+        self._cx = Context(span, block, Host(probe, self._array), calls.call, statements.run)
         self._kernel = ops.Kernel(definition.name, span, block, [], [], self._cx.builder.region)
 
     def run(self, function: FunctionType, signature: Signature) -> Lowered:

@@ -2,19 +2,21 @@
 
 import ast
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from rutile.diagnostics.errors import MatchWarning
-from rutile.frontend import loops, names, patterns
+from rutile.frontend import members, names, patterns
 from rutile.frontend.branches import Junction, scope, unreachable
 from rutile.frontend.context import Context, Diverged
 from rutile.frontend.expressions import condition, evaluate
-from rutile.frontend.narrowing import narrowed_throughout
+from rutile.frontend.narrowing import Facts, narrowed, narrowed_throughout
 from rutile.frontend.values import (
     FALSE,
     TRUE,
     Constant,
+    Member,
+    Number,
     Record,
     Tuple,
     Union,
@@ -24,19 +26,22 @@ from rutile.frontend.values import (
     record_class,
 )
 from rutile.ir import ops
+from rutile.ir import values as ir
 from rutile.language import enums
-from rutile.language.numbers import PY_BOOL
+from rutile.language.numbers import PY_BOOL, PY_INT
 from rutile.language.records import field_names
 
+_MOST_SHOWN = 4
 _MOST_TRIALS = 512
 """How many values are tried against the cases. Beyond that, a `match` is neither known to be whole nor warned of."""
 
 
-def run_match(cx: Context, node: ast.Match, run: loops.Run) -> None:
+def run_match(cx: Context, node: ast.Match) -> None:
     subject = evaluate(cx, node.subject)
     coverage = _Coverage(cx, node.cases, subject)
     if coverage.missed:
-        listed = ", ".join(map(_shown, coverage.missed[:4])) + " and more" * (len(coverage.missed) > 4)
+        listed = ", ".join(map(_shown, coverage.missed[:_MOST_SHOWN]))
+        listed += " and more" * (len(coverage.missed) > _MOST_SHOWN)
         cx.warn(f"this `match` has no case for {listed}: add one, or `case _: pass`", MatchWarning)
 
     def run_case(case: ast.match_case, end: Junction, failed: Junction) -> None:
@@ -44,7 +49,7 @@ def run_match(cx: Context, node: ast.Match, run: loops.Run) -> None:
             names.assign(cx, name, value)
         if case.guard:
             patterns.require(cx, condition(cx, case.guard), failed.arrive)
-        run(cx, case.body)
+        cx.run(case.body)
         end.arrive()
 
     def run_cases(end: Junction) -> None:
@@ -67,27 +72,30 @@ class _Coverage:
         if last.guard or not (isinstance(last.pattern, ast.MatchAs) and last.pattern.pattern is None):
             subject = narrowed_throughout(subject, cx.facts)
             cls = enum_class(subject)
-            # An argument is specialised, so a later launch may well bring another member.
-            for example in map(Constant, enums.members(cls)) if cls and not issubclass(cls, enum.Flag) else [subject]:
-                self._examine(example, is_split=example is not subject)
+            if isinstance(subject, Constant) and cls and not issubclass(cls, enum.Flag) and enums.all_have_codes(cls):
+                # An argument is specialised, so a later launch may well bring another member.
+                self._examine(Member(cls, Number(PY_INT, (ir.Value(PY_INT.part),))), is_split=False)
+                self.is_whole = False
+            else:
+                self._examine(subject, is_split=False)
 
     def _examine(self, subject: Value, is_split: bool) -> None:
         self._trials += 1
-        if self._trials > _MOST_TRIALS:
+        if self._trials > _MOST_TRIALS or len(self.missed) > _MOST_SHOWN:
             self.is_whole = False
             return
-        may_match, may_fail = self._outcomes(subject)
-        if not may_fail:
+        may_match, if_failed = self._outcomes(subject)
+        if if_failed is None:
             return
-        examples = list(_split(subject)) if may_match or isinstance(subject, Union) else []
+        examples = _split(subject, if_failed) if may_match or isinstance(subject, Union | Member) else []
         for example in examples:
             self._examine(example, True)
         self.is_whole &= bool(examples)
         if not (may_match or examples) and (is_split or record_class(subject)):
             self.missed.append(subject)
 
-    def _outcomes(self, subject: Value) -> tuple[bool, bool]:
-        """Whether some case may match, and whether all may fail. The code for that is thrown away."""
+    def _outcomes(self, subject: Value) -> tuple[bool, Facts | None]:
+        """Whether some case may match, and what is known if all fail: None if they cannot. The code is thrown away."""
         cx, matched = self._cx, []
         before = cx.variables, cx.facts, (cx.node, cx.builder.span)
         cx.variables = cx.variables.copy()
@@ -98,34 +106,29 @@ class _Coverage:
             if not case.guard:
                 raise Diverged
 
-        may_fail = False
+        if_failed = None
         with cx.builder.inside(ops.Region()), suppress(Diverged):
             for case in self._cases:
                 scope(cx, lambda failed, case=case: attempt(case, failed))  # type: ignore[misc]
-            may_fail = True
+            if_failed = cx.facts
         cx.variables, cx.facts, place = before
         cx.restore(place)
-        return bool(matched), may_fail
+        return bool(matched), if_failed
 
 
-def _split(value: Value) -> Iterator[Value]:
+def _split(value: Value, facts: Facts) -> list[Value]:
     """The value with each alternative for its first part that has only a few."""
     if isinstance(value, Union):
-        yield from (choice for _, choice in choices_of(value))
-    elif isinstance(value, Constant):
-        return
-    elif (cls := enum_class(value)) and not issubclass(cls, enum.Flag):
-        yield from map(Constant, enums.members(cls))
-    elif value.number_type is PY_BOOL:
-        yield from (TRUE, FALSE)
-    elif type(value) in (Tuple, Record):
-        for position, part in enumerate(value.parts):
-            if alternatives := list(_split(part)):
-                yield from (
-                    value.with_parts([*value.parts[:position], one, *value.parts[position + 1 :]])
-                    for one in alternatives
-                )
-                return
+        return [choice for _, choice in choices_of(narrowed(value, facts))]
+    if isinstance(value, Member) and not members.flag_class(value):
+        return [members.of_code(value.python_class, Constant(code)) for code in members.possible_codes(value, facts)]
+    if isinstance(value, Number) and value.type is PY_BOOL:
+        return [TRUE, FALSE]
+    for position, part in enumerate(value.parts if type(value) in (Tuple, Record) else ()):
+        if alternatives := _split(part, facts):
+            before, after = value.parts[:position], value.parts[position + 1 :]
+            return [value.with_parts([*before, one, *after]) for one in alternatives]
+    return []
 
 
 def _shown(value: Value) -> str:

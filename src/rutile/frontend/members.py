@@ -9,10 +9,12 @@ from typing import Any
 
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend import arithmetic, protocols
-from rutile.frontend.casts import cast, code_of, known_integer
+from rutile.frontend.casts import cast, code_of, known_integer, machine
 from rutile.frontend.context import Context
+from rutile.frontend.narrowing import Facts
 from rutile.frontend.unions import dispatch, switch
-from rutile.frontend.values import Constant, Member, Tuple, Value, enum_class, host_object
+from rutile.frontend.values import Constant, Member, Number, Tuple, Value, enum_class, host_object, number
+from rutile.ir import values as ir
 from rutile.language import enums
 from rutile.language.numbers import PY_BOOL, PY_INT, U64, Kind
 from rutile.language.prelude import members as prelude
@@ -35,8 +37,31 @@ def each(cx: Context, member: Value, function: Callable[[Value], Value]) -> Valu
         return function(member)
     if issubclass(member.python_class, enum.Flag):
         raise CompileError(f"this needs {member} that is a constant", help="test its flags with `in`, or use `.value`")
-    by_code = {known_integer(code_of(Constant(one))) or 0: one for one in enums.members(member.python_class)}
-    return switch(cx, member.code, list(by_code), lambda code: function(Constant(by_code[code])))
+    by_code = enums.by_code(member.python_class)
+    return switch(cx, member.code, possible_codes(member, cx.facts), lambda code: function(Constant(by_code[code])))
+
+
+def possible_codes(member: Member, facts: Facts) -> list[int]:
+    """Those that tests have not ruled out, for an enum that is not of flags. Where none is left, any will do."""
+    codes = list(enums.by_code(member.python_class))
+    ruled_out = facts.get(member.code.machine[0], ()) if isinstance(member.code, Number) else ()
+    return [code for code in codes if code not in ruled_out] or codes[:1]
+
+
+def are_same(cx: Context, a: Value, b: Value) -> Value:
+    """Whether two members of one enum are the same. A test against a constant is remembered, as for a union."""
+    member, other = (a, b) if isinstance(a, Member) else (b, a)
+    code, wanted = (machine(cx.builder, code_of(side), PY_INT) for side in (member, other))
+    known = known_integer(code_of(other))
+    if known is None or flag_class(member) or not isinstance(member, Member) or isinstance(code, ir.Const):
+        return number(PY_BOOL, cx.builder.compare("eq", code, wanted))
+    possible = possible_codes(member, cx.facts)
+    if known not in possible or len(possible) == 1:
+        return Constant(known in possible)
+    is_it = cx.builder.compare("eq", code, wanted)
+    others = frozenset(enums.by_code(member.python_class)) - {known}
+    cx.implications[is_it] = {code: frozenset([known])}, {code: others}
+    return number(PY_BOOL, is_it)
 
 
 def construct(cx: Context, cls: Any, value: Value, /) -> Value:

@@ -5,7 +5,7 @@ path then supplies `operands` for the blanks, and `fill` puts the op's results i
 """
 
 import itertools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -105,17 +105,17 @@ def _blank_union(values: Sequence[Value], floor: int) -> Value:
         raise Mismatch(culprit, next(choice for choice in examples if choice is not culprit))
     if len(lengths) > 1:
         raise Mismatch(*lengths[:2])
-    templates = (_valid_only_if_supplied(unify(choices, floor)) for choices in by_kind.values())
+    templates = (valid_only_if_supplied(unify(choices, floor)) for choices in by_kind.values())
     return Union(BlankNumber(_TAG, ()), tuple(templates))
 
 
-def _valid_only_if_supplied(template: Value) -> Value:
+def valid_only_if_supplied(template: Value) -> Value:
     """A thread that goes on after a failed `assert` may use a choice that it does not hold, whose blanks are all 0."""
     if isinstance(template, View):
         return replace(template, valid=BlankNumber(numbers.PY_BOOL, ()))
     if not any(isinstance(part, View) for part in template.walk()):
         return template
-    return template.with_parts([_valid_only_if_supplied(part) for part in template.parts])
+    return template.with_parts([valid_only_if_supplied(part) for part in template.parts])
 
 
 def _is_outside(leaf: Value, floor: int) -> bool:
@@ -140,7 +140,18 @@ def _blank_number(values: Sequence[Value]) -> BlankNumber:
         culprit = next((value for value in values if value.number_type is numbers.U64), values[0])
         others = (value for value in values if value.number_type is not culprit.number_type)
         raise Mismatch(culprit, next(others, values[-1]))
-    return BlankNumber(joined, (), (min(constants), max(constants)) if joined is numbers.PY_INT and not types else None)
+    between = (min(constants), max(constants)) if joined is numbers.PY_INT and not types else None
+    return BlankNumber(joined, (), between, tuple(dict.fromkeys(_classes_lost(values, joined))))
+
+
+def _classes_lost(values: Sequence[Value], joined: NumberType) -> Iterator[type]:
+    for value in values:
+        if isinstance(value, Number):
+            yield from value.merged
+        if cls := enum_class(value):
+            yield cls
+        elif value.number_type and value.number_type.kind is not joined.kind:
+            yield value.number_type.python_class
 
 
 def same(a: Value, b: Value) -> bool:
@@ -212,7 +223,7 @@ def fill(template: Value, supply: Callable[[Type], ir.Value]) -> Value:
     """The template with an IR value from `supply` in each blank, in the order of `operands`."""
     if isinstance(template, BlankNumber):
         parts = tuple(supply(template.type.part) for _ in range(template.type.part_count))
-        return Number(template.type, parts, template.between)
+        return Number(template.type, parts, template.between, template.merged)
     if isinstance(template, BlankReference):
         return Reference(supply(template.type))
     if not any(map(_is_blank, template.walk())):

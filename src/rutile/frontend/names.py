@@ -20,7 +20,11 @@ _CUDA_NAMES = {
     "blockDim": "block.dim",
     "gridDim": "grid.dim",
     "__syncthreads": "block.sync",
+    "syncthreads": "block.sync",
+    "syncwarp": "warp.sync",
     "atomicAdd": "atomic.add",
+    "atomicCAS": "atomic.compare_exchange",
+    "cas": "atomic.compare_exchange",
 }
 _OWN_MODULES = ("thread", "block", "grid", "warp", "atomic")
 
@@ -37,6 +41,11 @@ def read(cx: Context, name: str) -> Value:
     if owner is None:
         return _read_host(cx, cx.frame.function, name)
     value = cx.variables.get((owner, name), UNSET)
+    if value is UNSET and owner.outlives_call and not owner.is_in(cx.variables):
+        raise CompileError(
+            f"`{name}` belongs to a call that another turn of a loop made",
+            help="carry the captured values through the loop, and make the function where it is used",
+        )
     if isinstance(value, Unusable):
         raise CompileError(f"`{name}` {value.reason}", help=value.help, labels=value.labels)
     if isinstance(value, IfSet):
@@ -70,12 +79,14 @@ def _read_host(cx: Context, function: FunctionType, name: str) -> Value:
     if found:
         return found
     known = [*(variable for frame, variable in cx.variables if frame is cx.frame), *cells, *namespace, *built_in]
-    help = did_you_mean(name, known)
-    if name in _CUDA_NAMES:
-        help = f"Rutile calls it `{_CUDA_NAMES[name]}`"
-    elif name in _OWN_MODULES:
+    help = cuda_spelling(name) or did_you_mean(name, known)
+    if name in _OWN_MODULES:
         help = f"add `from rutile import {name}`"
     raise CompileError(f"name `{name}` is not defined", help=help)
+
+
+def cuda_spelling(name: str) -> str | None:
+    return f"Rutile calls it `{_CUDA_NAMES[name]}`" if name in _CUDA_NAMES else None
 
 
 def assign(cx: Context, name: str, value: Value) -> None:

@@ -1,7 +1,7 @@
-"""What the tests on a path have shown about unions.
+"""What the tests on a path have shown about unions and enums.
 
-A fact is about a union's tag, which never changes, and not about a variable. So it holds through calls, copies and
-fields, and for a test whose result is kept for later.
+A fact is about a union's tag or a member's code, which never changes, and not about a variable. So it holds through
+calls, copies and fields, and for a test whose result is kept for later.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from rutile.frontend.values import ABSENT, Union, Value, choices_of
 from rutile.ir import values as ir
 
 Facts = Mapping[ir.Value, frozenset[int]]
-"""For a tag, what it cannot be."""
+"""For a tag or a code, what it cannot be."""
 
 NOTHING: Facts = {}
 

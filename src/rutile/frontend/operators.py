@@ -10,7 +10,7 @@ from rutile.frontend.casts import known_integer
 from rutile.frontend.context import Context
 from rutile.frontend.refusals import unsupported
 from rutile.frontend.unions import dispatch, dispatch_pair
-from rutile.frontend.values import Constant, Number, Record, Tuple, Value, record_class
+from rutile.frontend.values import Constant, Number, Record, Tuple, Value, host_object, record_class
 
 MOST_ITEMS = 4096
 """The longest sequence that is unrolled, unpacked or built by repetition."""
@@ -68,6 +68,13 @@ def _binary(cx: Context, op: arithmetic.Operator | None, a: Value, b: Value, in_
             f"`{op.symbol if op else '@'}` is not defined for {a} and {b}",
             help=f"give `{protocols.class_of(lacking).__name__}` a `{method}` that takes them",
         )
+    if op is arithmetic.MUL and any(isinstance(side, Tuple) for side in (a, b)):
+        raise CompileError(
+            "a tuple or a list can be repeated only a constant number of times",
+            help="use `thread.local(shape, dtype)` with the most that it may need, or pass the count as a `Const[int]`",
+        )
+    if op is arithmetic.MOD and isinstance(host_object(a), str):
+        raise CompileError("a kernel cannot format a string with `%`", help="write an f-string")
     if op is None:
         raise unsupported(ast.MatMult())
     return arithmetic.binary(cx, op, a, b)

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import attributes, comparisons, indexing, protocols
+from rutile.frontend import attributes, comparisons, mappings, protocols
 from rutile.frontend.branches import Junction, branch, scope
 from rutile.frontend.context import Context
 from rutile.frontend.expressions import evaluate, items_of
-from rutile.frontend.fingerprints import fingerprint
+from rutile.frontend.keywords import Keywords
 from rutile.frontend.unions import dispatch
-from rutile.frontend.values import NONE, Constant, Range, Tuple, Value, View, host_object
+from rutile.frontend.values import Constant, Range, Tuple, Value, View, host_object
 from rutile.language import numbers
 
 Bindings = dict[str, Value]
@@ -91,6 +91,8 @@ def _is_singleton(cx: Context, subject: Value, singleton: bool | None) -> Value:
             help="convert the subject with `bool(...)`",
         )
     if subject.number_type and subject.number_type is not numbers.PY_BOOL:
+        if singleton is not None:
+            protocols.is_instance(subject, bool)  # which refuses what may have been a bool before branches met
         return Constant(False)
     return comparisons.identical(cx, subject, Constant(singleton))
 
@@ -117,16 +119,15 @@ def _items(cx: Context, patterns: Sequence[ast.pattern], subject: Value, fail: F
 def _entries(cx: Context, pattern: ast.MatchMapping, subject: Value, fail: Fail) -> list[tuple[ast.pattern, Value]]:
     table = host_object(subject)
     if not isinstance(table, Mapping):
+        if isinstance(subject, Keywords) or issubclass(protocols.class_of(subject), Mapping):
+            raise CompileError(f"a mapping pattern needs a global dict, but this is {subject}")
         fail()
     if pattern.rest:
         raise CompileError(f"`**{pattern.rest}` would make a dict, and a kernel has no heap", help="name each key")
     keys = [evaluate(cx, key) for key in pattern.keys]
     for key in keys:
-        if not isinstance(key, Constant):
-            raise CompileError("the key of a dict must be a constant")
-        has = cx.host.read(table, ("has", fingerprint(key.object)), "", lambda key=key: key.object in table)  # type: ignore[misc]
-        require(cx, has or NONE, fail)
-    return [(inner, indexing.get_item(cx, subject, key)) for inner, key in zip(pattern.patterns, keys, strict=True)]
+        require(cx, mappings.has(cx, table, key), fail)
+    return [(inner, mappings.entry(cx, table, key)) for inner, key in zip(pattern.patterns, keys, strict=True)]
 
 
 def _instance(cx: Context, pattern: ast.MatchClass, subject: Value, fail: Fail) -> Bindings:

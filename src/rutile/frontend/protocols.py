@@ -11,6 +11,7 @@ from rutile.diagnostics.errors import CompileError
 from rutile.frontend.casts import cast, type_of
 from rutile.frontend.context import Context
 from rutile.frontend.host import MISSING
+from rutile.frontend.keywords import Keywords
 from rutile.frontend.values import (
     Closure,
     Constant,
@@ -18,6 +19,7 @@ from rutile.frontend.values import (
     Generator,
     Member,
     Method,
+    Number,
     Range,
     Record,
     Slice,
@@ -39,6 +41,7 @@ _CLASSES: dict[type[Value], type] = {
     Method: MethodType,
     Generator: GeneratorType,
     FString: str,
+    Keywords: dict,
 }
 _NOT_THE_USERS = ("builtins", "functools", "numpy", "rutile", "typing")
 
@@ -50,6 +53,18 @@ def class_of(value: Value) -> type:
     if isinstance(value, Tuple | Record | Member):
         return value.python_class
     return next((cls for kind, cls in _CLASSES.items() if isinstance(value, kind)), None) or type_of(value).python_class
+
+
+def is_instance(value: Value, classes: type | tuple[type, ...]) -> bool:
+    cls = class_of(value)
+    answer = issubclass(cls, classes)
+    for earlier in value.merged if isinstance(value, Number) else ():
+        if issubclass(earlier, classes) is not answer:
+            raise CompileError(
+                f"this number has lost its class: where branches met, `{earlier.__name__}` became `{cls.__name__}`",
+                help="test it before they meet, or wrap each kind of number in a record of its own",
+            )
+    return answer
 
 
 def owner_of(classes: Sequence[type], name: str) -> type | None:
@@ -98,6 +113,11 @@ def call_own(cx: Context, value: Value, name: str, *args: Value) -> Value | None
     method = own_method(cx, value, name)
     result = method and cx.call(method, *args)
     return None if result and host_object(result) is NotImplemented else result
+
+
+def converted(cx: Context, value: Value, *methods: str) -> Value:
+    """What the first of the methods that the value's class has gives, such as `__index__`; else the value."""
+    return next(filter(None, (call_own(cx, value, method) for method in methods)), value)
 
 
 def call_binary(cx: Context, forward: str, reflected: str, a: Value, b: Value) -> Value | None:

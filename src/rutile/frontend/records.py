@@ -2,16 +2,20 @@
 
 import copy
 import dataclasses
-import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType, MethodType
 from typing import Any
+
+import numpy as np
 
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.suggest import did_you_mean
 from rutile.frontend import protocols
 from rutile.frontend.context import Context
-from rutile.frontend.values import NONE, Constant, Record, Tuple, Value, host_object, record, record_class
+from rutile.frontend.host import MISSING, defaults_of
+from rutile.frontend.values import NONE, Constant, Record, Tuple, Value, View, host_object, record, record_class
+from rutile.language.prelude import sequences
 from rutile.language.records import field_names
 
 FIELD_HELP = "records are values: make a new one, as with `dataclasses.replace` or `_replace`"
@@ -25,7 +29,7 @@ def construct(cx: Context, cls: Any, args: Sequence[Value], kwargs: Mapping[str,
     maker = cls.__new__ if is_tuple else cls.__init__
     if not protocols.is_generated(maker):
         raise CompileError(f"`{cls.__name__}` has no generated `__init__`", help="drop `init=False`")
-    signature = _signature(maker)
+    signature = inspect.signature(MethodType(maker, cls))
     try:
         given = dict(signature.bind(*args, **kwargs).arguments)
     except TypeError as error:
@@ -34,7 +38,7 @@ def construct(cx: Context, cls: Any, args: Sequence[Value], kwargs: Mapping[str,
         raise CompileError(f"wrong arguments for `{cls.__name__}`: {error}", help=help) from None
     names = field_names(cls)
     extras = [name for name in signature.parameters if name not in names]  # each an `InitVar`
-    fields = [given.get(name) or _default(cx, cls, name) for name in [*names, *extras]]
+    fields = [given.get(name) or _default(cx, cls, maker, name) for name in [*names, *extras]]
     made = record(cls, fields[: len(names)])
     if not is_tuple and "__post_init__" in maker.__code__.co_names:
         protocols.call_own(cx, made, "__post_init__", *fields[len(names) :])
@@ -56,25 +60,18 @@ def _check_plain(cx: Context, cls: type) -> None:
             raise CompileError(f"a kernel cannot make a `{cls.__name__}`, whose field `{name}` is a descriptor")
 
 
-@functools.lru_cache(maxsize=256)
-def _signature(maker: Callable[..., object]) -> inspect.Signature:
-    return inspect.Signature(list(inspect.signature(maker).parameters.values())[1:])
-
-
-def _default(cx: Context, cls: Any, name: str) -> Value:
-    if issubclass(cls, tuple):
-        default = _signature(cls.__new__).parameters[name].default
-    else:
-        field = cls.__dataclass_fields__[name]
-        if field.default_factory is not dataclasses.MISSING:
-            return cx.call(cx.host.lift(field.default_factory, name, lambda: field.default_factory))
-        default = field.default
-    if default is dataclasses.MISSING:
-        raise CompileError(
-            f"`{cls.__name__}.{name}` has no default, and a kernel cannot assign to a field",
-            help="make it a `property`, or compute it in a `classmethod`",
-        )
-    return cx.host.read(cls, ("default", name), f"{cls.__name__}.{name}", lambda: default) or NONE
+def _default(cx: Context, cls: Any, maker: FunctionType, name: str) -> Value:
+    field = None if issubclass(cls, tuple) else cls.__dataclass_fields__[name]
+    if field and field.default_factory is not dataclasses.MISSING:
+        return cx.call(cx.host.lift(field.default_factory, name, lambda: field.default_factory))
+    fallback = MISSING if not field or field.default is dataclasses.MISSING else field.default
+    shown = f"{cls.__name__}.{name}"
+    if found := cx.host.read(cls, ("default", name), shown, lambda: defaults_of(maker).get(name, fallback)):
+        return found
+    raise CompileError(
+        f"`{shown}` has no default, and a kernel cannot assign to a field",
+        help="make it a `property`, or compute it in a `classmethod`",
+    )
 
 
 def compared_fields(cx: Context, method: str, a: Value, b: Value) -> tuple[Tuple, Tuple] | None:
@@ -109,7 +106,10 @@ def replace(cx: Context, original: Value, /, **changes: Value) -> Value:
 
 def make(cx: Context, cls: Value, items: Value, /) -> Value:
     """A named tuple's `_make`."""
-    fields, count = cx.call(tuple, items).parts, len(field_names(host_object(cls)))
+    count = len(field_names(host_object(cls)))
+    if isinstance(items, View) and len(items.axes) == 1:  # which checks its length, and makes that a constant
+        items = cx.call(np.ndarray.reshape, items, Constant(count))
+    fields = cx.call(sequences.unpack, items, Constant(count)).parts
     if len(fields) != count:
         raise CompileError(f"{cls} has {count} fields, but this gives {len(fields)}")
     return record(host_object(cls), fields)

@@ -53,9 +53,12 @@ def _define(cx: Context, node: ast.FunctionDef) -> None:
 
 def _delete(cx: Context, node: ast.Delete) -> None:
     for target in node.targets:
-        if not isinstance(target, ast.Name):
+        if isinstance(target, ast.Tuple | ast.List):
+            _delete(cx, ast.Delete(target.elts))
+        elif isinstance(target, ast.Name):
+            names.delete(cx, target.id)
+        else:
             raise CompileError("a kernel can `del` only variables")
-        names.delete(cx, target.id)
 
 
 def _if(cx: Context, node: ast.If) -> None:
@@ -80,7 +83,7 @@ _HANDLERS: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
     ast.FunctionDef: _define,
     ast.Delete: _delete,
     ast.If: _if,
-    ast.Match: lambda cx, node: matching.run_match(cx, node, run),
+    ast.Match: matching.run_match,
     ast.With: _with,
     ast.While: lambda cx, node: iteration.run_while(cx, node, run),
     ast.For: lambda cx, node: iteration.run_for(cx, node, run),

@@ -23,15 +23,12 @@ def dispatch(cx: Context, value: Value, function: Callable[[Value], Value | None
     (tag,), choices, node = value.tag.machine, choices_of(value), cx.node
 
     def run(own: int, choice: Value) -> Value | None:
-        cx.unrolled_turns.append(own)  # loops in different arms carry different types
         try:
-            return function(choice)
+            return _as_arm(cx, own, lambda: function(choice))
         except CompileError as error:
             if blames and cx.node is node:
                 annotate(error, f"the value is {value}", narrowing_help(value))
             raise
-        finally:
-            cx.unrolled_turns.pop()
 
     def from_choice(position: int) -> Value | None:
         own, choice = choices[position]
@@ -44,6 +41,14 @@ def dispatch(cx: Context, value: Value, function: Callable[[Value], Value | None
     return from_choice(0) or Constant(None)
 
 
+def _as_arm(cx: Context, arm: int, body: Callable[[], Value | None]) -> Value:
+    cx.unrolled_turns.append(arm)  # loops in different arms carry different types
+    try:
+        return body() or Constant(None)
+    finally:
+        cx.unrolled_turns.pop()
+
+
 def dispatch_pair(cx: Context, a: Value, b: Value, function: Callable[[Value, Value], Value]) -> Value:
     return dispatch(cx, a, lambda left: dispatch(cx, b, lambda right: function(left, right)))
 
@@ -52,7 +57,7 @@ def switch(cx: Context, index: Value, cases: Sequence[int], function: Callable[[
     """`function(index)`, compiled once for each of the cases. Any other index gets one of their results."""
     cases = sorted(cases)
     if len(cases) == 1:
-        return function(cases[0])
+        return _as_arm(cx, cases[0], lambda: function(cases[0]))
     low, high = cases[: len(cases) // 2], cases[len(cases) // 2 :]
     is_low = cx.builder.compare("lt", machine(cx.builder, index, PY_INT), ir.Const(PY_INT.part, high[0]))
     return branch(

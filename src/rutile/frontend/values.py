@@ -7,6 +7,7 @@ which is all that `merge.py` needs to carry it through branches and loops.
 from __future__ import annotations
 
 import ast
+import builtins
 import enum
 import reprlib
 from collections.abc import Hashable, Iterator, Sequence
@@ -25,7 +26,8 @@ from rutile.language.layouts import ElementType
 from rutile.language.numbers import NumberType
 
 if TYPE_CHECKING:
-    from rutile.frontend.context import Frame, Variable
+    from rutile.frontend.context import Frame
+    from rutile.frontend.variables import Variable
 
 _NUMBER = "number"  # the kind of every number
 
@@ -115,6 +117,7 @@ class Number(Value):
     type: NumberType
     machine: tuple[ir.Value, ...]
     between: tuple[int, int] | None = None  # for an `int` that is one of several constants: the least and the greatest
+    merged: tuple[builtins.type, ...] = ()  # classes of another kind that it had on some path, as `int` for a `float`
 
     @property
     def number_type(self) -> NumberType:

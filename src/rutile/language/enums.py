@@ -2,6 +2,7 @@
 
 import enum
 import functools
+from collections.abc import Mapping
 
 from rutile.ir.types import Scalar
 
@@ -29,3 +30,12 @@ def code_of(member: enum.Enum) -> int | None:
     if isinstance(member, int | enum.Flag):
         return None
     return next(position for position, other in enumerate(members(type(member))) if other is member)
+
+
+@functools.lru_cache(maxsize=256)
+def by_code(cls: type[enum.Enum]) -> Mapping[int, enum.Enum]:
+    return {code: member for member in members(cls) if (code := code_of(member)) is not None}
+
+
+def all_have_codes(cls: type[enum.Enum]) -> bool:
+    return len(by_code(cls)) == len(members(cls))

@@ -10,6 +10,7 @@ from types import CellType, FunctionType, MethodType
 from typing import Any
 
 from rutile.frontend.fingerprints import fingerprint
+from rutile.frontend.host import defaults_of
 from rutile.frontend.signature import CapturedSpec, ConstantSpec, FunctionSpec, MethodSpec, RecordSpec, Spec
 from rutile.language import numbers, records
 from rutile.language.declare import is_library
@@ -80,10 +81,7 @@ def _held(function: FunctionType) -> tuple[dict[str, object], dict[str, object]]
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):
             captures[name] = cell.cell_contents
-    positional = zip(
-        reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False
-    )
-    return captures, dict(positional) | (function.__kwdefaults__ or {})
+    return captures, defaults_of(function)
 
 
 def _emptied(function: FunctionType) -> FunctionType:

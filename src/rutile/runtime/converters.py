@@ -155,9 +155,19 @@ def _union(members: tuple[Any, ...], constant: bool) -> Converter:
                 arguments.arrays += leaves.arrays
                 arguments.scalars += leaves.scalars
                 return spec
+        if all(map(_is_told_by_class, members)) and not isinstance(value, members):
+            raise wrong(name, " or ".join(_one_of(member) for member in members), value)
         raise errors[0]
 
     return convert
+
+
+def _is_told_by_class(member: object) -> bool:
+    return member in (NoneType, str) or isinstance(member, enum.EnumType) or records.is_record_class(member)
+
+
+def _one_of(cls: type) -> str:
+    return "`None`" if cls is NoneType else f"a `{cls.__name__}`"
 
 
 def _distance(member: object, value: object) -> tuple[bool, ...]:
@@ -173,7 +183,7 @@ def _distance(member: object, value: object) -> tuple[bool, ...]:
 def _instance_of(cls: type) -> Converter:
     def convert(name: str, value: object, arguments: Arguments) -> Spec:
         if not isinstance(value, cls):
-            raise wrong(name, "`None`" if cls is NoneType else f"a `{cls.__name__}`", value)
+            raise wrong(name, _one_of(cls), value)
         return _constant(name, value, arguments)
 
     return convert

@@ -1,4 +1,4 @@
-"""Filling and reshaping arrays."""
+"""Filling and reshaping arrays, and slicing ranges."""
 
 import math
 from typing import Any
@@ -10,6 +10,14 @@ from rutile.language.primitives import check, is_constant
 def fill(view: Any, element: Any) -> None:
     for position in range(len(view)):
         view[position] = element
+
+
+def part_of_range(whole: range, first: int, count: int, stride: int) -> range:
+    """The slice that has `count` items, from the one at `first`."""
+    start, step = whole.start + first * whole.step, whole.step * stride
+    reach = abs(f32(whole.start)) + abs(f32(whole.step)) * (abs(f32(first)) + abs(f32(stride)) * f32(count + 1))
+    check(reach < 2.0**62, OverflowError, "the bounds of this slice of a range may need more than 64 bits")
+    return range(start, start + count * step, step)
 
 
 def new_shape(size: int, shape: tuple[int, ...], unknown: int | None, message: str) -> tuple[tuple[int, ...], bool]:
