@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -190,3 +191,29 @@ def test_refused(line, words, import_source):
     error = refusal(import_source(f"{HEADER}def bad(x):\n    {line}\n{GENERATORS}").bad, np.zeros(4, f32))
     assert words in str(error)
     assert 5 in error.lines
+
+
+@pytest.mark.parametrize("device", [None, "sanitizer"])
+def test_a_generator_keeps_its_arrays_whoever_resumes_it(device):
+    def delayed(items):
+        for turn, item in enumerate(items):
+            last = block.shared(1, i32)
+            if turn:
+                yield last[0]
+            last[0] = item
+
+    def totals(items):
+        yield math.fsum(items) + 1
+
+    def use(x):
+        items = delayed(x)
+        x[0], x[1] = next(items), next(items)
+        total = 1.0, 2.0
+        for _ in rt.unroll(range(2)):
+            total = totals(total)
+        x[2] = sum(total)
+
+    x = i32([7, 8, 9])
+    with rt.device(device):
+        run_once(use, x)
+    assert x.tolist() == [7, 8, 5]

@@ -7,6 +7,7 @@ from typing import Any
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend.casts import as_int, known_integer, machine
 from rutile.frontend.context import Context
+from rutile.frontend.generators import chain_of_calls
 from rutile.frontend.sizing import Extents
 from rutile.frontend.values import Tuple, Value, View, host_object, number
 from rutile.ir import values as ir
@@ -32,7 +33,7 @@ def allocate(cx: Context, space: Value, shape: Value, dtype: Value) -> Value:
         )
     if wrong := [extent for extent in known if extent is not None and not 0 <= extent < 2**31]:
         raise CompileError(f"an array cannot have an extent of {wrong[0]}")
-    key = cx.frame.call_sites, element, known
+    key = chain_of_calls(cx.frame.call_sites), element, known
     if key not in cx.allocations:
         type = ArrayType(element.element, len(extents), where)
         fixed = [ir.Parameter(Scalar.I64, "") if extent is None else ir.Const(Scalar.I64, extent) for extent in known]

@@ -3,11 +3,11 @@
 import ast
 import copy
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend.branches import Junction, scope
@@ -24,13 +24,20 @@ _FIRST = ".first"
 
 CONSUMED = Unusable(
     "may have been consumed already",
-    "a loop uses a generator up, even if it stops early: write it again where it is used, or make a `tuple` of it",
+    "a loop or a function uses a generator up, even if it stops early: "
+    "write it again where it is used, make a `tuple` of it, or take its items with `next`",
 )
+
+
+class _Origin(NamedTuple):
+    """Stands among the call sites for a call of the user's generator function."""
+
+    chain: Hashable
 
 
 @dataclass(eq=False, kw_only=True)
 class GeneratorFrame(Frame):
-    site: ast.AST | None  # what made the generator
+    site: Hashable  # what made the generator
     parameters: tuple[str, ...]
     body: Sequence[ast.stmt]
     give: Callable[[Value], None] = field(default=lambda item: None)  # what `yield` does in the current run
@@ -41,7 +48,8 @@ def of_call(
     cx: Context, definition: Definition, function: FunctionType, enclosing: Frame | None, arguments: Mapping[str, Value]
 ) -> Generator:
     head = definition, function, enclosing, cx.builder.span, (), cx.frame.returns, is_library(function)
-    frame = GeneratorFrame(*head, site=cx.node, parameters=tuple(arguments), body=body_of(definition.node))
+    site = cx.node if is_library(function) else _Origin(chain_of_calls((*cx.frame.call_sites, cx.node)))
+    frame = GeneratorFrame(*head, site=site, parameters=tuple(arguments), body=body_of(definition.node))
     return _unstarted(cx, definition.node, frame, Tuple(tuple(arguments.values())))
 
 
@@ -111,13 +119,7 @@ def start(cx: Context, generator: Generator, body: Sequence[ast.stmt]) -> None:
     frame = frame_of(generator)
     pairs = zip(frame.parameters, generator.first.parts, strict=True)
     cx.variables.update({(frame, name): value for name, value in pairs})
-    run_statements(cx, body)
-
-
-def run_statements(cx: Context, body: Sequence[ast.stmt]) -> None:
-    from rutile.frontend import statements  # which imports this module, as statements make generators
-
-    statements.run(cx, body)
+    cx.run(body)
 
 
 @contextmanager
@@ -155,7 +157,15 @@ def forget_variables(cx: Context, frame: Frame) -> None:
         cx.variables.pop((frame, name), None)
 
 
-def within_limit(sites: tuple[ast.AST | None, ...]) -> tuple[ast.AST | None, ...]:
+def chain_of_calls(sites: tuple[Hashable, ...]) -> Hashable:
+    """What tells allocations apart. A generator's are the same whoever resumes it, unless one like it does."""
+    for at, site in reversed(list(enumerate(sites))):
+        if isinstance(site, _Origin):
+            return sites.count(site), sites[at:]
+    return sites
+
+
+def within_limit(sites: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
     if len(sites) > MOST_NESTED_CALLS:
         raise CompileError(
             f"calls are nested more than {MOST_NESTED_CALLS} deep",

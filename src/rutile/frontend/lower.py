@@ -11,6 +11,7 @@ from rutile.frontend import calls, inlining, statements
 from rutile.frontend.branches import Junction
 from rutile.frontend.context import Context, Diverged, Frame
 from rutile.frontend.fingerprints import ArrayProbe
+from rutile.frontend.functors import Functor
 from rutile.frontend.host import CapturedArray, Guard, Host
 from rutile.frontend.signature import (
     ArraySpec,
@@ -89,6 +90,9 @@ class _Lowering:
     def _argument(self, name: str, spec: Spec) -> Value:
         if isinstance(spec, ArraySpec):
             return self._array(name, spec)
+        if isinstance(spec, RecordSpec) and spec.attributes is not None:
+            held = self._items(name, [f".{attribute}" for attribute in spec.attributes], spec.items)
+            return Functor(spec.python_class, dict(zip(spec.attributes, held, strict=True)))
         if isinstance(spec, RecordSpec):
             return record(
                 spec.python_class, self._items(name, records.suffixes(spec.python_class, len(spec.items)), spec.items)

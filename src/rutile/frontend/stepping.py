@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend import generators, names
 from rutile.frontend.branches import Junction, branch, scope
-from rutile.frontend.context import Context, Frame, Variable
+from rutile.frontend.context import Context, Frame
 from rutile.frontend.generators import CONSUMED
 from rutile.frontend.resumption import Plan, Unresumable, plan_of
 from rutile.frontend.values import (
@@ -23,6 +23,7 @@ from rutile.frontend.values import (
     Unusable,
     Value,
 )
+from rutile.frontend.variables import Variable
 from rutile.ir import ops
 
 _ONE_LOOP = "consume it with a single `for` loop, or make it the only generator in a `zip`"
@@ -76,7 +77,7 @@ def step(cx: Context, generator: Generator, exhausted: Junction) -> Value:
         pairs = zip(variables, _unpack(cx, values, {}, 0).parts, strict=False)
         cx.variables.update({variable: value for variable, value in pairs if value is not ABSENT})
         with generators.marked(cx, place), generators.recorded(cx, copies.append):
-            generators.run_statements(cx, plan.after[place] if place else [])
+            cx.run(plan.after[place] if place else [])
 
     def resume_one_of(candidates: list[tuple[ast.AST | None, Value]]) -> None:
         (place, values), *others = candidates

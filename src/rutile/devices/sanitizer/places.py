@@ -86,7 +86,9 @@ def place(*, with_turns: bool) -> Place:
                 steps.append(tuple([variables.get(loop.counter) for loop in loops]))
         elif code is _RESUME:
             steps.append(frame.f_locals["origin"])
-            if not with_turns:  # its arrays are the same, whoever asks for its next item
+            if not with_turns:  # its arrays are the same, whoever resumes it, unless one like it does
+                outer = [each.f_locals["origin"] for each, _ in stack(frame) if each.f_code is _RESUME]
+                steps.append(outer.count(outer[0]))
                 break
         frame = frame.f_back
     return tuple(steps)
