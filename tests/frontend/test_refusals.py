@@ -6,6 +6,8 @@ import pytest
 import rutile as rt
 from tests.support import HEADER
 
+IMPORTS = "import numpy as np\nfrom random import Random\n"
+
 
 @pytest.mark.parametrize(
     ("line", "words"),
@@ -42,12 +44,21 @@ from tests.support import HEADER
         ("class Local: pass", "outside the kernel"),
         ("y = {1, 2}", "no heap"),
         ("x[0] = rt.Error()", "dataclasses, named tuples"),
+        ("y = np.ones(3)", "`thread.local(shape, dtype)`"),
+        ("y = rt.zeros(3, f32)", "`thread.local(shape, dtype)`"),
+        ("x[0] = np.random.rand()", "`rutile.random.uniform"),
+        ("x[0] = Random.randint(None, 0, 5)", "`rutile.random.uniform"),
+        ("x[0] = np.dot(x, x)", "`sum(a * b"),
+        ("x[0] = np.sum(x)", "Python's `sum`"),
+        ("x[0] = np.sum((x[0],) * 8)", "round this in its own way"),
+        ("x[0] = np.longdouble(1)", "a kernel's numbers are"),
+        ("print('{}'.format(x[0]))", "f-string"),
         ("raise 3", "exception class"),
         ("assert x[0], f'{x[0]:q}'", "cannot format"),
     ],
 )
 def test_refused(line, words, import_source):
-    module = import_source(f"{HEADER}@rt.kernel\ndef bad(x):\n    {line}\n")
+    module = import_source(f"{HEADER}@rt.kernel\ndef bad(x):\n    {line}\n{IMPORTS}")
     with pytest.raises(rt.CompileError) as caught:
         module.bad[1](np.zeros(4, rt.f32))
     assert words in str(caught.value)

@@ -9,14 +9,15 @@ from types import FunctionType
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.suggest import did_you_mean
 from rutile.frontend import generators, names, statements
+from rutile.frontend.advice import instead_of
 from rutile.frontend.branches import Junction, scope
 from rutile.frontend.context import Context, Frame
 from rutile.frontend.expressions import evaluate
 from rutile.frontend.host import MISSING
 from rutile.frontend.keywords import Keywords
-from rutile.frontend.refusals import unsupported
+from rutile.frontend.refusals import uncallable, unsupported
 from rutile.frontend.source import Definition, find_definition
-from rutile.frontend.values import Closure, Tuple, Value
+from rutile.frontend.values import Closure, Constant, Tuple, Value
 from rutile.language.declare import is_library
 
 _Parameter = inspect.Parameter
@@ -26,6 +27,8 @@ def _definition_for(cx: Context, function: FunctionType) -> Definition:
     if is_library(function):
         return _library_definition(function)
     if function not in cx.definitions:
+        if instead_of(function):
+            raise uncallable(Constant(function))
         remember(cx, function, find_definition(function))
     return cx.definitions[function]
 

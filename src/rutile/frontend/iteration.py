@@ -17,7 +17,7 @@ from rutile.frontend import generators, indexing, iterables, loops, names, singl
 from rutile.frontend.assignment import assign
 from rutile.frontend.branches import Junction, branch, scope
 from rutile.frontend.casts import known_integer
-from rutile.frontend.context import Context, Frame, LoopExits, Variable
+from rutile.frontend.context import Context, Frame, LoopExits
 from rutile.frontend.expressions import condition, constant_length, evaluate, items_of
 from rutile.frontend.generators import GeneratorFrame
 from rutile.frontend.operators import MOST_ITEMS
@@ -32,12 +32,16 @@ from rutile.frontend.values import (
     Value,
     View,
 )
+from rutile.frontend.variables import Variable
 from rutile.ir import ops
 from rutile.language import helpers
 from rutile.language.prelude import sequences
 
 _EMPTY = Tuple(())
-_COUNT_HELP = "make it a `Const[int]`, or loop as it is: a `for`, `sum` or `min` takes a generator of any length"
+_COUNT_HELP = (
+    "a kernel has no heap: make it a `Const[int]`, or write `(... for ...)` with round brackets, "
+    "as a `for`, `sum` or `min` takes a generator of any length"
+)
 
 
 class Consumer(NamedTuple):

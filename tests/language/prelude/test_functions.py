@@ -1,5 +1,6 @@
 import math
 import operator
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -140,3 +141,21 @@ def test_refused_at_the_users_line(function, words):
 
 def test_a_constant_f32_takes_an_f32_step():
     assert on_device(lambda _: math.nextafter(f32(1), 2), f32([0]), like=f32([0]))[0] == np.nextafter(f32(1), f32(2))
+
+
+def test_math_converts_a_record():
+    @dataclass
+    class Length:
+        metres: int
+
+        def __float__(self):
+            return self.metres / 1
+
+        def __index__(self):
+            return self.metres
+
+    def apply(n):
+        x = Length(n)
+        return math.sqrt(x), math.log(x, 2), math.hypot(x, x), math.isnan(x), math.isfinite(x), len(range(x))
+
+    assert_agrees(apply, [(4,)], ulps=2)

@@ -67,3 +67,15 @@ def test_bit_length_and_bit_count():
 def test_lcm_of_the_largest_numbers():
     rows = every(u64([3, 2**63 + 1, 2**64 - 1]), u64([3, 5]))
     assert_agrees(lambda a, b: math.lcm(a, b), rows, reference=lambda a, b: wrap(math.lcm(a, b)))
+
+
+def test_bad_constants_raise_only_if_they_are_reached():
+    def choose(n):
+        if n:
+            total = math.isqrt(-1) + math.factorial(-1) + math.comb(-1, 2) + math.perm(3, -1)
+            return total + pow(2, 3, 0) + pow(2, -1, 4)
+        return 7
+
+    assert on_device(choose, i64([0]), like=i64([0]))[0] == 7
+    with pytest.raises(ValueError, match="negative number -1"):
+        on_device(choose, i64([1]), like=i64([0]))

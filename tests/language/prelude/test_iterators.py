@@ -42,6 +42,10 @@ def combinatoric(n, m):
         hashed(a * 9 + b for a, b in it.combinations_with_replacement(range(n), 2)),
         *(a - b for a, b in it.combinations((n, m, 5), 2)),
         len(tuple(it.product())),
+        hashed(a * 9 + b for a, b in it.permutations(range(n), 2)),
+        hashed(a * 9 + b * 3 + c for a, b, c in it.permutations((n, m, 5))),
+        hashed(a * 9 + b for a, b in np.ndindex(abs(n), 2)),
+        hashed(a * 9 + b for a, b in np.ndindex((2, abs(m)))),
     )
 
 
@@ -81,7 +85,7 @@ def test_an_endless_tuple_is_refused(monkeypatch):
     [
         ("it.product(x, x)", "`range(len(x))`"),
         ("it.combinations((1, 2), len(x))", "must be a constant"),
-        ("it.groupby(x)", "cannot be called"),
+        ("it.groupby(x)", "as a generator function"),
     ],
 )
 def test_refused(line, words, import_source):

@@ -30,7 +30,7 @@ C_FUNCTIONS: dict[object, tuple[str, int]] = {
 
 def _real(x: Any) -> Any:
     """`x` in the type that `math` computes it in."""
-    return c_math("copysign", x, x)
+    return math.copysign(x, x)
 
 
 @replaces(builtins.pow)
@@ -42,14 +42,14 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
 
 @replaces(math.log)
 def _log(x: Any, base: Any = None, /) -> Any:
-    return c_math("log", x) if base is None else c_math("log", x) / c_math("log", base)
+    return c_math("log", _real(x)) if base is None else math.log(x) / math.log(base)
 
 
 @replaces(math.hypot)
 def _hypot(first: Any = 0.0, /, *rest: Any) -> Any:
-    length = c_math("fabs", first)
+    length = math.fabs(first)
     for coordinate in rest:
-        length = c_math("hypot", length, coordinate)
+        length = c_math("hypot", length, float(coordinate) if is_record(coordinate) else coordinate)
     return length
 
 
@@ -79,12 +79,12 @@ def _isnan(x: Any, /) -> bool:
 
 @replaces(math.isinf)
 def _isinf(x: Any, /) -> bool:
-    return bool(c_math("fabs", x) == math.inf)
+    return bool(math.fabs(x) == math.inf)
 
 
 @replaces(math.isfinite)
 def _isfinite(x: Any, /) -> bool:
-    return bool(c_math("fabs", x) < math.inf)
+    return bool(math.fabs(x) < math.inf)
 
 
 @replaces(math.isclose)
@@ -114,6 +114,6 @@ def _modf(x: Any, /) -> tuple[Any, Any]:
 
 @replaces(math.ulp)
 def _ulp(x: Any, /) -> Any:
-    size = c_math("fabs", x)
+    size = math.fabs(x)
     above = c_math("nextafter", size, math.inf)
     return above - size if above < math.inf else size - c_math("nextafter", size, 0)

@@ -54,7 +54,7 @@ def _lcm(*integers: Any) -> Any:
 
 @replaces(math.isqrt)
 def _isqrt(n: Any, /) -> Any:
-    if _are_constants(n):
+    if _are_constants(n) and n >= 0:
         return evaluated(math.isqrt, n)
     check(n >= 0, ValueError, "isqrt() of the negative number {}", n)
     square = magnitude(n)
@@ -64,7 +64,7 @@ def _isqrt(n: Any, /) -> Any:
 
 @replaces(math.factorial)
 def _factorial(n: Any, /) -> Any:
-    if _are_constants(n):
+    if _are_constants(n) and n >= 0:
         return _folded_product(math.factorial, n, n)
     check(n >= 0, ValueError, "factorial() of the negative number {}", n)
     return math.prod(range(2, _capped(n) + 1))
@@ -77,7 +77,7 @@ def _capped(count: Any) -> int:
 @replaces(math.perm)
 def _perm(n: Any, k: Any = None, /) -> Any:
     k = n if k is None else k
-    if _are_constants(n, k):
+    if _are_constants(n, k) and n >= 0 and k >= 0:
         return _folded_product(math.perm, k if k <= n else 0, n, k)
     _check_choice(n, k)
     return math.prod(int(magnitude(n)) - taken for taken in range(_capped(k)))
@@ -85,7 +85,7 @@ def _perm(n: Any, k: Any = None, /) -> Any:
 
 @replaces(math.comb)
 def _comb(n: Any, k: Any, /) -> Any:
-    if _are_constants(n, k):
+    if _are_constants(n, k) and n >= 0 and k >= 0:
         return _folded_product(math.comb, min(int(k), int(n) - int(k)), n, k)
     _check_choice(n, k)
     if k > n or k < 0:
@@ -116,7 +116,7 @@ def modular_power(base: Any, exponent: Any, modulus: Any) -> Any:
         of_types(_are_python_ints, base, exponent, modulus),
         "`pow` with a modulus takes only Python's own integers: convert each with `int(...)`",
     )
-    if _are_constants(base, exponent, modulus):
+    if _are_constants(base, exponent, modulus) and modulus and (exponent >= 0 or math.gcd(base, modulus) == 1):
         return evaluated(pow, base, exponent, modulus)
     check(modulus != 0, ValueError, "the modulus of pow() cannot be 0")
     if modulus == 0:

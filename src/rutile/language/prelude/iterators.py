@@ -10,11 +10,14 @@ from collections.abc import Iterator
 from types import GeneratorType
 from typing import Any
 
+import numpy as np
+
 from rutile.language.declare import replaces
 from rutile.language.prelude import sequences
 from rutile.language.prelude.sequences import box, contents
 from rutile.language.primitives import check, is_constant, require
 
+_CONSTANT_COUNT = "in a kernel, `r` must be a constant, and not negative"
 _NEEDS_A_COPY = (
     "Python would copy this array first, which a kernel can do only if its length is a constant: "
     "pass `range(len(x))`, and index"
@@ -151,6 +154,13 @@ def _product(*iterables: Any, repeat: Any = 1) -> Any:
     return _nested(tuple(_pool(items) for items in iterables) * repeat, ())
 
 
+@replaces(np.ndindex)
+def _ndindex(*shape: Any) -> Any:
+    extents = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+    check(all(extent >= 0 for extent in extents), ValueError, "negative dimensions are not allowed")
+    return _nested(tuple(range(extent) for extent in extents), ())
+
+
 def _nested(pools: tuple[Any, ...], chosen: tuple[Any, ...]) -> Iterator[Any]:
     if not pools:
         yield chosen
@@ -170,7 +180,7 @@ def _combinations_with_replacement(iterable: Any, r: Any) -> Any:
 
 
 def _choose(pool: Any, count: int, gap: int) -> Any:
-    require(is_constant(count) and count >= 0, "in a kernel, `r` must be a constant, and not negative")
+    require(is_constant(count) and count >= 0, _CONSTANT_COUNT)
     return _chosen(pool, count, gap, 0, ())
 
 
@@ -180,3 +190,20 @@ def _chosen(pool: Any, count: int, gap: int, start: int, chosen: tuple[Any, ...]
     else:
         for following, item in sequences.remaining(pool, start):
             yield from _chosen(pool, count, gap, following - 1 + gap, (*chosen, item))
+
+
+@replaces(itertools.permutations)
+def _permutations(iterable: Any, r: Any = None) -> Any:
+    pool = _pool(iterable)
+    count = len(pool) if r is None else r
+    require(is_constant(count) and count >= 0, _CONSTANT_COUNT)
+    return _arranged(pool, count, (), ())
+
+
+def _arranged(pool: Any, count: int, taken: tuple[int, ...], chosen: tuple[Any, ...]) -> Iterator[Any]:
+    if len(chosen) == count:
+        yield chosen
+    else:
+        for position, item in enumerate(pool):
+            if position not in taken:
+                yield from _arranged(pool, count, (*taken, position), (*chosen, item))
