@@ -155,3 +155,12 @@ def test_collectives_take_values_whose_form_differs_between_threads():
     out = np.zeros((40, 2))
     first_star[1](out)
     assert out.tolist() == [[34, 1], [34, 0]] * 20
+
+
+def test_a_field_with_two_axes():
+    def add_across(grids):
+        grids[0]["m"][0, 1] += grids[0]["m"][1, 0]
+
+    grids = np.array([([[1, 2], [3, 4]],)], [("m", f32, (2, 2))])
+    rt.kernel(block=1)(add_across)[1](grids)
+    assert grids["m"].tolist() == [[[1, 5], [3, 4]]]

@@ -179,3 +179,21 @@ def test_breakpoint_shows_the_users_code_and_reading_there_is_no_race(tmp_path):
     ).stdout
     for words in (f"{path}(", "square()", "x[i] = i * i", "('seen', 2, 2, 1, 0)", "result [0 1 4 9]"):
         assert words in shown
+
+
+def test_the_hosts_variables_cannot_be_assigned():
+    calls = 0
+
+    def counted():
+        nonlocal calls
+        calls += 1  # here
+
+    def named():
+        nonlocal calls
+        return (calls := 1)  # here
+
+    for function in counted, named:
+        error = refusal(lambda f: f(), function)
+        assert "cannot assign to `calls`" in str(error)
+        assert error.lines[0] == marked_line(function)
+    assert calls == 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -135,9 +136,16 @@ class Part:
 
     def item(self, index: Any) -> Part:
         type = self._storage.type
+        if isinstance(index, tuple) and index:  # a field with several axes
+            return functools.reduce(Part._along_axis, index, self)
         if isinstance(index, str):
             return Part(self._storage.member(field_position(type, index)), self._at)
         return Part(self._storage.member(position(index, len(type.members), "a tuple of length")), self._at)
+
+    def _along_axis(self, index: Any) -> Part:
+        if type(self._storage) is not Records:
+            raise CompileError("too many indices for this field")
+        return self.item(index)
 
     def _sliced(self, index: slice) -> list[Part]:
         return [self.item(at) for at in range(len(self._storage.type.members))[checked_slice(index)]]

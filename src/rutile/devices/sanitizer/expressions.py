@@ -56,7 +56,18 @@ class ExpressionRewriter(Copier):
         is_read = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         return is_read and self._scope.is_from_host(node.id) and not self._is_library  # type: ignore[attr-defined]
 
+    def _formattedvalue(self, node: ast.FormattedValue) -> Any:
+        if not node.format_spec or node.conversion > 0:
+            return None
+        return self._copy(node, value=self._apply(node, "formattable", self.visit(node.value)))
+
+    def _namedexpr(self, node: ast.NamedExpr) -> Any:
+        name = node.target.id
+        return self._apply(node.target, "refuse_assignment", name) if self._scope.is_from_host(name) else None
+
     def _name(self, node: ast.Name) -> Any:
+        if not isinstance(node.ctx, ast.Load) and self._scope.is_from_host(node.id):
+            return at(node, ast.Attribute(self._apply(node, "refuse_assignment", node.id), node.id, node.ctx))
         return self._apply(node, "lift", node, node.id) if self._is_lifted(node) else node
 
     def _reached(self, node: ast.expr) -> Any:

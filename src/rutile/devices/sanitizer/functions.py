@@ -46,7 +46,11 @@ def constructor(type: NumberType) -> Callable[..., Any]:
 
 
 def _index(value: Any, /) -> int:
-    return value if type(value) is int else _to_int(value) if isinstance(value, np.integer) else operator.index(value)
+    if type(value) is int:
+        return value
+    if method := protocols.own_method(type(value), "__index__"):
+        value = method(value)
+    return _to_int(value) if isinstance(value, np.integer) else operator.index(value)
 
 
 def _range(*bounds: Any) -> range:

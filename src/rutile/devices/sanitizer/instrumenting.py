@@ -7,7 +7,7 @@ import itertools
 import warnings
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 from rutile.devices.sanitizer import (
     attributes,
@@ -196,6 +196,16 @@ def _leave(span: Span, result: object) -> None:
     current_worker().thread.returned_at = span
 
 
+def _formattable(value: Any) -> Any:
+    """Older releases of ml_dtypes format their floats as strings."""
+    return float(value) if (type := numbers.of_number(value)) and type.part.is_from_ml_dtypes else value
+
+
+def _refuse_assignment(name: str) -> NoReturn:
+    help = "store the result in a `MutArray`"
+    raise CompileError(f"a kernel cannot assign to `{name}`, which lives on the host", help=help)
+
+
 _HELPERS: dict[str, object] = {
     **operators.BINARY,
     **operators.COMPARISONS,
@@ -213,7 +223,9 @@ _HELPERS: dict[str, object] = {
             *(FromEnd, callables.driven, callbacks.numbered, scheduler.pause, slice),
         )
     },
+    "formattable": _formattable,
     "leave": _leave,
+    "refuse_assignment": _refuse_assignment,
     "attribute_targets": attributes.Targets(),
     "targets": subscripts.Targets(),
 }

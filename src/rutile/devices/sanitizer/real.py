@@ -11,6 +11,7 @@ from rutile.devices.sanitizer import protocols
 from rutile.devices.sanitizer.conversions import converter, type_of
 from rutile.diagnostics.errors import CompileError
 from rutile.language.numbers import F32, PY_FLOAT, Kind, NumberType
+from rutile.language.records import is_record
 from rutile.language.signatures import is_single
 
 _ON_FLOATS = (
@@ -42,6 +43,7 @@ _ONLY_IN_C: dict[str, Callable[..., Any]] = {
 
 
 def _operands(numbers: Sequence[Any]) -> tuple[NumberType, list[float]]:
+    numbers = [converter(PY_FLOAT)(number) if is_record(number) else number for number in numbers]
     types = [type_of(number) for number in numbers]
     if any(type.kind is Kind.COMPLEX for type in types):
         raise CompileError("`math` does not take complex numbers", help="take the `.real`, the `.imag` or the `abs()`")

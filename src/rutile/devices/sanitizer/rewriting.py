@@ -88,7 +88,7 @@ class Rewriter(ExpressionRewriter):
         op = "in place " + self._operator(ast.BinOp(target, node.op, node.value)).removeprefix("exact ")
         if isinstance(target, ast.Name):
             old = self.visit(at(target, ast.Name(target.id, LOAD)))
-            return at(node, ast.Assign([target], self._apply(node, op, old, operand)))
+            return at(node, ast.Assign([self.visit(target)], self._apply(node, op, old, operand)))
         if isinstance(target, ast.Attribute):
             fetched = self._apply(target, "fetch_attribute", *self._owner_and_name(target))
             return at(node, ast.Expr(self._apply(target, "update_attribute", fetched, self._helper(node, op), operand)))

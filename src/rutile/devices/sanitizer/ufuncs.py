@@ -1,14 +1,17 @@
 """NumPy's functions of numbers: NumPy's own, on operands that are first converted as a kernel converts them."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from rutile.devices.sanitizer.conversions import is_strong, operand_conversion, type_of
+from rutile.devices.sanitizer.protocols import resolved
 from rutile.diagnostics.errors import CompileError
 from rutile.language import numbers, signatures
 from rutile.language.numbers import Kind, NumberType
+from rutile.language.prelude.catalogue import SUBSTITUTES
 from rutile.language.prelude.ufuncs import UFUNCS
 
 _DIVISIONS = np.floor_divide, np.remainder, np.divmod, np.fmod, np.reciprocal
@@ -26,14 +29,14 @@ def _converted(value: Any, type: NumberType) -> Any:
 def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
     def stand_in(*arguments: Any, **keywords: Any) -> Any:
         signatures.check_arguments(ufunc, len(arguments), keywords)
-        inputs, _ = signatures.signature(ufunc, *_types(arguments))
+        inputs, outputs = signatures.signature(ufunc, *_types(arguments))
         operands = list(map(_converted, arguments, inputs))
         if inputs[0].kind is Kind.INTEGER and ufunc in _DIVISIONS and operands[-1] == 0:
             raise ZeroDivisionError("integer division or modulo by zero")
         if inputs[0].kind is Kind.INTEGER and ufunc is np.power and operands[1] < 0:
             raise ValueError(f"an integer cannot be raised to the negative power {operands[1]}")
         result = ufunc(*operands)
-        return np.bool_(result) if type(result) is bool else result
+        return outputs[0].python_class(result) if ufunc.nout == 1 else result  # older releases give other types
 
     return stand_in
 
@@ -58,13 +61,17 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 
 def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
-    _types([a, b])
+    if any(type.part.is_from_ml_dtypes for type in _types([a, b])):  # older releases compute in f32
+        return resolved(SUBSTITUTES[np.isclose])(a, b, rtol, atol, equal_nan)
     return np.bool_(np.isclose(a, b, rtol, atol, equal_nan))
 
 
 def _sinc(x: Any) -> Any:
-    """Older releases give NaN for an f16 zero."""
+    """Older releases give NaN for an f16 zero, and an f32 for a bf16."""
     type = numbers.promote(signatures.strong(type_of(x)), numbers.PY_FLOAT)
+    if x and type.part.is_from_ml_dtypes:
+        angle = type.python_class(math.pi) * x
+        return np.sin(angle) / angle
     return type.python_class(np.sinc(x) if x else 1)
 
 
