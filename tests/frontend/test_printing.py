@@ -32,6 +32,11 @@ def test_numbers_of_every_type():
     assert_prints_like_python(lambda numbers: show(*numbers), (*numbers, np.False_, c64(0.1 - 2j), c128(1j), 1 + 0.1j))
 
 
+def test_a_bf16_takes_the_formats_of_a_float(capsys):
+    run_once(lambda x: print(f"{x:.3f} {bf16(2.5):6.2f}"), bf16(0.1))
+    assert capsys.readouterr().out == "0.100   2.50\n"
+
+
 def test_formats_and_strings():
     def show(x, n, digits: Const[int]):
         print(f"{x:.3f} {x:+{WIDTH}.{digits}e} {n:#x} {n:{'*'}^8,} {n + 1:c} {int(n) > 0:d} {f'{x:.1f}|{n}':>12}")

@@ -25,8 +25,10 @@ _CONVERSIONS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def formatted(target: object, conversion: str, spec: str) -> str:
+def formatted(target: Any, conversion: str, spec: str) -> str:
     """`f"{target!conversion:spec}"`."""
+    if spec and not conversion and type(target).__module__ == "ml_dtypes":
+        target = float(target)  # its older releases format numbers as strings
     return format(_CONVERSIONS[conversion](target), spec)
 
 
