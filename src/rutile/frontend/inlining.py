@@ -13,7 +13,7 @@ from rutile.frontend.advice import instead_of
 from rutile.frontend.branches import Junction, scope
 from rutile.frontend.context import Context, Frame
 from rutile.frontend.expressions import evaluate
-from rutile.frontend.host import MISSING
+from rutile.frontend.host import MISSING, defaults_of
 from rutile.frontend.keywords import Keywords
 from rutile.frontend.refusals import uncallable, unsupported
 from rutile.frontend.source import Definition, find_definition
@@ -53,9 +53,7 @@ def call_function(cx: Context, function: FunctionType, args: Sequence[Value], kw
 
 
 def _default(function: FunctionType, name: str) -> object:
-    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
-    defaults = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
-    return (defaults | (function.__kwdefaults__ or {})).get(name, MISSING)
+    return defaults_of(function).get(name, MISSING)
 
 
 def call_closure(cx: Context, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:

@@ -98,7 +98,7 @@ def _must_unroll(cx: Context, node: ast.AST) -> bool:
     return isinstance(cx.frame, GeneratorFrame) and cx.frame.unrolls and suspends(node)
 
 
-def run_for(cx: Context, node: ast.For, run: loops.Run) -> None:
+def run_for(cx: Context, node: ast.For) -> None:
     iterable, frame = evaluate(cx, node.iter), cx.frame
     targets = frozenset((frame, name) for name in bound_by(node.target))
     unset: list[Variable] = []  # a generator may give no item, so reading these afterwards needs a check
@@ -114,13 +114,13 @@ def run_for(cx: Context, node: ast.For, run: loops.Run) -> None:
     def whole_loop(on_break: Junction) -> None:
         def turn(on_continue: Junction, item: Value) -> None:
             assign(cx, node.target, item)
-            loops.run_body(cx, node, LoopExits(on_break, on_continue), run)
+            loops.run_body(cx, node, LoopExits(on_break, on_continue))
 
         iterate(cx, iterable, Consumer(turn, targets, _must_unroll(cx, node)))
         for variable in unset:
             if cx.variables.get(variable) is ABSENT:
                 del cx.variables[variable]
-        run(cx, node.orelse)
+        cx.run(node.orelse)
 
     scope(cx, whole_loop)
 
@@ -135,27 +135,25 @@ def _asks_for_more(definition: Definition, items: ast.expr) -> bool:
     return False
 
 
-def run_while(cx: Context, node: ast.While, run: loops.Run) -> None:
+def run_while(cx: Context, node: ast.While) -> None:
     def turns(on_break: Junction, finished: Junction) -> None:
         def turn(on_continue: Junction, _: Value) -> None:
             if not isinstance(goes_on := condition(cx, node.test), Constant):
                 cx.enter(node.test)
                 raise _unknown_count("this condition must be a constant, as the number of items must")
-            branch(
-                cx, goes_on, lambda: loops.run_body(cx, node, LoopExits(on_break, on_continue), run), finished.arrive
-            )
+            branch(cx, goes_on, lambda: loops.run_body(cx, node, LoopExits(on_break, on_continue)), finished.arrive)
 
         loops.unroll(cx, [NONE] * (MOST_ITEMS + 1), turn)
         raise _unknown_count(f"cannot unroll this loop: it has not ended after {MOST_ITEMS:,} turns")
 
     def whole_loop(on_break: Junction) -> None:
         scope(cx, lambda finished: turns(on_break, finished))
-        run(cx, node.orelse)
+        cx.run(node.orelse)
 
     if _must_unroll(cx, node):
         scope(cx, whole_loop)
     else:
-        loops.run_while(cx, node, run)
+        loops.run_while(cx, node)
 
 
 def _unknown_count(message: str = "the number of items must be a constant here") -> CompileError:

@@ -37,36 +37,33 @@ from rutile.language.numbers import PY_BOOL, PY_INT
 _MOST_PASSES = 100
 
 
-Run = Callable[[Context, Sequence[ast.stmt]], None]
-"""Runs statements. It is passed in, because `statements.py` imports this module."""
-
 Turn = Callable[[Junction, Value], None]
 """A loop's body. It is given the junction for `continue`, and the item."""
 
 
-def run_while(cx: Context, node: ast.While, run: Run) -> None:
+def run_while(cx: Context, node: ast.While) -> None:
     def whole_loop(on_break: Junction) -> None:
         op = ops.Loop(span=cx.builder.span)
         finished = Junction(cx, op)
 
         def turn(on_continue: Junction) -> None:
             branch(cx, condition(cx, node.test), lambda: None, finished.arrive)
-            run_body(cx, node, LoopExits(on_break, on_continue), run)
+            run_body(cx, node, LoopExits(on_break, on_continue))
 
         again, templates = _find_carried(cx, op, turn)
         again.jump(ops.Continue, templates)
         cx.builder.append(op)
         finished.close()
-        run(cx, node.orelse)
+        cx.run(node.orelse)
 
     scope(cx, whole_loop)
 
 
-def run_body(cx: Context, node: ast.For | ast.While, exits: LoopExits, run: Run) -> None:
+def run_body(cx: Context, node: ast.For | ast.While, exits: LoopExits) -> None:
     loops = cx.frame.loops
     loops.append(exits)
     try:
-        run(cx, node.body)
+        cx.run(node.body)
     finally:
         loops.pop()
 
