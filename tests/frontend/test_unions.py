@@ -262,3 +262,8 @@ def test_the_class_that_a_number_had_before_branches_met_is_not_guessed():
     assert "`int` became `float`" in str(refusal(by_class, f32([1])))
     assert "`bool` became `int`" in str(refusal(by_identity, f32([1])))
     assert_like_python(lambda a: isinstance(1 if a else 2.5, int | float), VALUES)
+    assert_like_python(lambda a: isinstance(float(1 if a else 2.5), int), VALUES)
+
+
+def test_operands_whose_truth_alone_is_wanted_need_no_common_type():
+    assert_like_python(lambda a, b: bool(a and b), i32([-1, 0]), rt.u64([0, 2**63]))

@@ -37,6 +37,19 @@ class Affine:
         return x * self.scale + self.shift.total
 
 
+class Lookup:
+    OFFSET = 1
+
+    def __init__(self, k):
+        self.k, self.table = k, np.arange(k + 3.0)
+
+    def scaled(self, x):
+        return x * self.k
+
+    def __call__(self, x):
+        return self.scaled(self.table[int(x)]) + self.OFFSET + hasattr(self, "table")
+
+
 def affine(x, scale, *, shift):
     return x * scale + shift
 
@@ -54,6 +67,7 @@ MAKERS = {
     "function": nested,
     "partial": lambda k: functools.partial(affine, scale=k, shift=f32(k)),
     "record": lambda k: Affine(k, Vec(k, 1)),
+    "object": Lookup,
     "method": lambda k: Affine(k, Vec(k, 1)).__call__,
 }
 

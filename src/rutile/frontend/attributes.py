@@ -15,6 +15,7 @@ from rutile.frontend import elements, indexing, members, protocols
 from rutile.frontend.arithmetic import complex_parts
 from rutile.frontend.casts import type_of
 from rutile.frontend.context import Context
+from rutile.frontend.functors import Functor
 from rutile.frontend.host import MISSING, HostRecord
 from rutile.frontend.names import cuda_spelling
 from rutile.frontend.unions import dispatch
@@ -127,7 +128,8 @@ def has_attribute(cx: Context, value: Value, name: str) -> bool:
         raise CompileError(
             f"a kernel cannot tell which attributes {value} has", help="test its class with `isinstance`"
         )
-    return bool((record_class(value) and name in field_names(cls)) or protocols.class_member(cx, cls, name))
+    own = value.attributes if isinstance(value, Functor) else field_names(cls) if record_class(value) else ()
+    return name in own or bool(protocols.class_member(cx, cls, name))
 
 
 def locate(cx: Context, value: Value, name: str) -> Value:
@@ -151,6 +153,10 @@ def _locate(cx: Context, value: Value, name: str) -> Value:
         return Method(Constant(tuples.METHODS[name]), (Tuple(value.items),))
     if cls := record_class(value):
         return _of_record(cx, value, cls, name)
+    if isinstance(value, Functor) and (
+        found := value.attributes.get(name) or _of_class(cx, value, value.python_class, name)
+    ):
+        return found
     if isinstance(value, Member) and (found := _of_member(cx, value, name)):
         return found
     if isinstance(value, Constant) and enum_class(value) and not _is_from_int(value, name):
@@ -172,7 +178,7 @@ def _of_record(cx: Context, value: Value, cls: type, name: str) -> Value:
     elif _is_field(cls, name):
         found = value.parts[field_names(cls).index(name)]
     else:
-        found = Constant(cls) if name == "__class__" else _of_class(cx, value, cls, name)
+        found = _of_class(cx, value, cls, name)
     if found:
         return found
     known = [*field_names(cls), *(member for member in dir(cls) if not member.startswith("_"))]
@@ -182,6 +188,8 @@ def _of_record(cx: Context, value: Value, cls: type, name: str) -> Value:
 
 def _of_class(cx: Context, value: Value, cls: type, name: str, after: type | None = None) -> Value | None:
     """What an instance gets from its class. `value` is the class itself in a class method."""
+    if name == "__class__" and not after:
+        return Constant(cls)
     found = protocols.class_member(cx, cls, name, after)
     member = found and host_object(found)
     if isinstance(member, FunctionType):

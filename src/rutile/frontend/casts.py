@@ -1,5 +1,6 @@
 """Turns front-end values into numbers of a given type, and into IR values."""
 
+from dataclasses import replace
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
@@ -96,6 +97,8 @@ def cast(builder: Builder, value: Value, type: NumberType) -> Value:
         return Constant(integer)
     if isinstance(value, Member) and value.number_type:
         value = value.code
+    if isinstance(value, Number) and value.merged:  # after a conversion its class is certain
+        value = replace(value, merged=())
     return value if value.number_type is type else number(type, *machine_parts(builder, value, type))
 
 

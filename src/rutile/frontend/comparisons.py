@@ -12,6 +12,7 @@ from rutile.frontend import mappings, members, protocols, records
 from rutile.frontend.arithmetic import AND, as_operand, binary, operand_types, working_type
 from rutile.frontend.casts import cast, code_of, known_integer, machine, machine_parts, type_of
 from rutile.frontend.context import Context
+from rutile.frontend.functors import Functor
 from rutile.frontend.unions import dispatch, dispatch_pair
 from rutile.frontend.values import (
     FALSE,
@@ -71,7 +72,7 @@ def truth(cx: Context, value: Value) -> Value:
         return Constant(bool(value.items))
     if isinstance(value, Range):
         return truth(cx, cx.call(sequences.range_length, *value.parts))
-    if isinstance(value, Closure | Method | Record):
+    if isinstance(value, Closure | Method | Record | Functor):
         return TRUE
     if isinstance(value, Constant) and _is_inert(value):
         return Constant(bool(value.object))
@@ -111,6 +112,8 @@ def identical(cx: Context, a: Value, b: Value) -> Value:
 
 
 def _may_be_one_function(passed: Value, other: Value) -> bool:
+    if isinstance(passed, Functor):
+        return type(host_object(other)) is passed.python_class
     is_from_host = isinstance(passed, Closure) and passed.frame.is_on_host
     return is_from_host and getattr(host_object(other), "__code__", None) is passed.frame.function.__code__  # type: ignore[attr-defined]
 

@@ -38,6 +38,7 @@ from rutile.frontend.values import (
     Union,
     Value,
     View,
+    host_object,
 )
 from rutile.ir import ops
 from rutile.language.declare import is_primitive
@@ -190,6 +191,13 @@ def _compare_pair(cx: Context, op: ast.cmpop, a: Value, b: Value) -> Value:
 
 def _call(cx: Context, node: ast.Call) -> Value:
     callee = evaluate(cx, node.func)
+    if (
+        host_object(callee) is bool
+        and len(node.args) == 1
+        and isinstance(node.args[0], ast.BoolOp)
+        and not node.keywords
+    ):
+        return condition(cx, node.args[0])
     # A primitive hands none of its arguments back, and `atomic.add(x, -1, v)` should mean what `x[-1]` does.
     each = subscript_index if isinstance(callee, Constant) and is_primitive(callee.object) else evaluate
 

@@ -10,6 +10,7 @@ import numpy as np
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend.casts import cast, type_of
 from rutile.frontend.context import Context
+from rutile.frontend.functors import Functor
 from rutile.frontend.host import MISSING
 from rutile.frontend.keywords import Keywords
 from rutile.frontend.values import (
@@ -50,7 +51,7 @@ def class_of(value: Value) -> type:
     """`type(value)`."""
     if isinstance(value, Constant):
         return type(value.object)
-    if isinstance(value, Tuple | Record | Member):
+    if isinstance(value, Tuple | Record | Member | Functor):
         return value.python_class
     return next((cls for kind, cls in _CLASSES.items() if isinstance(value, kind)), None) or type_of(value).python_class
 
@@ -95,7 +96,7 @@ def user_class(value: Value) -> type | None:
     """The class of a value whose operators may be written in Python."""
     if isinstance(value, Constant) and not value.number_type and not isinstance(value.object, type):
         return type(value.object)
-    return record_class(value) or enum_class(value)
+    return value.python_class if isinstance(value, Functor) else record_class(value) or enum_class(value)
 
 
 def own_method(cx: Context, value: Value, name: str) -> Value | None:

@@ -21,10 +21,11 @@ class ArraySpec(NamedTuple):
 
 
 class RecordSpec(NamedTuple):
-    """A record, a tuple or a list."""
+    """A record, a tuple, a list, or a callable object."""
 
     python_class: type
     items: tuple[Spec, ...]
+    attributes: tuple[str, ...] | None = None  # for a callable object, the name of each item
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,25 @@ def spec_of(name: str, value: Any, arguments: Arguments, within: Sequence[object
     elif (records.is_record(value) and not records.hidden_state(value)) or (cls in (tuple, list) and _is_short(value)):
         fields = records.fields_of(value)
         return RecordSpec(cls, each(records.suffixes(cls, len(fields)), fields))
+    elif callable(value) and _is_functor_class(cls) and _is_short(list(vars(value).values())):
+        held = vars(value)
+        return RecordSpec(cls, each([f".{attribute}" for attribute in held], list(held.values())), tuple(held))
     return constant(value)
+
+
+def _is_functor_class(cls: type) -> bool:
+    """Whether an instance is no more than its attributes, and the class no more than methods and constants."""
+    members = {name: member for base in reversed(cls.__mro__[:-1]) for name, member in vars(base).items()}
+    call = members.get("__call__")
+    if not isinstance(call, FunctionType) or is_library(call) or not members.pop("__dict__", None):
+        return False
+    members.pop("__weakref__", None)
+    descriptors = (member for member in members.values() if hasattr(type(member), "__get__"))
+    return (
+        not records.is_record_class(cls)
+        and members.keys().isdisjoint(("__getattr__", "__getattribute__", "__new__"))
+        and all(isinstance(member, FunctionType | staticmethod | classmethod) for member in descriptors)
+    )
 
 
 def _is_plain(function: FunctionType) -> bool:
