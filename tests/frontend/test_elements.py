@@ -172,3 +172,14 @@ def test_a_store_of_either_of_two_kinds_and_a_field_with_two_axes():
     points, grids = np.zeros(1, rt.dtype(Vec)), np.zeros(1, [("m", f32, (2, 2))])
     run_once(kernel, points, grids)
     assert (points.tolist(), grids["m"].tolist()) == ([(3, 4)], [[[0, 5], [0, 0]]])
+
+
+def test_the_axes_of_a_field_are_not_joined_to_those_of_the_array():
+    def rank(a):
+        a[0]["v"][0] = a["v"].ndim
+
+    def index(a):
+        a["v"][0, 1] = 1
+
+    for kernel in rank, index:
+        assert "does not join their axes" in str(refusal(kernel, np.zeros(1, [("v", i32, (3,))])))

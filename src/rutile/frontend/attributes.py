@@ -233,6 +233,7 @@ def _of_member(cx: Context, member: Member, name: str) -> Value | None:
 def _of_built_in(cx: Context, value: Value, name: str) -> Value:
     attributes: _Attributes = {}
     if isinstance(value, View):
+        elements.check_axes_are_its_own(value)
         attributes = _OF_VIEWS
     elif isinstance(value, Range | Slice):
         attributes = _OF_RANGES

@@ -24,6 +24,15 @@ def member(view: View, position: int) -> View:
     return replace(view, dtype=view.dtype.members[position], field=view.field + view.dtype.first_field(position))
 
 
+def check_axes_are_its_own(view: View) -> None:
+    """NumPy adds the axes of a field that is an array to those of a view of it."""
+    if view.axes and isinstance(view.dtype, RecordType) and not view.dtype.names:
+        raise CompileError(
+            "this is a view of a field that is itself an array, and a kernel does not join their axes",
+            help='pick the element first, as in `a[i]["field"][k]`',
+        )
+
+
 def is_place(value: Value) -> bool:
     return any(isinstance(choice, Place) for _, choice in choices_of(value))
 

@@ -226,6 +226,8 @@ def _one_for_each_axis(view: View, index: Value) -> list[Value]:
     split = ellipses[0] if ellipses else len(items)
     before, after = items[:split], items[split + 1 :]
     spare = len(view.axes) - len(before) - len(after)
+    if spare < 0 or ellipses:
+        elements.check_axes_are_its_own(view)
     if spare < 0:
         raise view.wrong_rank(f"too many indices: {len(view.axes) - spare} for a {len(view.axes)}-D array")
     return [*before, *[_EVERYTHING] * spare, *after]
