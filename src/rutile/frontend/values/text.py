@@ -1,0 +1,49 @@
+"""Text with numbers in it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from rutile.frontend.values.leaves import Value
+
+
+@dataclass(frozen=True, eq=False)
+class Formatted(Value):
+    """One `{value!conversion:spec}` of an f-string."""
+
+    value: Value
+    conversion: str  # "s", "r", "a", or empty
+    spec: Value  # a constant string, or an `FString`
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.value, self.spec
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return Formatted(parts[0], self.conversion, parts[1])
+
+    @property
+    def structure(self) -> Hashable:
+        return self.conversion, self.value.number_type, self.spec.kind
+
+
+@dataclass(frozen=True, eq=False)
+class FString(Value):
+    """Text that only the host can put together: constant strings and `Formatted` values."""
+
+    pieces: tuple[Value, ...]
+
+    @property
+    def parts(self) -> Sequence[Value]:
+        return self.pieces
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        return FString(tuple(parts))
+
+    @property
+    def structure(self) -> Hashable:
+        return tuple(piece.kind for piece in self.pieces)
+
+    def __str__(self) -> str:
+        return "an f-string"
