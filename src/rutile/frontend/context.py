@@ -22,7 +22,7 @@ from rutile.ir.ops import Dim3, Waiver
 if TYPE_CHECKING:
     from rutile.frontend.branches import Edge, Junction
 
-MOST_STEPS = 500_000
+MOST_STEPS = 250_000
 """How many statements and expressions may be evaluated, after inlining and unrolling."""
 
 

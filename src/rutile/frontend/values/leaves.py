@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import enum
+import functools
 import reprlib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ class Constant(Value):
 
     object: object
 
-    @property
+    @functools.cached_property
     def number_type(self) -> NumberType | None:
         return numbers.of_number(self.object)
 
