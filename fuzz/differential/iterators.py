@@ -81,12 +81,17 @@ def _function(w, result, *parameters):
         return f"lambda {', '.join(names)}: {w.expression(result) if result else w.condition()}"
 
 
+def _holds_a_view(type):
+    return isinstance(type, View) or (isinstance(type, Tuple) and any(map(_holds_a_view, type.items)))
+
+
 @rule(ITERABLES, 6, "itertools")
 def adapted(w):
     if w.fuel <= 0:
         return None
     w.fuel -= 10
     (text, item), other = _plain(w), w.number_type()
+    is_value = not _holds_a_view(item)  # no expression makes a view
 
     def zipped_with_any():
         second, second_item = _plain(w)
@@ -97,9 +102,9 @@ def adapted(w):
             lambda: (f"map({_function(w, other, item)}, {text})", other),
             lambda: (f"filter({_function(w, None, item)}, {text})", item),
             lambda: (f"itertools.{w.pick(['takewhile', 'dropwhile'])}({_function(w, None, item)}, {text})", item),
-            lambda: (f"itertools.accumulate({text}, {_function(w, item, item, item)})", item),
+            lambda: (f"itertools.accumulate({text}, {_function(w, item, item, item)})", item) if is_value else None,
             lambda: (f"itertools.islice({text}, {w.small(3)}, {w.small(6)}, {w.pick([1, 2])})", item),
-            lambda: (f"itertools.chain({text}, {generator_expression(w, item)})", item),
+            lambda: (f"itertools.chain({text}, {generator_expression(w, item)})", item) if is_value else None,
             lambda: (f"itertools.pairwise({text})", Tuple((item, item))),
             lambda: (f"zip({text}, itertools.count({w.small(9)}, 2))", Tuple((item, int))),
             zipped_with_any,

@@ -351,3 +351,12 @@ def test_constants_that_would_outgrow_64_bits_wrap_in_a_loop():
         return alone, pair[1]
 
     assert on_device(square, np.array([1]), like=np.zeros((1, 2), np.int64)).tolist() == [[2**41 + 1] * 2]
+
+
+def test_the_variable_of_a_loop_that_always_breaks():
+    def first(a):
+        for k in range(2, 5):  # noqa: B007
+            break
+        return k + a
+
+    assert_like_python(first, [1])

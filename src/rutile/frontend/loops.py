@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend import merge
-from rutile.frontend.branches import Junction, branch, scope, unify_variable
+from rutile.frontend.branches import Junction, branch, scope, unify_variable, unreachable
 from rutile.frontend.casts import known_integer, machine
 from rutile.frontend.context import Context, Frame, LoopExits, Templates
 from rutile.frontend.expressions import condition
@@ -104,6 +104,8 @@ def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) ->
     supply = merge.defining(op.results)
     cx.variables = _filled(before, templates, supply)
     cx.facts = facts
+    if always_runs and not again.edges:  # every path leaves in the first turn
+        unreachable(cx)
     for variable in templates if always_runs else ():
         cx.facts = both(cx.facts, _left_behind(cx.variables[variable], variable, again))
 
