@@ -357,6 +357,10 @@ def test_the_variable_of_a_loop_that_always_breaks():
     def first(a):
         for k in range(2, 5):  # noqa: B007
             break
-        return k + a
+        for j in range(k, a):  # noqa: B007
+            break
+        return k + j
 
-    assert_like_python(first, [1])
+    assert_like_python(first, [3])
+    with pytest.raises(UnboundLocalError):
+        on_device(first, np.array([2]), like=np.array([0]))

@@ -101,7 +101,8 @@ def math(target: Target, op: ops.Math, operands: Sequence[Operand]) -> Operand:
         return code.let(type, f"fneg {operands[0]}")
     if op.name not in _LLVM_INTRINSICS:
         name = target.library_function(op.name, scalar)
-        return code.call_external(type, name, operands, "nounwind willreturn memory(none)")
+        # As a built-in, `fmod` of a finite number by one that is not 0 is taken never to be NaN, even for a NaN.
+        return code.call_external(type, name, operands, "nobuiltin nounwind willreturn memory(none)")
     name = f"@llvm.{op.name}.{scalar}"
     code.module.add(f"declare {type} {name}({', '.join([type] * len(operands))})")
     return code.let(type, f"call {target.float_flags}{type} {name}({', '.join(map(str, operands))})")

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend import merge
-from rutile.frontend.branches import Junction, branch, scope, unify_variable, unreachable
+from rutile.frontend.branches import Edge, Junction, branch, scope, unify_variable, unreachable
 from rutile.frontend.casts import known_integer, machine
 from rutile.frontend.context import Context, Frame, LoopExits, Templates
 from rutile.frontend.expressions import condition
@@ -89,10 +89,13 @@ def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) ->
         op.regions[0].parameters.insert(0, counter)
         turn(on_continue, Number(PY_INT, (counter,)))
 
+    earlier_arrivals = len(cx.arrivals)
     again, templates = _find_carried(cx, op, counted_turn)
     start, stop, step = (known_integer(bound) for bound in span.parts)
     always_runs = start is not None and stop is not None and bool(step and range(start, stop, step))
     survivors = _set_by_the_loop(targets, always_runs, again, before, templates)
+    if not again.edges:
+        survivors = _unset_unless_left(targets, before, [edges[-1] for edges in cx.arrivals[earlier_arrivals:]], again)
     for template in survivors.values():
         merge.fill(template, merge.defining(op.regions[0].parameters))
     op.operands += [merge.zero(parameter.type) for parameter in ops.carried(op)[len(ops.initial(op)) :]]
@@ -137,6 +140,20 @@ def _set_by_the_loop(
             is_usable = not isinstance(template, Unusable | IfSet)
             survivors[variable] = IfSet(template, merge.BlankNumber(PY_BOOL, ())) if is_usable else UNSET
     return survivors
+
+
+def _unset_unless_left(
+    targets: frozenset[Variable], before: Variables, edges: Sequence[Edge], again: Junction
+) -> Templates:
+    """For a loop that every path leaves in its first turn: its targets, in the form that those paths give them."""
+    forms = {
+        variable: edge.get(variable, UNSET) for edge in edges for variable in targets if variable in edge.variables
+    }
+    return {
+        variable: IfSet(unify_variable([form], again.floor, again.target), merge.BlankNumber(PY_BOOL, ()))
+        for variable, form in forms.items()
+        if variable not in before and not isinstance(form, Unusable | IfSet)
+    }
 
 
 def _find_carried(cx: Context, op: ops.Op, turn: Callable[[Junction], None]) -> tuple[Junction, Templates]:
