@@ -66,6 +66,9 @@ def compare(program, counts=None, assemble=False):
                 return Difference("invalid program", traceback.format_exc(-2))
             return _difference(module, columns, outcomes, counts, assemble)
         except rt.Error as error:
+            if isinstance(error, rt.CompileError) and re.search("the (proof|kernel) is too large", error.args[0]):
+                counts["programs past a stated limit on size"] += 1
+                return None
             headline = "" if isinstance(error, rt.KernelFault) else re.sub(r"\d+", "", str(error).splitlines()[0])
             return Difference(f"{type(error).__name__} {headline}".strip(), str(error))
         except Exception as error:
