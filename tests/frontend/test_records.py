@@ -156,7 +156,16 @@ class Config:
         return Vec(float(np.sign([self.scale])[0]), 0.0)
 
 
-CONFIG = Config(2.0)
+@dataclass
+class Count:
+    value: int
+
+    @property
+    def inverse(self):
+        return 1 // self.value
+
+
+CONFIG, NOTHING = Config(2.0), Count(0)
 
 
 def test_a_global_record_recompiles_only_for_what_is_read(compilations, monkeypatch):
@@ -176,6 +185,15 @@ def test_a_global_record_recompiles_only_for_what_is_read(compilations, monkeypa
     assert result() == (-5, 2)
     monkeypatch.setitem(globals(), "CONFIG", Config(5.0))
     assert result() == (6, 3)
+
+
+def test_a_property_of_a_global_that_raises_does_so_only_if_it_is_reached():
+    def inverse(a):
+        return NOTHING.inverse if a > 5 else 0
+
+    assert_like_python(inverse, INTEGERS[:2])
+    with pytest.raises(ZeroDivisionError):
+        on_device(inverse, INTEGERS, like=INTEGERS)
 
 
 def test_a_replaced_method_recompiles(monkeypatch):

@@ -17,12 +17,12 @@ def binary(target: Target, op: ops.Binary, a: Operand, b: Operand) -> Operand:
     if scalar.is_float:
         return code.binary(f"f{op.kind} {target.float_flags}".rstrip(), a, b)
     if op.kind in ("shl", "shr"):
-        in_range = code.compare("ult", b, scalar.bits)
-        if op.kind == "shr" and scalar.is_signed:
-            return code.binary("ashr", a, code.select(in_range, b, Operand(b.type, str(scalar.bits - 1))))
-        # Not `in_range ? a << b : 0`, which LLVM makes one PTX shift, though that reads only 32 bits of the count.
-        kept, count = code.select(in_range, a, Operand(a.type, "0")), code.binary("and", b, scalar.bits - 1)
-        return code.binary("shl" if op.kind == "shl" else "lshr", kept, count)
+        # Every count is masked. Given a choice of counts or of results, LLVM makes one PTX shift of it, though that
+        # reads only 32 bits of the count.
+        name = "shl" if op.kind == "shl" else "ashr" if scalar.is_signed else "lshr"
+        shifted_out = code.binary("ashr", a, scalar.bits - 1) if name == "ashr" else Operand(a.type, "0")
+        kept = code.select(code.compare("ult", b, scalar.bits), a, shifted_out)
+        return code.binary(name, kept, code.binary("and", b, scalar.bits - 1))
     if op.kind in ("floordiv", "mod"):
         divisor = op.operands[1]
         if isinstance(divisor, Const) and divisor.literal > 0 and (known := int(divisor.literal)).bit_count() == 1:
@@ -54,6 +54,14 @@ def _floor_divide(code: Function, scalar: Scalar, a: Operand, b: Operand) -> tup
 def compare(target: Target, op: ops.Compare, a: Operand, b: Operand) -> Operand:
     scalar = op.operands[0].scalar_type
     if scalar.is_float:
+        if op.kind not in ("eq", "ne") and not any(isinstance(side, Const) and side.literal for side in op.operands):
+            # LLVM would take `x if x < 0 else 0.0` for a minimum, and give -0.0 for -0.0. A fence is no instruction.
+            a, b = (
+                number
+                if isinstance(side, Const)
+                else target.code.call_external(a.type, f"llvm.arithmetic.fence.{scalar}", [number])
+                for number, side in zip((a, b), op.operands, strict=True)
+            )
         return target.code.let("i1", f"fcmp {'u' if op.kind == 'ne' else 'o'}{op.kind} {a}, {b.name}")
     sign = "" if op.kind in ("eq", "ne") else "s" if scalar.is_signed else "u"
     return target.code.compare("ult" if op.kind == "within" else sign + op.kind, a, b)

@@ -3,23 +3,18 @@
 import ctypes
 import functools
 import itertools
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import llvmlite.binding as llvm
 
-from rutile.codegen import nvidia
+from rutile.codegen import nvidia, ptx_repairs
 from rutile.codegen.architectures import Architecture
 from rutile.codegen.gpu import GpuModule
 from rutile.codegen.host import HostModule
 
 _NVPTX = "nvptx64-nvidia-cuda"
-
-# CUDA 13.0's ptxas does not wrap these, so that `-i16(-32768)` would widen to 32768.
-_SIGN_CHANGE_IN_16_BITS = re.compile(r"^\t(abs|neg)\.s16 \t(%rs\d+), (%rs\d+);$", re.MULTILINE)
-_IN_32_BITS = r"\t{ .reg .b32 wide; cvt.s32.s16 wide, \3; \1.s32 wide, wide; cvt.u16.u32 \2, wide; }"
 
 _library_numbers = itertools.count()
 
@@ -95,7 +90,7 @@ def to_ptx(generated: GpuModule, architecture: Architecture) -> tuple[str, str]:
         if generated.branches_on_tags:
             _thread_jumps(module)
         _optimize(module, machine, 3)
-        return str(module), _SIGN_CHANGE_IN_16_BITS.sub(_IN_32_BITS, machine.emit_assembly(module))
+        return str(module), ptx_repairs.repaired(machine.emit_assembly(module))
 
 
 def _link_libdevice(module: Any, context: Any, kernel_symbol: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rutile.codegen import arithmetic, printing, shared_memory, signed_zeros
+from rutile.codegen import arithmetic, printing, shared_memory
 from rutile.codegen.faults import Faults
 from rutile.codegen.long_kernels import Rations
 from rutile.codegen.target import Target, size_in_bytes
@@ -26,7 +26,6 @@ class Lowering:
         self.declarations = [str(parameter) for parameter in self.parameters]
         self._values: dict[Value, Parts] = {}
         self._slots: dict[Value, Parts] = {}
-        self._may_lose_sign = signed_zeros.at_risk(self._kernel)
         self._labels: dict[tuple[type[ops.Jump], ops.Op], str] = {}
         self._origins, self._written = analysis.Origins(self._kernel), set(analysis.writes(self._kernel))
         if target.has_inline_ptx:  # which may have been given an address
@@ -138,8 +137,7 @@ class Lowering:
             case ops.Compare():
                 return arithmetic.compare(target, op, *operands)
             case ops.Convert():
-                value = signed_zeros.fenced(code, operands[0]) if op.operands[0] in self._may_lose_sign else operands[0]
-                return arithmetic.convert(target, value, op.operands[0].scalar_type, op.results[0].scalar_type)
+                return arithmetic.convert(target, operands[0], op.operands[0].scalar_type, op.results[0].scalar_type)
             case ops.Bitcast():
                 return target.bitcast(operands[0], op.results[0].scalar_type)
             case ops.Math():

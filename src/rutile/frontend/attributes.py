@@ -174,7 +174,12 @@ def _is_field(cls: type, name: str) -> bool:
 
 def _of_record(cx: Context, value: Value, cls: type, name: str) -> Value:
     if isinstance(value, HostRecord):
-        found = _on_the_host(name, lambda: value.attribute(name))
+        try:
+            found = _on_the_host(name, lambda: value.attribute(name))
+        except CompileError:
+            if not isinstance(getattr(cls, name, None), property):
+                raise
+            found = _of_class(cx, value, cls, name)  # inlined, it raises only if it is reached
     elif _is_field(cls, name):
         found = value.parts[field_names(cls).index(name)]
     else:

@@ -1,0 +1,28 @@
+import re
+
+import numpy as np
+import pytest
+
+import rutile as rt
+from rutile import i16, i32, i64, thread
+
+
+@rt.kernel(block=2)
+def change_signs(x, out):
+    i = thread.index_1d()
+    out[i] = abs(x[i]), -x[i], abs(x[i]) < 0, abs(x[i]) % 99
+
+
+@pytest.mark.parametrize("dtype", [i16, i32, i64])
+def test_the_least_integer_keeps_its_sign(dtype):
+    least, out = np.iinfo(dtype).min, np.zeros((2, 4), i64)
+    change_signs[1](np.array([least, -5], dtype), out)
+    assert out.tolist() == [[least, least, 1, least % 99], [5, 5, 0, 5]]
+
+
+@pytest.mark.usefixtures("assembler")
+@pytest.mark.parametrize("dtype", [i16, i32, i64])
+def test_no_such_instruction_is_left(dtype):
+    ptx = change_signs[1].compile(np.zeros(2, dtype), np.zeros((2, 4), i64)).ptx
+    assert re.search(r"\.reg \.b\d+ (wide|sign);", ptx)
+    assert not re.search(r"(abs\.s\d+|neg\.s16)\s+%", ptx)
