@@ -18,7 +18,7 @@ from importlib import resources
 
 from rutile.codegen import abi
 from rutile.codegen.host_thread import READY, SCRATCH, SCRATCH_ALIGNMENT, WAITS_FOR_GRID, HostThread
-from rutile.codegen.long_kernels import is_long
+from rutile.codegen.long_kernels import host_level
 from rutile.codegen.lowering import Lowering
 from rutile.codegen.writer import Function, Operand, i64
 from rutile.ir import ops
@@ -54,7 +54,7 @@ def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> H
     target.finish_thread(lowering)
     _Driver(target, lowering).define()
     runtime = resources.files(__package__).joinpath("host_runtime.ll").read_text(encoding="utf-8")
-    level = 2 if not is_long(kernel) else 0 if target.is_coroutine else 1
+    level = host_level(kernel, target.is_coroutine)
     return HostModule(f"{target.module}{runtime}", target.sites, target.print_sites, level)
 
 

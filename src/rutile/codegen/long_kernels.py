@@ -17,13 +17,15 @@ _MOST_OPTIMISED_WEIGHT = 3000
 _WEIGHT_OF_A_LOOP, _WEIGHT_OF_A_WAIT = 75, 20
 
 
-def is_long(kernel: ops.Kernel) -> bool:
-    """Whether the host should skip the passes that are worse than linear."""
+def host_level(kernel: ops.Kernel, is_coroutine: bool) -> int:
+    """How hard to optimise for the host, as in `-O2`. Only level 0 takes linear time."""
     weight = 0
     for op in kernel.body.walk():
         is_loop, waits = isinstance(op, ops.Loop | ops.For), bool(op.effects & ops.Effect.CONVERGENT)
         weight += 1 + _WEIGHT_OF_A_LOOP * is_loop + _WEIGHT_OF_A_WAIT * waits
-    return weight > _MOST_OPTIMISED_WEIGHT
+    if weight <= _MOST_OPTIMISED_WEIGHT:
+        return 2
+    return 0 if is_coroutine or weight > 4 * _MOST_OPTIMISED_WEIGHT else 1
 
 
 class Rations:
