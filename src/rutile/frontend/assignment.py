@@ -62,15 +62,20 @@ def _field(cx: Context, target: ast.expr) -> Value:
     raise CompileError("a kernel can assign to an attribute only as `array[i].field = value`", help=FIELD_HELP)
 
 
+def one_for_each(items: Sequence[Value], count: int, star: int | None) -> Sequence[Value] | None:
+    """The items for so many targets, of which the one at `star` takes a list of the rest. None if they do not fit."""
+    if star is None:
+        return items if len(items) == count else None
+    end = star + len(items) - count + 1
+    return [*items[:star], Tuple(tuple(items[star:end]), list), *items[end:]] if end >= star else None
+
+
 def _unpack(cx: Context, targets: Sequence[ast.expr], value: Value) -> None:
     star = next((position for position, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
-    items = list(items_of(cx, value, len(targets) if star is None else None))
-    if len(items) != len(targets) if star is None else len(items) < len(targets) - 1:
-        message = f"cannot unpack {len(items)} values into {len(targets)} variables"
+    given = items_of(cx, value, len(targets) if star is None else None)
+    if (items := one_for_each(given, len(targets), star)) is None:
+        message = f"cannot unpack {len(given)} values into {len(targets)} variables"
         array = value.shape_of if isinstance(value, Tuple) else None
         raise array.wrong_rank(message) if array else CompileError(message)
-    if star is not None:
-        rest = slice(star, star + len(items) - len(targets) + 1)
-        items[rest] = [Tuple(tuple(items[rest]), list)]
     for target, item in zip(targets, items, strict=True):
         assign(cx, target.value if isinstance(target, ast.Starred) else target, item)

@@ -1,7 +1,7 @@
 """Builds structured control flow, and merges variables where its paths meet."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
@@ -60,16 +60,16 @@ class Junction:
             except Diverged:
                 cx.restore(place)
 
-    def changed(self) -> Iterator[tuple[Variable, list[Value]]]:
-        """Each variable that is set on every edge and was assigned on some, with its values."""
-        for variable in self._touched():
+    def changed(self, touched: Iterable[Variable]) -> Iterator[tuple[Variable, list[Value]]]:
+        """Each of the `touched()` variables that is set on every edge, with its values."""
+        for variable in touched:
             if all(variable in edge.variables for edge in self.edges):
                 yield variable, [edge.get(variable, NONE) for edge in self.edges]
 
-    def _captured(self) -> Templates:
+    def _captured(self, touched: Iterable[Variable]) -> Templates:
         """The variables of calls that only some paths have made. Only those paths hold the closures that read them."""
         templates: Templates = {}
-        for variable in self._touched():
+        for variable in touched:
             frame = variable[0]
             is_done_here = frame.returns.floor > self.floor and not (frame.consumer or frame.is_library)
             if frame.outlives_call and is_done_here and variable[1] in frame.definition.local_names:
@@ -79,7 +79,8 @@ class Junction:
                     templates[variable] = merge.valid_only_if_supplied(template)
         return templates
 
-    def _touched(self) -> dict[Variable, None]:
+    def touched(self) -> dict[Variable, None]:
+        """The variables that some edge has assigned or deleted."""
         paths = itertools.pairwise([self._before, *(edge.variables for edge in self.edges)])
         return {variable: None for earlier, later in paths for variable in later.differences(earlier)}
 
@@ -87,8 +88,11 @@ class Junction:
         """Ends every edge with a `Leave`, and goes on after the target with the merged variables and value."""
         if not self.edges:
             raise Diverged
-        templates = {variable: unify_variable(values, self.floor, self.target) for variable, values in self.changed()}
-        templates |= self._captured()
+        touched = self.touched()
+        templates = {
+            variable: unify_variable(values, self.floor, self.target) for variable, values in self.changed(touched)
+        }
+        templates |= self._captured(touched)
         try:
             result = merge.unify([edge.value for edge in self.edges], self.floor)
         except merge.Mismatch as mismatch:
@@ -98,7 +102,7 @@ class Junction:
         self.jump(ops.Leave, templates, result)
         supply = merge.defining(self.target.results)
         variables = self.edges[0].variables.copy()
-        for variable in self._touched().keys() - templates.keys():
+        for variable in touched.keys() - templates.keys():
             variables.pop(variable, None)
         variables.update({variable: merge.fill(template, supply) for variable, template in templates.items()})
         self._cx.variables, self._cx.facts = variables, common([edge.facts for edge in self.edges])

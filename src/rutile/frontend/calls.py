@@ -17,6 +17,7 @@ from rutile.frontend.branches import Junction
 from rutile.frontend.builtins import BUILTINS, construct
 from rutile.frontend.casts import cast, machine
 from rutile.frontend.context import Context
+from rutile.frontend.keywords import bind
 from rutile.frontend.refusals import uncallable
 from rutile.frontend.unions import dispatch
 from rutile.frontend.values import Closure, Constant, Method, Union, Value, host_object
@@ -91,7 +92,7 @@ def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str,
 
 
 def _handle(handler: Callable[..., Value], name: str, args: Sequence[object], kwargs: Mapping[str, Value]) -> Value:
-    inlining.bind(name, _signature(handler), args, kwargs)
+    bind(name, _signature(handler), args, kwargs)
     return handler(*args, **kwargs)
 
 
@@ -117,7 +118,7 @@ def _call_now(cx: Context, callee: Value, function: Any, args: Sequence[Value], 
 
 def _intrinsic(cx: Context, function: FunctionType, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     types = {name: type for name, cls in function.__annotations__.items() if (type := numbers.of_class(cls))}
-    given = inlining.bind(function.__name__, _signature(function), args, kwargs).arguments
+    given = bind(function.__name__, _signature(function), args, kwargs).arguments
     arguments = {name: cast(cx.builder, value, types[name]) for name, value in given.items()}
     op = ops.Intrinsic(
         instruction=INSTRUCTIONS[function],

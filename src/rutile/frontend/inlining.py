@@ -7,14 +7,13 @@ from collections.abc import Mapping, Sequence
 from types import FunctionType
 
 from rutile.diagnostics.errors import CompileError
-from rutile.diagnostics.suggest import did_you_mean
 from rutile.frontend import generators, names, statements
 from rutile.frontend.advice import instead_of
 from rutile.frontend.branches import Junction, scope
 from rutile.frontend.context import Context, Frame
 from rutile.frontend.expressions import evaluate
 from rutile.frontend.host import MISSING, defaults_of
-from rutile.frontend.keywords import Keywords
+from rutile.frontend.keywords import Keywords, bind
 from rutile.frontend.refusals import uncallable, unsupported
 from rutile.frontend.source import Definition, find_definition
 from rutile.frontend.values import Closure, Constant, Tuple, Value
@@ -127,14 +126,3 @@ def _bind(
     if others := definition.node.args.kwarg:
         arguments[others.arg] = Keywords(arguments.get(others.arg, {}))
     return dict(arguments)
-
-
-def bind(
-    name: str, signature: inspect.Signature, args: Sequence[object], kwargs: Mapping[str, Value]
-) -> inspect.BoundArguments:
-    try:
-        return signature.bind(*args, **kwargs)
-    except TypeError as error:
-        unknown = next((keyword for keyword in kwargs if keyword not in signature.parameters), None)
-        help = did_you_mean(unknown, signature.parameters) if unknown else None
-        raise CompileError(f"wrong arguments for `{name}`: {error}", help=help) from None

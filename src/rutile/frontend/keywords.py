@@ -1,9 +1,11 @@
-"""What a `**` parameter holds. A kernel has no dicts, so it can only be passed on."""
+"""Binds a call's arguments to parameters. A kernel has no dicts, so a `**` parameter can only be passed on."""
 
+import inspect
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.suggest import did_you_mean
 from rutile.frontend.values import Value
 
 
@@ -34,3 +36,14 @@ def add_keywords(kwargs: dict[str, Value], name: str | None, value: Value) -> No
     if repeated := kwargs.keys() & more.keys():
         raise CompileError(f"the argument `{min(repeated)}` is given twice")
     kwargs.update(more)
+
+
+def bind(
+    name: str, signature: inspect.Signature, args: Sequence[object], kwargs: Mapping[str, Value]
+) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*args, **kwargs)
+    except TypeError as error:
+        unknown = next((keyword for keyword in kwargs if keyword not in signature.parameters), None)
+        help = did_you_mean(unknown, signature.parameters) if unknown else None
+        raise CompileError(f"wrong arguments for `{name}`: {error}", help=help) from None

@@ -93,8 +93,9 @@ def count(cx: Context, span: Range, targets: frozenset[Variable], turn: Turn) ->
     again, templates = _find_carried(cx, op, counted_turn)
     start, stop, step = (known_integer(bound) for bound in span.parts)
     always_runs = start is not None and stop is not None and bool(step and range(start, stop, step))
-    survivors = _set_by_the_loop(targets, always_runs, again, before, templates)
-    if not again.edges:
+    if again.edges:
+        survivors = _set_by_the_loop(targets, always_runs, again, before, templates)
+    else:
         survivors = _unset_unless_left(targets, before, [edges[-1] for edges in cx.arrivals[earlier_arrivals:]], again)
     for template in survivors.values():
         merge.fill(template, merge.defining(op.regions[0].parameters))
@@ -132,7 +133,7 @@ def _set_by_the_loop(
 ) -> Templates:
     """Templates for the variables that only the loop sets, and that can be read after it."""
     survivors: Templates = {}
-    for variable, values in again.changed() if again.edges else ():
+    for variable, values in again.changed(again.touched()):
         if always_runs and isinstance(carried.get(variable) or before.get(variable, UNSET), Unusable):
             survivors[variable] = unify_variable(values, again.floor, again.target)
         elif variable in targets and variable not in before:

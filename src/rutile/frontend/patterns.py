@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend import attributes, comparisons, mappings, protocols
+from rutile.frontend.assignment import one_for_each
 from rutile.frontend.branches import Junction, branch, scope
 from rutile.frontend.context import Context
 from rutile.frontend.expressions import evaluate, items_of
@@ -106,13 +107,9 @@ def _items(cx: Context, patterns: Sequence[ast.pattern], subject: Value, fail: F
     cls = protocols.class_of(subject)
     if not isinstance(subject, Tuple | Range) and (not issubclass(cls, Sequence) or issubclass(cls, str | bytes)):
         fail()
-    items = list(items_of(cx, subject))
     star = next((position for position, inner in enumerate(patterns) if isinstance(inner, ast.MatchStar)), None)
-    if len(items) != len(patterns) if star is None else len(items) < len(patterns) - 1:
+    if (items := one_for_each(items_of(cx, subject), len(patterns), star)) is None:
         fail()
-    if star is not None:
-        rest = slice(star, star + len(items) - len(patterns) + 1)
-        items[rest] = [Tuple(tuple(items[rest]), list)]
     return list(zip(patterns, items, strict=True))
 
 

@@ -14,6 +14,7 @@ from rutile.diagnostics.suggest import did_you_mean
 from rutile.frontend import protocols
 from rutile.frontend.context import Context
 from rutile.frontend.host import MISSING, defaults_of
+from rutile.frontend.keywords import bind
 from rutile.frontend.values import NONE, Constant, Record, Tuple, Value, View, host_object, record, record_class
 from rutile.language.prelude import sequences
 from rutile.language.records import field_names
@@ -30,12 +31,7 @@ def construct(cx: Context, cls: Any, args: Sequence[Value], kwargs: Mapping[str,
     if not protocols.is_generated(maker):
         raise CompileError(f"`{cls.__name__}` has no generated `__init__`", help="drop `init=False`")
     signature = inspect.signature(MethodType(maker, cls))
-    try:
-        given = dict(signature.bind(*args, **kwargs).arguments)
-    except TypeError as error:
-        unknown = next((keyword for keyword in kwargs if keyword not in signature.parameters), None)
-        help = did_you_mean(unknown, signature.parameters) if unknown else None
-        raise CompileError(f"wrong arguments for `{cls.__name__}`: {error}", help=help) from None
+    given = bind(cls.__name__, signature, args, kwargs).arguments
     names = field_names(cls)
     extras = [name for name in signature.parameters if name not in names]  # each an `InitVar`
     fields = [given.get(name) or _default(cx, cls, maker, name) for name in [*names, *extras]]

@@ -55,6 +55,7 @@ def converter_for(annotation: Any, *, constant: bool = False) -> Converter:
 def _array(declared: type, element: Any) -> Converter:
     is_generic = element is Any or isinstance(element, TypeVar) or bool(getattr(element, "__parameters__", ()))
     cls = typing.get_origin(element) or element
+    is_generic_record, is_index = is_generic and records.is_record_class(cls), declared in (Distinct, Ascending)
     try:
         wanted = None if is_generic else layouts.of_annotation(element)
     except layouts.BadLayout as error:
@@ -62,10 +63,9 @@ def _array(declared: type, element: Any) -> Converter:
 
     def convert(name: str, value: object, arguments: Arguments) -> Spec:
         spec = arguments.add_array(name, value, declared, wanted)
-        if is_generic and records.is_record_class(cls) and spec.dtype.python_class is not cls:
+        if is_generic_record and spec.dtype.python_class is not cls:
             raise LaunchError(f"`{name}` must be an array of {cls.__name__}, made with `rt.dtype`")
-        is_integer = isinstance(spec.dtype, NumberType) and spec.dtype.kind is Kind.INTEGER
-        if declared in (Distinct, Ascending) and (spec.rank != 1 or not is_integer):
+        if is_index and not (spec.rank == 1 and isinstance(spec.dtype, NumberType) and spec.dtype.kind is Kind.INTEGER):
             raise LaunchError(f"`{name}` must be a 1-D array of integers, but it is {spec.rank}-D, of {spec.dtype}")
         return spec
 
@@ -206,10 +206,10 @@ def _by_its_own_type(name: str, value: Any, arguments: Arguments) -> Spec:
 
 
 def _constant(name: str, value: object, arguments: Arguments) -> Spec:
-    if _holds_array(value) and not records.is_record(value):
-        raise LaunchError(f"`{name}` is a `Const`, so it cannot be or hold an array: annotate it as `Array[...]`")
     if records.is_record(value):
         return _record(type(value), (), constant=True)(name, value, arguments)
+    if _holds_array(value):
+        raise LaunchError(f"`{name}` is a `Const`, so it cannot be or hold an array: annotate it as `Array[...]`")
     return captures.constant(value)
 
 

@@ -46,7 +46,7 @@ class Storage(ABC):
 
     def member(self, position: int) -> Storage:
         """One field of every record."""
-        raise NotImplementedError
+        raise AssertionError("callers first check that the elements are records")
 
 
 class Array(Storage):
