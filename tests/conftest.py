@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import sys
+import weakref
 import zlib
 
 import pytest
@@ -12,6 +13,7 @@ import rutile as rt
 from rutile.compiler import pipeline
 from rutile.devices.cpu import CpuDevice
 from rutile.ir.printer import format_kernel
+from rutile.runtime.plan import Plan
 from tests.support import assemblable_architectures
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
@@ -52,18 +54,19 @@ def _leave_no_fault_behind():
 @pytest.fixture(autouse=True, scope="session")
 def _assemble_what_the_cpu_runs():
     """Without a GPU, every kernel is still compiled and assembled, each for one of the architectures."""
-    load, architectures = CpuDevice.load, assemblable_architectures()
+    run, architectures, assembled = Plan.tailored, assemblable_architectures(), weakref.WeakKeyDictionary()
 
-    def load_and_assemble(self, program, facts, tuning, arch):
-        spread = zlib.crc32(format_kernel(program.kernel).encode())
-        target = arch or architectures[spread % len(architectures)]
-        code = pipeline.compile_for_gpu(program, facts, tuning, target)
-        assert code.assemble()[0].startswith(b"\x7fELF")
-        return load(self, program, facts, tuning, arch)
+    def tailor_and_assemble(plan, device):
+        if isinstance(device, CpuDevice) and (program := run(plan, None).program) not in assembled:
+            spread = zlib.crc32(format_kernel(program.kernel).encode())
+            target = plan.options.arch or architectures[spread % len(architectures)]
+            assembled[program] = True
+            assert pipeline.compile_for_gpu(program, plan.options.tuning, target).assemble()[0].startswith(b"\x7fELF")
+        return run(plan, device)
 
     with pytest.MonkeyPatch.context() as patch:
         if architectures and no_gpu():
-            patch.setattr(CpuDevice, "load", load_and_assemble)
+            patch.setattr(Plan, "tailored", tailor_and_assemble)
         yield
 
 

@@ -1,5 +1,6 @@
 """Helpers for the tests."""
 
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -64,6 +65,13 @@ def assert_like_python(function, *axes, dtype=np.int64):
         expected = np.array([function(*row) for row in rows], dtype)
     columns = [np.array(column) for column in zip(*rows, strict=True)]
     np.testing.assert_array_equal(on_device(function, *columns, like=expected), expected)
+
+
+def with_passes(kernel, passes):
+    """The same kernel, with these optimisations in place of the device's own."""
+    twin = kernel.options()
+    twin._options = dataclasses.replace(twin._options, passes=passes)
+    return twin
 
 
 def run_once(function, *args):

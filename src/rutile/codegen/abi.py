@@ -63,8 +63,6 @@ class PrintSite(NamedTuple):
 
 GRID_STATE_BYTES = 4
 
-LARGEST_GRID: ops.Dim3 = (2**31 - 1, 65535, 65535)
-
 
 class Site(NamedTuple):
     """A check that can fail. The record holds its position in the kernel's list of these."""

@@ -15,7 +15,7 @@ from rutile.codegen.writer import Operand
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, ops
-from rutile.ir.types import Scalar, Space
+from rutile.ir.types import LARGEST_GRID, Scalar, Space
 from rutile.ir.values import Allocation, Const
 
 _POINTERS: dict[Space, str] = {
@@ -46,8 +46,8 @@ class GpuModule:
     branches_on_tags: bool
 
 
-def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, architecture: Architecture) -> GpuModule:
-    target = _Gpu(kernel, dense, tuning, architecture)
+def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture) -> GpuModule:
+    target = _Gpu(kernel, tuning, architecture)
     lowering = Lowering(target)
     lowering.run()
     symbol = _symbol(kernel.name)
@@ -96,10 +96,8 @@ def _tables_in_constant_memory(kernel: ops.Kernel) -> tuple[set[Allocation], Spa
 class _Gpu(Target):
     POLL_PERIOD = 4096
 
-    def __init__(
-        self, kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning, architecture: Architecture
-    ) -> None:
-        super().__init__(kernel, dense, tuning)
+    def __init__(self, kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture) -> None:
+        super().__init__(kernel, tuning)
         self.metadata = Metadata(kernel, _symbol(kernel.name))
         self.ptx_version = architecture.least_ptx_version
         self.float_flags += "afn arcp " if tuning.fast_math else ""
@@ -138,8 +136,8 @@ class _Gpu(Target):
     def coordinate(self, register: ops.Register, axis: int) -> Operand:
         low, high = {
             "thread": (0, self.kernel.block[axis]),
-            "block": (0, abi.LARGEST_GRID[axis]),
-            "grid": (1, abi.LARGEST_GRID[axis] + 1),
+            "block": (0, LARGEST_GRID[axis]),
+            "grid": (1, LARGEST_GRID[axis] + 1),
         }[register]
         name = f"@llvm.nvvm.read.ptx.sreg.{_REGISTERS[register]}.{'xyz'[axis]}"
         self.module.add(f"declare i32 {name}()")

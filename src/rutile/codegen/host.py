@@ -46,8 +46,8 @@ class HostModule:
     level: int  # of optimisation, as in `-O2`
 
 
-def generate(kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> HostModule:
-    target = HostThread(kernel, dense, tuning)
+def generate(kernel: ops.Kernel, tuning: abi.Tuning) -> HostModule:
+    target = HostThread(kernel, tuning)
     lowering = Lowering(target)
     target.begin_thread()
     lowering.run()

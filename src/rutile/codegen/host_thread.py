@@ -10,7 +10,7 @@ from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, ops
-from rutile.ir.types import Scalar
+from rutile.ir.types import LARGEST_GRID, Scalar
 
 SCRATCH_ALIGNMENT = 64
 
@@ -38,8 +38,8 @@ class HostThread(Target):
     POLL_PERIOD = 256
     IS_INTERRUPTIBLE = True
 
-    def __init__(self, kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> None:
-        super().__init__(kernel, dense, tuning)
+    def __init__(self, kernel: ops.Kernel, tuning: abi.Tuning) -> None:
+        super().__init__(kernel, tuning)
         self.context = [
             Operand("i32", f"%{register}.{axis}") for register in ("thread", "block", "grid") for axis in "xyz"
         ]
@@ -67,7 +67,7 @@ class HostThread(Target):
             code.do(f"ret {self._handle}")
             code.start("measure")
             code.do(f"ret {code.cast('inttoptr', code.call_external('i64', 'llvm.coro.size.i64'), 'ptr')}")
-        bounds = [*self.kernel.block, *abi.LARGEST_GRID, *(Scalar.I32.wrap(most + 1) for most in abi.LARGEST_GRID)]
+        bounds = [*self.kernel.block, *LARGEST_GRID, *(Scalar.I32.wrap(most + 1) for most in LARGEST_GRID)]
         context = [
             f"i32 range(i32 {int(position >= 6)}, {bound}) {parameter.name}"
             for position, (parameter, bound) in enumerate(zip(self.context, bounds, strict=True))

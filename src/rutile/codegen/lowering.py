@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from rutile.codegen import arithmetic, printing, shared_memory
+from rutile.codegen.accesses import Accesses, from_memory
 from rutile.codegen.faults import Faults
 from rutile.codegen.long_kernels import Rations
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand, i64
 from rutile.ir import analysis, ops
-from rutile.ir.types import LARGEST_EXTENT, ArrayType, Scalar, Type
+from rutile.ir.types import LARGEST_EXTENT, ArrayType, Type
 from rutile.ir.values import Allocation, Const, Value
 
 Parts = Sequence[Operand]
@@ -27,9 +28,7 @@ class Lowering:
         self._values: dict[Value, Parts] = {}
         self._slots: dict[Value, Parts] = {}
         self._labels: dict[tuple[type[ops.Jump], ops.Op], str] = {}
-        self._origins, self._written = analysis.Origins(self._kernel), set(analysis.writes(self._kernel))
-        if target.has_inline_ptx:  # which may have been given an address
-            self._written.update(array for array in self._kernel.arrays if not array.borrowed)
+        self._accesses = Accesses(target, self._parts, are_guarded=self._faults.goes_on)
 
     def run(self) -> None:
         self._target.locate(self._kernel.span)
@@ -45,17 +44,17 @@ class Lowering:
 
     def _bind_parameters(self) -> None:
         target = self._target
-        for position, array in enumerate(self._kernel.arrays):
-            address = self._parameter(target.pointer_type("global"))
+        for array in self._kernel.arrays:
+            address = self._parameter(target.pointer_type("global"), self._accesses.pointer_attributes(array))
             for extent in array.shape:
                 self._values[extent] = [self._parameter("i64", f"range(i64 0, {LARGEST_EXTENT + 1}) ")]
             strides = [self._parameter("i64") for _ in array.shape]
-            if position in target.dense:
+            if array in self._kernel.dense:
                 strides[-1] = i64(array.array_type.element.size)
             self._values[array] = [address, *strides]
         for scalar in self._kernel.scalars:
             passed = self._parameter(target.memory_type(scalar.scalar_type))
-            self._values[scalar] = [self._from_memory(scalar.scalar_type, passed)]
+            self._values[scalar] = [from_memory(self._code, scalar.scalar_type, passed)]
         self.parameters += (channels := [*target.print_channel, *target.grid_channel])
         self.declarations += map(str, channels)
 
@@ -83,9 +82,6 @@ class Lowering:
         for extent in reversed(self._numbers(allocation.shape)):
             sizes.append(self._code.binary("mul", sizes[-1], extent))
         return sizes[::-1]
-
-    def _from_memory(self, scalar: Scalar, value: Operand) -> Operand:
-        return self._code.compare("ne", value, 0) if scalar is Scalar.BOOL else value
 
     def _types(self, type: Type) -> list[str]:
         if isinstance(type, ArrayType):
@@ -122,7 +118,9 @@ class Lowering:
             self._code.do("unreachable")
 
     def _native(self, op: ops.Op) -> list[Operand] | None:
-        """The results of an op for which the target runs instructions of its own, in place of the region."""
+        """The results of an access, or of an op for which the target has instructions in place of the region."""
+        if isinstance(op, ops.Access):
+            return self._accesses.lower(op)
         if isinstance(op, ops.InlinePtx):
             return self._target.inline_ptx(op, self._numbers(op.operands))
         if isinstance(op, ops.Intrinsic) and (result := self._target.intrinsic(op, self._numbers(op.operands))):
@@ -144,8 +142,6 @@ class Lowering:
                 return arithmetic.math(target, op, operands)
             case ops.Coordinate():
                 return code.cast("zext", target.coordinate(op.register, op.axis), "i64")
-            case ops.Access():
-                return self._guarded_access(op)
             case ops.Exchange():
                 return target.exchange(*operands)
             case ops.Gathered():
@@ -169,39 +165,6 @@ class Lowering:
                 code.jump(self._labels[type(op), op.target])
             case _:
                 raise AssertionError(f"no lowering for {type(op).__name__}")
-        return None
-
-    def _guarded_access(self, op: ops.Access) -> Operand | None:
-        if not self._faults.goes_on:  # a thread whose guard is false has exited
-            return self._access(op)
-        code, zero = self._code, self._target.constant(op.type, 0)
-        slot = code.variable(zero)
-        with code.when(self._parts(op.guard)[0], expect=True):
-            if result := self._access(op):
-                code.store(result, slot)
-        return result and code.load(zero.type, slot)
-
-    def _access(self, op: ops.Access) -> Operand | None:
-        code, array = self._code, op.array.array_type
-        address, *strides = self._parts(op.array)
-        offsets = [code.binary("mul nsw", *pair) for pair in zip(self._numbers(op.indices), strides, strict=True)]
-        for offset in [*offsets, i64(array.element.fields[op.field].offset)]:
-            address = code.let(address.type, f"getelementptr inbounds i8, {address}, {offset}")
-        type = self._target.memory_type(op.type)
-        if isinstance(op, ops.Load):
-            # The launch contract keeps every other argument apart from the arrays that are written.
-            is_written = any(map(self._written.__contains__, self._origins[op.array]))
-            is_invariant = array.space in ("global", "constant") and not is_written
-            note = ", !invariant.load !{}" if is_invariant else ""
-            loaded = code.let(type, f"load {type}, {address}, align {op.type.size}{note}")
-            # Unset shared memory is `undef` to LLVM, which could then pass a bounds check and index with another value.
-            return self._from_memory(op.type, code.let(type, f"freeze {loaded}") if array.space == "shared" else loaded)
-        if isinstance(op, ops.Atomic):
-            bits = [code.cast("bitcast", value, f"i{op.type.bits}") for value in self._numbers(op.values)]
-            old = self._target.atomic(op, address, bits)
-            return code.cast("bitcast", old, type) if op.results else None
-        value = code.cast("zext", self._parts(op.operands[-1])[0], type)
-        code.do(f"store {value}, {address}, align {op.type.size}")
         return None
 
     def _reserve(self, values: Sequence[Value]) -> None:

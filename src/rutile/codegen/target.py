@@ -29,9 +29,8 @@ class Target(ABC):
     IS_INTERRUPTIBLE: ClassVar[bool] = False
     """Whether the host too may set the launch's flag, to stop it."""
 
-    def __init__(self, kernel: ops.Kernel, dense: frozenset[int], tuning: abi.Tuning) -> None:
+    def __init__(self, kernel: ops.Kernel, tuning: abi.Tuning) -> None:
         self.kernel = kernel
-        self.dense = dense  # positions of the arrays whose last axis is contiguous
         self.tuning = tuning
         self.module = Module()
         self.code = Function(self.module)

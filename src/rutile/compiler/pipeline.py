@@ -16,7 +16,7 @@ from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
 from rutile.compiler.compiled import GpuCode
 from rutile.compiler.limits import check_limits
-from rutile.compiler.program import Merged, Program, Specialisation
+from rutile.compiler.program import Merged, Program
 from rutile.compiler.shared_memory import SharedMemory
 from rutile.diagnostics.errors import PerformanceWarning, SafetyError, blame_launch
 from rutile.frontend.fingerprints import ArrayProbe
@@ -41,7 +41,7 @@ _lock = threading.RLock()
 
 
 @contextmanager
-def _compiling() -> Iterator[None]:
+def compiling() -> Iterator[None]:
     """One thread compiles at a time, with room to recurse: each `elif` nests, and takes several frames."""
     with _lock:
         limit = sys.getrecursionlimit()
@@ -55,7 +55,7 @@ def _compiling() -> Iterator[None]:
 def build_program(function: FunctionType, signature: Signature, block: ops.Dim3, probe: ArrayProbe) -> Program:
     from rutile.frontend.lower import lower
 
-    with _compiling():
+    with compiling():
         lowered = lower(function, signature, block, probe)
         as_written, shapes = size_at_launch(lowered.kernel)
         check_ownership(as_written)
@@ -81,7 +81,7 @@ def prove(program: Program, merged: Merged, numbers: Numbers) -> Proof:
     """A proof for a launch, and for others like it. Without one, a `SafetyError`."""
     from rutile.prove import prover
 
-    with _compiling():
+    with compiling():
         if not merged:
             return prover.prove(program.as_written, numbers)
         try:
@@ -94,29 +94,23 @@ def prove(program: Program, merged: Merged, numbers: Numbers) -> Proof:
 
 
 def with_ticket_checks(program: Program, tickets: Sequence[TicketCheck]) -> Program:
-    with _compiling():
+    with compiling():
         return replace(program, kernel=_optimised(check_tickets(program.as_written, tickets)))
 
 
-def _merged(program: Program, facts: Specialisation) -> ops.Kernel:
-    return merge_arrays(program.kernel, facts.merged) if facts.merged else program.kernel
-
-
-def compile_for_gpu(program: Program, facts: Specialisation, tuning: Tuning, architecture: Architecture) -> GpuCode:
+def compile_for_gpu(program: Program, tuning: Tuning, architecture: Architecture) -> GpuCode:
     from rutile.codegen import gpu, llvm
 
-    with _compiling():
-        kernel = _merged(program, facts)
-        module = gpu.generate(kernel, facts.dense, tuning, architecture)
+    with compiling():
+        kernel = program.kernel
+        module = gpu.generate(kernel, tuning, architecture)
         code = GpuCode(kernel, architecture, module, *llvm.to_ptx(module, architecture), tuning.min_blocks)
         return code.with_user_ptx_accepted()
 
 
-def compile_for_host(
-    program: Program, facts: Specialisation, tuning: Tuning
-) -> tuple[HostCode, list[abi.Site], list[abi.PrintSite]]:
+def compile_for_host(program: Program, tuning: Tuning) -> tuple[HostCode, list[abi.Site], list[abi.PrintSite]]:
     from rutile.codegen import host, llvm
 
-    with _compiling():
-        module = host.generate(_merged(program, facts), facts.dense, tuning)
+    with compiling():
+        module = host.generate(program.kernel, tuning)
         return llvm.to_host_code(module), module.sites, module.print_sites

@@ -3,7 +3,6 @@
 import math
 import struct
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from rutile.compiler.shared_memory import SharedMemory
 from rutile.frontend.host import CapturedArray, Guard
@@ -29,10 +28,3 @@ class Program:
     @property
     def block_size(self) -> int:
         return math.prod(self.kernel.block)
-
-
-class Specialisation(NamedTuple):
-    """Facts about one launch's arrays, by position, that its machine code may rely on."""
-
-    dense: frozenset[int]  # those whose last axis is contiguous
-    merged: Merged

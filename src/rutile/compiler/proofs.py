@@ -1,15 +1,11 @@
-"""The proofs that one program has so far, and what the ledger says of a launch that one of them covers."""
+"""The proofs that one program has so far."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from rutile.compiler import pipeline
-from rutile.compiler.ledger import Ledger, Row
 from rutile.compiler.program import Merged, Program
-from rutile.diagnostics.span import Span
-from rutile.ir import analysis, ops
 
 if TYPE_CHECKING:
     from rutile.prove.premises import Numbers
@@ -39,55 +35,3 @@ class Proofs:
         coverage = proof.cover(numbers)
         assert coverage, "a proof assumes only what its own launch meets"
         return Proved(proof, coverage.entry_limit)
-
-
-def ledger_of(program: Program, merged: Merged, proved: Proved) -> Ledger:
-    kernel = program.as_written
-    everything = list(kernel.body.walk())
-    names = [array.name for array in kernel.arrays]
-    preconditions = [*proved.proof.preconditions, *(f"{names[b]} is {names[a]}" for a, b in merged)]
-    for array in kernel.arrays:
-        limit = f", from -{proved.entry_limit} to {proved.entry_limit}" * bool(proved.entry_limit)
-        preconditions += [f"{array.name} is {array.promise}{limit}"] * bool(array.promise)
-    rests_on = ["given that " + "; ".join(preconditions)] * bool(preconditions)
-    if counters := [everything[ticket.position].span for ticket in proved.proof.tickets]:
-        rests_on.append(f"the counter on {_lines(counters, kernel)} faults rather than give a ticket twice")
-
-    origins, written = analysis.Origins(kernel), analysis.writes(kernel)
-    shared = {array for array in written if array.array_type.space != "local"}
-    touches = {
-        op.waiver for op in everything if isinstance(op, ops.Access) and not shared.isdisjoint(origins[op.array])
-    }
-    waits = {op.waiver for op in everything if op.effects & ops.Effect.CONVERGENT}
-    # A waiver around nothing that it could waive is listed all the same.
-    for_races = [waiver for waiver in kernel.waivers if waiver in touches or waiver not in waits]
-    for_barriers = [waiver for waiver in kernel.waivers if waiver in waits]
-    checks = [op.span for op in everything if isinstance(op, ops.Check) and op.failure.kind is IndexError]
-
-    pieces = [op for op in everything if isinstance(op, ops.InlinePtx)]
-    with_ptx = [waiver for waiver in kernel.waivers if any(op.waiver == waiver for op in pieces)]
-    unexamined = [f"the PTX on {_lines([op.span for op in pieces], kernel)} is not examined"] * bool(pieces)
-
-    def row(status: str, waivers: list[ops.Waiver], details: list[str]) -> Row:
-        """Inline PTX can touch any memory and wait for any thread, so with it no guarantee is more than assumed."""
-        listed = dict.fromkeys(waivers + with_ptx)
-        uses = [f"`unsafe` on {_lines([waiver.span], kernel)}: {waiver.reason}" for waiver in listed]
-        return Row("assumed" if pieces else status, "\n".join(uses + unexamined + details))
-
-    writes = ", ".join(array.name for array in kernel.arrays if array in written)
-    checked = [f"{'checked ' * bool(pieces)}on {_lines(checks, kernel)}"] * bool(checks)
-    return Ledger(
-        {
-            "ownership": row("proved", [], [f"writes {writes}" if writes else "writes no argument"]),
-            "races": row("assumed" if any(touches) else "proved", for_races, rests_on),
-            "barriers": row(
-                "assumed" if any(waits) else "proved", for_barriers, [] if waits or pieces else ["there are none"]
-            ),
-            "bounds": row("checked at run time" if checks else "proved", [], checked),
-        }
-    )
-
-
-def _lines(spans: Iterable[Span], kernel: ops.Kernel) -> str:
-    places = sorted({("" if span.file == kernel.span.file else f"{span.file.path}:", span.line) for span in spans})
-    return f"line{'s' * (len(places) > 1)} " + ", ".join(f"{path}{line}" for path, line in places)

@@ -10,9 +10,10 @@ import numpy.typing as npt
 
 from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import MOST_SHARED_BYTES, Architecture
-from rutile.compiler.program import Program, Specialisation
+from rutile.compiler.program import Program
 from rutile.ir.ops import Dim3
 from rutile.language.layouts import ElementType
+from rutile.optimize.switches import ALL_PASSES, Pass
 
 DEFAULT_STREAM = 0
 """The stream that `Device.copy` and allocation are ordered on."""
@@ -74,6 +75,7 @@ class Device(ABC):
     description: str
     architecture: Architecture | None = None  # None for a device that works in host memory
     shared_bytes: int = MOST_SHARED_BYTES  # the most that a block can have
+    passes: Pass = ALL_PASSES
     interpreter: Interpreter | None = None  # what runs launches in place of compiled code, if anything does
 
     @property
@@ -81,7 +83,7 @@ class Device(ABC):
         return self.architecture is not None
 
     @abstractmethod
-    def load(self, program: Program, facts: Specialisation, tuning: Tuning, arch: Architecture | None) -> Executable:
+    def load(self, program: Program, tuning: Tuning, arch: Architecture | None) -> Executable:
         """Compiles for this device."""
 
     @abstractmethod

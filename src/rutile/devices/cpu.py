@@ -16,12 +16,13 @@ from rutile.codegen.architectures import Architecture
 from rutile.codegen.host_thread import SCRATCH_ALIGNMENT
 from rutile.compiler import pipeline
 from rutile.compiler.limits import nominal_resident_blocks
-from rutile.compiler.program import Program, Specialisation
+from rutile.compiler.program import Program
 from rutile.devices.base import Device, Executable, Memory
 from rutile.devices.faults import decode_fault
 from rutile.devices.printouts import read_records, show
 from rutile.diagnostics.errors import DeviceError
 from rutile.ir.ops import Dim3
+from rutile.optimize.switches import ALL_PASSES, Pass
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _BATCHES_FOR_EACH_CORE = 16  # enough to even out the load, and few enough that taking one costs nothing
@@ -46,10 +47,11 @@ def _aligned_memory(size: int) -> Memory:
 
 class CpuDevice(Device):
     name = "cpu"
+    passes = ALL_PASSES & ~Pass.COARSENING & ~Pass.VECTORS  # LLVM vectorises the loop over a block's threads
     description = f"the CPU ({_CORES} core{'s' * (_CORES > 1)})"
 
-    def load(self, program: Program, facts: Specialisation, tuning: Tuning, arch: Architecture | None) -> Executable:
-        return _HostKernel(program, facts, tuning)
+    def load(self, program: Program, tuning: Tuning, arch: Architecture | None) -> Executable:
+        return _HostKernel(program, tuning)
 
     def allocate(self, size: int) -> Memory:
         return _aligned_memory(size)
@@ -65,9 +67,9 @@ class CpuDevice(Device):
 
 
 class _HostKernel:
-    def __init__(self, program: Program, facts: Specialisation, tuning: Tuning) -> None:
+    def __init__(self, program: Program, tuning: Tuning) -> None:
         self._program = program
-        self._code, self._sites, self._print_sites = pipeline.compile_for_host(program, facts, tuning)
+        self._code, self._sites, self._print_sites = pipeline.compile_for_host(program, tuning)
 
     def resident_blocks(self, shared_bytes: int) -> int:
         return nominal_resident_blocks(self._program.block_size, shared_bytes)

@@ -8,7 +8,7 @@ from typing import Any
 from rutile.codegen.abi import GRID_STATE_BYTES, PrintChannel, PrintSite, Tuning
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
-from rutile.compiler.program import Program, Specialisation
+from rutile.compiler.program import Program
 from rutile.devices.base import DEFAULT_STREAM, Device, Executable, Memory
 from rutile.devices.cuda_faults import FaultInbox
 from rutile.devices.cuda_kernel import CudaKernel
@@ -152,11 +152,11 @@ class CudaDevice(Device):
             with self.faults.lock:
                 self._prints.empty()
 
-    def load(self, program: Program, facts: Specialisation, tuning: Tuning, arch: Architecture | None) -> Executable:
+    def load(self, program: Program, tuning: Tuning, arch: Architecture | None) -> Executable:
         arch = arch or self.architecture
         if not arch.runs_on(self._exact):
             raise LaunchError(f'`{program.kernel.name}` has `arch="{arch.name}"`, which {self.description} cannot run')
-        code = pipeline.compile_for_gpu(program, facts, tuning, arch)
+        code = pipeline.compile_for_gpu(program, tuning, arch)
         cubin, _ = code.assemble(arch if arch.name.endswith("a") else self._exact)
         with self.current(), reported_as(f"loading `{program.kernel.name}`"):
             kernel = self._core.ObjectCode.from_cubin(cubin).get_kernel(code.module.symbol)

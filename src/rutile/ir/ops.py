@@ -89,6 +89,7 @@ class Binary(Op):
     """
 
     kind: BinaryKind
+    is_plain: bool = False  # wherever it runs, it neither wraps nor divides by 0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -366,3 +367,14 @@ class Kernel:
     scalars: list[Parameter]
     body: Region
     waivers: list[Waiver] = field(default_factory=list)
+    # The optimiser sets the rest, from what it knows of the launch.
+    dense: frozenset[Allocation] = frozenset()  # the arrays whose last axis is contiguous
+    compact: frozenset[Allocation] = frozenset()  # those in which 32 bits hold every offset
+    is_unaliased: bool = False  # whether code may rely on a written array sharing no byte with another
+    merged_blocks: int = 1  # how many of the user's blocks along x one stands for; if more than 1, see `real_grid`
+
+    def real_grid(self, grid: Dim3) -> tuple[Dim3, list[int]]:
+        """The grid to launch in place of the user's, and the scalars to pass after all others."""
+        if self.merged_blocks == 1:
+            return grid, []
+        return (-(-grid[0] // self.merged_blocks), grid[1], grid[2]), [grid[0]]

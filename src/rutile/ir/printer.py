@@ -17,6 +17,13 @@ class _Printer:
 
     def kernel(self, kernel: ops.Kernel) -> Iterator[str]:
         yield f"kernel {kernel.name}({self._definitions([*kernel.arrays, *kernel.scalars])}) block={kernel.block}:"
+        for fact, arrays in (("dense", kernel.dense), ("compact", kernel.compact)):
+            if arrays:
+                yield f"  {fact} {', '.join(array.name for array in kernel.arrays if array in arrays)}"
+        if kernel.is_unaliased:
+            yield "  unaliased"
+        if kernel.merged_blocks > 1:
+            yield f"  merged blocks {kernel.merged_blocks}"
         for allocation in [*analysis.allocations(kernel, "shared"), *analysis.allocations(kernel, "local")]:
             shape = ", ".join(map(self._name, allocation.shape)) + "," * (len(allocation.shape) == 1)
             yield f"  {self._definitions([allocation])} = allocate ({shape})"
@@ -40,7 +47,9 @@ class _Printer:
     def _head(self, op: ops.Op) -> str:
         name = type(op).__name__.lower()
         match op:
-            case ops.Binary() | ops.Compare():
+            case ops.Binary():
+                return op.kind + ".plain" * op.is_plain
+            case ops.Compare():
                 return op.kind
             case ops.Math():
                 return op.name

@@ -106,6 +106,8 @@ class ArrayType:
 
 Type = Scalar | ArrayType
 
+LARGEST_GRID = (2**31 - 1, 65535, 65535)
+
 LARGEST_EXTENT = 2**48
 """No axis of an array is longer. Launches check it, and code generation relies on it."""
 

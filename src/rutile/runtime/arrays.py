@@ -30,11 +30,6 @@ class ArrayInfo:
     def is_empty(self) -> bool:
         return 0 in self.shape
 
-    @property
-    def is_dense(self) -> bool:
-        """Whether the last axis is contiguous."""
-        return bool(self.shape) and (self.strides[-1] == self.dtype.itemsize or self.shape[-1] <= 1)
-
     def byte_range(self) -> tuple[int, int]:
         """The first address that it touches, and the one after the last."""
         low = high = self.address

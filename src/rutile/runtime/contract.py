@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from rutile.codegen.abi import LARGEST_GRID
 from rutile.codegen.architectures import MOST_SHARED_BYTES, Architecture
 from rutile.compiler.program import Program
 from rutile.compiler.shared_memory import SharedUse
 from rutile.devices.base import Device
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.ops import Dim3
-from rutile.ir.types import LARGEST_EXTENT
+from rutile.ir.types import LARGEST_EXTENT, LARGEST_GRID
 from rutile.language.annotations import MutArray
 from rutile.runtime.arguments import ArrayArgument
 from rutile.runtime.overlap import are_same_view, overlap, overlaps_itself

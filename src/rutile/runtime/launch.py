@@ -4,66 +4,24 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from rutile.codegen.architectures import LEAST_SHARED_BYTES, OLDEST
-from rutile.compiler import gate, pipeline
+from rutile.compiler import pipeline
 from rutile.compiler.compiled import Compiled
 from rutile.compiler.ledger import Ledger
-from rutile.compiler.program import Merged, Program, Specialisation
-from rutile.compiler.proofs import Proved, ledger_of
-from rutile.compiler.shared_memory import SharedUse
+from rutile.compiler.program import Program
 from rutile.devices import selection
 from rutile.devices.base import DEFAULT_STREAM, Device, Executable
 from rutile.diagnostics.errors import Error
 from rutile.ir.ops import Dim3
 from rutile.runtime import contract, interpreted, transfer, validation
-from rutile.runtime.arguments import Arguments
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.audit import Audit
 from rutile.runtime.options import Options
 from rutile.runtime.parameters import Parameters
-from rutile.runtime.variants import Variant, Variants
-
-
-class _Plan(NamedTuple):
-    """A launch that has met its contract."""
-
-    variant: Variant
-    arguments: Arguments
-    mutable: list[int]
-    merged: Merged
-    proved: Proved
-    owning_device: Device | None
-    claims: list[validation.Claim]
-    shared: SharedUse
-
-    @property
-    def device(self) -> Device:
-        return self.owning_device or selection.current_device()
-
-    @property
-    def device_claims(self) -> list[validation.Claim]:
-        return [claim for claim in self.claims if claim.is_for_device]
-
-    def program(self) -> Program:
-        """With the checks that the proof rests on, and with a gate if a kernel ahead of it validates arrays."""
-        program, tickets = self.variant.program, self.proved.proof.tickets
-        program = pipeline.with_ticket_checks(program, tickets) if tickets else program
-        positions = [claim.position for claim in self.device_claims]
-        return gate.gated(program, positions) if positions else program
-
-    def ledger(self) -> Ledger:
-        return ledger_of(self.variant.program, self.merged, self.proved)
-
-    def facts(self, *, on_gpu: bool) -> Specialisation:
-        arrays = (array.info for array in self.arguments.arrays)
-        passed = (
-            replace(info, strides=transfer.staged_strides(info)) if on_gpu and not info.device else info
-            for info in arrays
-        )
-        return Specialisation(frozenset(at for at, info in enumerate(passed) if info.is_dense), self.merged)
+from rutile.runtime.plan import Plan
+from rutile.runtime.variants import Variants
 
 
 class Launch:
@@ -108,7 +66,7 @@ class Launch:
             if plan.shared.size > LEAST_SHARED_BYTES:
                 contract.check_shared_memory(plan.shared, plan.device, self._options.arch)
             if plan.variant.program.is_cooperative:
-                self._check_residence(plan, plan.device, self._executable(plan, plan.device))
+                self._check_residence(plan)
             return plan.ledger()
         except Error as error:
             raise error.with_traceback(None) from None
@@ -119,8 +77,7 @@ class Launch:
         It compiles if needed, and runs nothing. The launch's own grid matters only if it sizes shared memory.
         """
         try:
-            plan = self._plan(args, kwargs)
-            return self._executable(plan, plan.device).resident_blocks(plan.shared.size)
+            return self._resident_blocks(self._plan(args, kwargs))
         except Error as error:
             raise error.with_traceback(None) from None
 
@@ -142,12 +99,12 @@ class Launch:
             device = plan.owning_device or (None if self._options.arch else selection.likely_device())
             arch = self._options.arch or (device and device.architecture) or OLDEST
             contract.check_shared_memory(plan.shared, None if self._options.arch else device, self._options.arch)
-            code = pipeline.compile_for_gpu(plan.program(), plan.facts(on_gpu=True), self._options.tuning, arch)
+            code = pipeline.compile_for_gpu(plan.tailored(None).program, self._options.tuning, arch)
             return Compiled(code, plan.ledger(), plan.shared.size)
         except Error as error:
             raise error.with_traceback(None) from None
 
-    def _plan(self, args: Sequence[object], kwargs: Mapping[str, object]) -> _Plan:
+    def _plan(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Plan:
         contract.check_shape(self._grid, self._block)
         signature, arguments = self._parameters.bind(args, kwargs)
         variant = self._variants.get(signature, self._block)
@@ -161,35 +118,36 @@ class Launch:
         numbers = [*(blocks or 1 for blocks in self._grid), *extents, *arguments.scalars]
         shared = variant.program.shared.use(numbers)
         arguments.scalars += shared.extents
-        proved = variant.proofs.get(merged, [*numbers, *shared.extents])
+        numbers += shared.extents
+        proved = variant.proofs.get(merged, numbers)
         claims = validation.claims(arguments.arrays, proved.entry_limit)
-        return _Plan(variant, arguments, mutable, merged, proved, device, claims, shared)
+        return Plan(variant, arguments, numbers, mutable, merged, proved, device, claims, shared, self._options)
 
-    def _executable(self, plan: _Plan, device: Device) -> Executable:
-        options, executables, facts = self._options, plan.variant.executables, plan.facts(on_gpu=device.is_gpu)
+    def _executable(self, plan: Plan, device: Device, program: Program) -> Executable:
+        options, executables = self._options, plan.variant.executables
         if plan.shared.size > LEAST_SHARED_BYTES:
             contract.check_shared_memory(plan.shared, device, options.arch)
-        key = (
-            device,
-            facts,
-            options.tuning,
-            options.arch,
-            plan.proved.proof.tickets,
-            *[claim.position for claim in plan.device_claims],
-        )
-        if key not in executables:
-            executables[key] = device.load(plan.program(), facts, options.tuning, options.arch)
+        if (key := (device, program, options.tuning, options.arch)) not in executables:
+            executables[key] = device.load(program, options.tuning, options.arch)
         return executables[key]
 
-    def _check_residence(self, plan: _Plan, device: Device, executable: Executable) -> None:
-        resident = executable.resident_blocks(plan.shared.size)
-        contract.check_grid_is_resident(plan.variant.program, self._grid, resident, device)
+    def _resident_blocks(self, plan: Plan) -> int:
+        program = plan.tailored(plan.device).program
+        return (
+            self._executable(plan, plan.device, program).resident_blocks(plan.shared.size)
+            * program.kernel.merged_blocks
+        )
 
-    def _run(self, plan: _Plan, device: Device) -> None:
-        program, claims, on_gpu = plan.variant.program, plan.device_claims, device.is_gpu
-        executable, shared_bytes = self._executable(plan, device), plan.shared.size
+    def _check_residence(self, plan: Plan) -> None:
+        contract.check_grid_is_resident(plan.variant.program, self._grid, self._resident_blocks(plan), plan.device)
+
+    def _run(self, plan: Plan, device: Device) -> None:
+        program, claims, on_gpu = plan.tailored(device).program, plan.device_claims, device.is_gpu
+        executable, shared_bytes = self._executable(plan, device, program), plan.shared.size
         if program.is_cooperative:
-            self._check_residence(plan, device, executable)
+            self._check_residence(plan)
+        grid, last_scalars = program.kernel.real_grid(self._grid)
+        scalars = plan.arguments.scalars + last_scalars
         given = [array.info for array in plan.arguments.arrays]
         passed, merged = list(given), dict(plan.merged)
         for at, info in enumerate(given):
@@ -201,10 +159,10 @@ class Launch:
         stream, others = _streams(passed, plan.mutable)
         if claims:
             with validation.check_on_device(claims, device, stream) as verdict:
-                numbers = _numbers([*passed, verdict]) + plan.arguments.scalars
-                executable(self._grid, shared_bytes, numbers, stream, others)
+                numbers = _numbers([*passed, verdict]) + scalars
+                executable(grid, shared_bytes, numbers, stream, others)
         else:
-            executable(self._grid, shared_bytes, _numbers(passed) + plan.arguments.scalars, stream, others)
+            executable(grid, shared_bytes, _numbers(passed) + scalars, stream, others)
         # Nothing would order later uses of a host array, or of one whose owner names no stream, after the kernel.
         # And with no array at all, the user has nothing to wait on for what the kernel prints.
         if on_gpu and (any(info.stream is None or not info.device for info in given) or (program.prints and not given)):

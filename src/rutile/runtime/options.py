@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from rutile.codegen.abi import Tuning
@@ -10,6 +10,7 @@ from rutile.codegen.architectures import ARCHITECTURES, Architecture
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.suggest import did_you_mean
 from rutile.ir.ops import Dim3
+from rutile.optimize.switches import Pass
 
 _DEFAULT_BLOCKS: dict[int, Dim3] = {1: (256, 1, 1), 2: (32, 8, 1), 3: (32, 4, 2)}
 
@@ -51,9 +52,10 @@ class Options:
     fast_math: bool = False
     fma: bool = True
     arch: Architecture | None = None
+    passes: Pass | None = None  # for tests, in place of the device's own
 
     def updated(self, changes: OptionNames) -> "Options":
-        known = [field.name for field in fields(self)]
+        known = list(OptionNames.__annotations__)
         checked: dict[str, Any] = {}
         for name, value in changes.items():
             if name not in known:

@@ -32,12 +32,15 @@ def fill(device: Device, array: ArrayInfo, element: npt.NDArray[Any]) -> None:
         done += more
 
 
-def staged_strides(array: ArrayInfo) -> tuple[int, ...]:
-    """The strides of `stage(array)`: its own if it has no gaps; else dense, except that a broadcast stays one."""
+def staged_place(array: ArrayInfo) -> tuple[int, tuple[int, ...]]:
+    """Where `stage(array)` starts in its allocation, and its strides.
+
+    They are its own if it has no gaps; else dense, except that a broadcast stays one.
+    """
     if _has_no_gaps(array):
-        return array.strides
+        return array.address - array.byte_range()[0], array.strides
     dense = dense_strides(_stored_shape(array), array.dtype.itemsize)
-    return tuple(new if old else 0 for old, new in zip(array.strides, dense, strict=True))
+    return 0, tuple(new if old else 0 for old, new in zip(array.strides, dense, strict=True))
 
 
 def _has_no_gaps(array: ArrayInfo) -> bool:
@@ -61,7 +64,7 @@ def stage(device: Device, array: ArrayInfo) -> ArrayInfo:
         return _laid_over(span, array)
     stored = allocate(device, _stored_shape(array), array.dtype)
     upload(stored, replace(array, shape=stored.shape).as_numpy())
-    return replace(stored, shape=array.shape, strides=staged_strides(array))
+    return replace(stored, shape=array.shape, strides=staged_place(array)[1])
 
 
 def upload(array: ArrayInfo, values: npt.NDArray[Any]) -> None:

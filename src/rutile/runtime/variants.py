@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program
 from rutile.compiler.proofs import Proofs
+from rutile.compiler.tailoring import Tailor
 from rutile.devices.base import Executable
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend.fingerprints import fingerprint
@@ -23,6 +24,7 @@ _MOST_VERSIONS = 32  # of one signature, which differ in the globals and capture
 class Variant(NamedTuple):
     program: Program
     proofs: Proofs
+    tailor: Tailor
     executables: dict[Hashable, Executable]
 
 
@@ -43,7 +45,7 @@ class Variants:
             if (not pins or pins == _pins(signature, pins)) and all(guard.holds() for guard in variant.program.guards):
                 return variant
         positions, program = self._compile(signature, block, set(versions[0][0] if versions else ()))
-        variant = Variant(program, Proofs(program), {})
+        variant = Variant(program, Proofs(program), Tailor(program), {})
         with self._lock:
             self._known[key] = [(_pins(signature, positions), variant), *versions[: _MOST_VERSIONS - 1]]
             if len(self._known) > _MOST_SIGNATURES:

@@ -1,0 +1,134 @@
+"""The cache's folder, which any number of processes use at once with no lock.
+
+An entry is a file named by its key. It is written as a draft and then renamed, so a reader sees all of it or none. It
+begins with a checksum of its key and its value, which catches whatever a crash, a disk or a stray copy does to it, so
+nothing is flushed. Its time of modification is that of its last use.
+
+The length of the tally file is about the number of blocks in use. A writer appends to it, and only one that takes it
+past the limit lists the folder, evicts, and sets it right.
+"""
+
+import contextlib
+import hashlib
+import math
+import os
+import re
+import time
+from collections.abc import Iterator
+
+from rutile.diagnostics.errors import Error
+
+_DEFAULT_MEGABYTES = 256
+_BLOCK = 4096
+_KEPT_BY_EVICTION = 0.75  # of the limit
+_DRAFT_LIFE_SECONDS = 60  # a writer that is slower than this loses its entry, and nothing else
+
+_OWN_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?\.rutile")
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+
+
+def folder() -> str:
+    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.expanduser(os.environ.get("RUTILE_CACHE_DIR") or os.path.join(users, "rutile"))
+
+
+def size_limit() -> int:
+    """In blocks. At 0 the cache is off."""
+    setting = os.environ.get("RUTILE_CACHE_MB") or _DEFAULT_MEGABYTES
+    with contextlib.suppress(ValueError, OverflowError):
+        if float(setting) >= 0:
+            return int(float(setting) * 2**20) // _BLOCK
+    raise Error(f"RUTILE_CACHE_MB is {setting!r}, but it must be a number of megabytes, or 0 for no disk cache")
+
+
+def read(key: str) -> bytes | None:
+    path = os.path.join(_own_folder(), f"{key}.rutile")
+    try:
+        with open(path, "rb", buffering=0) as file:
+            owner = os.fstat(file.fileno()).st_uid
+            if owner and owner != os.geteuid():  # an entry may be machine code, so another user's is not trusted
+                return None
+            contents = file.readall()
+    except OSError:
+        return None
+    checksum, value = contents[:_CHECKSUM_SIZE], contents[_CHECKSUM_SIZE:]
+    if checksum != _checksum(key, value):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    return value
+
+
+def write(key: str, value: bytes) -> None:
+    own, limit, blocks = _own_folder(), size_limit(), _blocks(_CHECKSUM_SIZE + len(value))
+    if blocks > limit * (1 - _KEPT_BY_EVICTION):
+        return
+    draft = os.path.join(own, "drafts", f"{key}.{os.urandom(8).hex()}.rutile")
+    try:
+        _prepare(own)
+        _make_room(own, blocks, limit)
+        with open(draft, "xb", opener=_private) as file:
+            file.write(_checksum(key, value) + value)
+        os.replace(draft, os.path.join(own, f"{key}.rutile"))
+    except OSError:
+        _remove(draft)
+
+
+def _own_folder() -> str:
+    return os.path.join(folder(), "rutile-entries")
+
+
+def _checksum(key: str, value: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + value).digest()
+
+
+def _blocks(size: int) -> int:
+    return math.ceil(size / _BLOCK)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _prepare(own: str) -> None:
+    """Makes the folders, and sweeps up after writers that were killed."""
+    drafts = os.path.join(own, "drafts")
+    if not os.path.isdir(drafts):
+        for path in (folder(), own, drafts):  # `makedirs` gives the mode only to the last
+            os.makedirs(path, 0o700, exist_ok=True)
+    for path, status in _own_files(drafts):
+        if abs(time.time() - status.st_mtime) > _DRAFT_LIFE_SECONDS:
+            _remove(path)
+
+
+def _make_room(own: str, blocks: int, limit: int) -> None:
+    with open(os.path.join(own, "tally"), "ab", buffering=0, opener=_private) as tally:
+        before = tally.tell()
+        if not before or before + blocks > limit:  # an empty tally may have been lost
+            tally.truncate(_evict(own, int(limit * _KEPT_BY_EVICTION)))
+        tally.write(bytes(blocks))
+
+
+def _evict(own: str, room: int) -> int:
+    """Keeps the entries that were used last, and gives the blocks that they take."""
+    kept = total = 0
+    for path, status in sorted(_own_files(own), key=lambda found: -found[1].st_mtime_ns):
+        total += _blocks(status.st_size)
+        if total <= room:
+            kept = total
+        else:
+            _remove(path)
+    return kept
+
+
+def _own_files(path: str) -> Iterator[tuple[str, os.stat_result]]:
+    with os.scandir(path) as listing:
+        found = [entry for entry in listing if _OWN_NAME.fullmatch(entry.name)]
+    for entry in found:
+        with contextlib.suppress(OSError):  # another process has removed it
+            yield entry.path, entry.stat(follow_symlinks=False)
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(path)

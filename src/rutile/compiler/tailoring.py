@@ -1,0 +1,69 @@
+"""The optimised forms of one program, each with the test that a launch must pass to run it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rutile.codegen import abi
+from rutile.compiler import gate, pipeline
+from rutile.compiler.program import Merged, Program
+from rutile.ir.printer import format_kernel
+from rutile.optimize.aliases import merge_arrays
+from rutile.optimize.launch_test import LaunchTest
+from rutile.optimize.layouts import Layout
+from rutile.optimize.switches import Pass
+from rutile.prove.tickets import TicketCheck
+
+if TYPE_CHECKING:
+    from rutile.optimize.bounds import Bounds
+
+_MOST_FORMS = 64  # for one fit
+_MOST_FITS = 256
+
+
+class Fit(NamedTuple):
+    """All that a launch's code depends on, apart from its numbers."""
+
+    layouts: tuple[Layout, ...]
+    merged: Merged
+    tickets: tuple[TicketCheck, ...]  # the checks that the proof rests on
+    gated: tuple[int, ...]  # the positions of the arrays that a kernel ahead of this one validates
+    passes: Pass
+
+
+class Tailored(NamedTuple):
+    program: Program  # the same object for all forms whose kernels are alike, so that they share machine code
+    test: LaunchTest
+    bounds: Bounds
+
+
+class Tailor:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._forms: dict[Fit, list[Tailored]] = {}
+        self._programs: dict[str, Program] = {}
+
+    def get(self, fit: Fit, numbers: Sequence[Any]) -> Tailored:
+        for form in self._forms.get(fit, ()):
+            if form.test.holds(numbers):
+                return form
+        with pipeline.compiling():
+            form = self._make(fit, numbers)
+            self._forms[fit] = [form, *self._forms.get(fit, [])[: _MOST_FORMS - 1]]
+            if len(self._forms) > _MOST_FITS:
+                del self._forms[next(iter(self._forms))]
+        return form
+
+    def _make(self, fit: Fit, numbers: Sequence[Any]) -> Tailored:
+        from rutile.optimize.passes import optimise
+        from rutile.optimize.premises import Premises
+
+        program = pipeline.with_ticket_checks(self._program, fit.tickets) if fit.tickets else self._program
+        kernel = merge_arrays(program.kernel, fit.merged) if fit.merged else program.kernel
+        premises = Premises(kernel, numbers)
+        kernel, bounds = optimise(kernel, premises, fit.layouts, fit.passes)
+        program = replace(program, kernel=kernel, layout=abi.argument_layout(kernel))
+        program = gate.gated(program, fit.gated) if fit.gated else program
+        return Tailored(self._programs.setdefault(format_kernel(program.kernel), program), premises.test(), bounds)
