@@ -1,72 +1,57 @@
-"""Checks and times every case, prints the table, and writes it into the manual."""
+"""Checks and times the same kernels in Rutile, CUDA C++ and Numba. With --save, listings.zip has their PTX and SASS."""
 
 import argparse
-import re
 import statistics
-import sys
-from pathlib import Path
 
-try:
-    import torch
-
-    from benchmarks.cases import CASES, Case
-    from benchmarks.peers import CONTENDERS, Run
-except ImportError as missing:
-    sys.exit(f"The benchmarks need an NVIDIA GPU, nvcc, PyTorch, CuPy and numba-cuda: {missing}")
-
-PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
-ROUNDS = 21
-LAUNCHES_IN_A_ROUND = 10
-LARGEST_ERROR = 1e-4  # of the result's norm
+from benchmarks import reports
+from benchmarks.cases import CASES
+from benchmarks.peers import CONTENDERS, TITLES
+from benchmarks.reports import Figures
+from benchmarks.rounds import ratio
 
 
-def checked(name: str, case: Case, out: torch.Tensor) -> Run:
-    out.fill_(0 if case.accumulates else torch.nan)
-    run = CONTENDERS[name](case, out)
-    run()
-    error = float((out - case.expected).norm() / case.expected.norm())
-    if not error < LARGEST_ERROR:
-        sys.exit(f"{case.title}: {name} is wrong, with a relative error of {error:.3g}")
-    return run
+def measure(options: argparse.Namespace) -> Figures:
+    from benchmarks.racing import race
+
+    return race(options.only, options.contenders, options.save)
 
 
-def seconds(run: Run) -> float:
-    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    run()  # keeps the GPU busy while the timed launches are queued
-    start.record()
-    for _ in range(LAUNCHES_IN_A_ROUND):
-        run()
-    end.record()
-    end.synchronize()
-    return start.elapsed_time(end) / 1e3 / LAUNCHES_IN_A_ROUND
+def speedups(figures: Figures, peer: str) -> dict[str, float]:
+    """Rutile's speed over the peer's, by the title of each case that both ran."""
+    both = [case for case in figures["cases"].values() if {"rutile", peer} <= case["seconds"].keys()]
+    return {case["title"]: ratio(case["seconds"][peer], case["seconds"]["rutile"]) for case in both}
 
 
-def row(case: Case) -> list[str]:
-    out = torch.empty_like(case.expected, dtype=torch.float32)
-    runs = {name: checked(name, case, out) for name in CONTENDERS}
-    rounds = [{name: seconds(run) for name, run in runs.items()} for _ in range(ROUNDS)]
-    rates = [case.work / statistics.median(times[name] for times in rounds) for name in runs]
-    ratios = [statistics.median(times[name] / times["Rutile"] for times in rounds) for name in list(runs)[1:]]
-    return [case.title, case.unit, *(f"{rate:,.0f}" for rate in rates), *(f"{ratio:.2f}" for ratio in ratios)]
+def table(figures: Figures) -> str:
+    cases = figures["cases"].values()
+    names = [name for name in CONTENDERS if any(name in case["seconds"] for case in cases)]
+    ratios = {peer: found for peer in names if peer != "rutile" and (found := speedups(figures, peer))}
 
+    def row(case: Figures) -> list[str]:
+        title, rates = case["title"], {n: case["work"] / statistics.median(s) / 1e9 for n, s in case["seconds"].items()}
+        cells = [f"{rates[name]:,.0f}" if name in rates else "" for name in names]
+        return [title, case["unit"], *cells, *(f"{of[title]:.2f}" if title in of else "" for of in ratios.values())]
 
-def table() -> str:
-    head = ["Kernel, f32", "Unit", *CONTENDERS, *(f"Rutile / {name}" for name in list(CONTENDERS)[1:])]
-    rows = [head, ["---"] * 2 + ["--:"] * (len(head) - 2), *(row(case()) for case in CASES)]
-    card = f"Measured on an {torch.cuda.get_device_name()}, with CUDA {torch.version.cuda}."
-    return "\n".join(["| " + " | ".join(cells) + " |" for cells in rows] + ["", card])
+    head = ["Kernel", "Unit", *(TITLES[name] for name in names), *(f"Rutile / {TITLES[peer]}" for peer in ratios)]
+    summaries = [
+        [f"**{title}**", "", *[""] * len(names), *(f"**{summary(of.values()):.2f}**" for of in ratios.values())]
+        for title, summary in (("Geometric mean", statistics.geometric_mean), ("Minimum", min))
+        if ratios
+    ]
+    note = f"Measured on an {figures['card']}, with CUDA {figures['cuda']}."
+    return reports.markdown(head, [*map(row, cases), *summaries], labels=2) + "\n\n" + note
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--no-write", action="store_true", help=f"leave docs/{PAGE.name} as it is")
-    options = parser.parse_args()
-    if not torch.cuda.is_available():
-        sys.exit("The benchmarks need an NVIDIA GPU.")
-    print(text := table())
-    if not options.no_write:
-        marked = r"(?s)(?<=<!-- table -->\n).*(?=<!-- end of table -->)"
-        PAGE.write_text(re.sub(marked, lambda _: text + "\n", PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    command = reports.Command("kernels", __doc__, program="benchmarks")
+    for option, names in ("--only", list(CASES)), ("--contenders", list(CONTENDERS)):
+        command.add_argument(option, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
+    figures = command.run(measure, table)
+    if command.parse_args().write:
+        from benchmarks.plot import draw
+
+        draw({TITLES[peer]: speedups(figures, peer) for peer in ("cuda", "numba")}, figures["card"])
 
 
-main()
+if __name__ == "__main__":
+    main()
