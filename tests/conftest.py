@@ -2,9 +2,12 @@
 
 import functools
 import importlib.util
+import os
 import sys
+import uuid
 import weakref
 import zlib
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -32,6 +35,22 @@ def no_gpu():
 def pytest_report_header():
     names = ", ".join(arch.name for arch in assemblable_architectures()) or "none, as nvJitLink is missing"
     return [f"device: {rt.device()}", f"architectures that can be assembled: {names}"]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _cache_of_the_session(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RUTILE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("RUTILE_CACHE_MB", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(_cache_of_the_session, monkeypatch):
+    """One for each test, which may have planted a bug or may count what is compiled. It does not exist yet."""
+    folder = Path(os.environ["RUTILE_CACHE_DIR"], uuid.uuid4().hex)
+    monkeypatch.setenv("RUTILE_CACHE_DIR", str(folder))
+    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -9,10 +9,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from rutile.codegen import nvidia, ptx_repairs
-from rutile.codegen.architectures import Architecture
-from rutile.codegen.gpu import GpuModule
-from rutile.codegen.host import HostModule
+from rutile.codegen import ptx_repairs
 
 _NVPTX = "nvptx64-nvidia-cuda"
 
@@ -32,11 +29,15 @@ def _gpu_machine(name: str, ptx_version: int) -> Any:
 
 
 @functools.cache
+def host_processor() -> tuple[str, str, str]:
+    """Its triple, its name and its features."""
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+@functools.cache
 def _host_machine(level: int = 2) -> Any:
-    target, features = _target(llvm.get_process_triple()), llvm.get_host_cpu_features().flatten()
-    return target.create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=features, opt=level, reloc="pic", jit=True
-    )
+    triple, name, features = host_processor()
+    return _target(triple).create_target_machine(cpu=name, features=features, opt=level, reloc="pic", jit=True)
 
 
 @functools.cache
@@ -81,27 +82,29 @@ def _thread_jumps(module: Any) -> None:
     _run(passes, module, _host_machine())
 
 
-def to_ptx(generated: GpuModule, architecture: Architecture) -> tuple[str, str]:
-    """The optimised LLVM IR, and the PTX."""
-    machine, context = _gpu_machine(architecture.name, generated.ptx_version), llvm.create_context()
-    with _parse(generated.text, machine, context) as module:
-        if any(function.is_declaration and function.name.startswith("__nv_") for function in module.functions):
-            _link_libdevice(module, context, generated.symbol)
-        if generated.branches_on_tags:
+def disassemble(bitcode: bytes) -> str:
+    with llvm.parse_bitcode(bitcode, llvm.create_context()) as module:
+        return str(module)
+
+
+def to_ptx(text: str, architecture: str, ptx_version: int, branches_on_tags: bool, library: str) -> tuple[str, str]:
+    """The optimised LLVM IR, and the PTX. `library` is a module to link with, or else empty."""
+    machine, context = _gpu_machine(architecture, ptx_version), llvm.create_context()
+    with _parse(text, machine, context) as module:
+        if library:
+            _link(module, llvm.parse_assembly(library, context))
+        if branches_on_tags:
             _thread_jumps(module)
         _optimize(module, machine, 3)
         return str(module), ptx_repairs.repaired(machine.emit_assembly(module))
 
 
-def _link_libdevice(module: Any, context: Any, kernel_symbol: str) -> None:
-    library = llvm.parse_bitcode(nvidia.libdevice(), context)
+def _link(module: Any, library: Any) -> None:
+    own = {function.name for function in module.functions if not function.is_declaration}
     library.triple, library.data_layout = module.triple, module.data_layout
-    for function in library.functions:
-        if not function.is_declaration and function.linkage == llvm.Linkage.external:
-            function.linkage = "linkonce_odr"  # so that the linker takes only what is called
     module.link_in(library)
     for function in module.functions:
-        if not function.is_declaration and function.name != kernel_symbol:
+        if not function.is_declaration and function.name not in own:
             function.linkage = "internal"
 
 
@@ -112,13 +115,16 @@ class HostCode:
     library: object  # the machine code lives as long as this does
 
 
-def to_host_code(generated: HostModule) -> HostCode:
-    machine = _host_machine(generated.level)
-    with _parse(generated.text, machine, llvm.create_context()) as module:
-        if generated.level < 2:
+def to_host_object(text: str, level: int) -> bytes:
+    machine = _host_machine(level)
+    with _parse(text, machine, llvm.create_context()) as module:
+        if level < 2:
             _simplify(module, machine)
-        _optimize(module, machine, 0 if generated.level < 2 else 2)  # even level 0 splits the coroutines
-        image = machine.emit_object(module)
+        _optimize(module, machine, 0 if level < 2 else 2)  # even level 0 splits the coroutines
+        return bytes(machine.emit_object(module))
+
+
+def load_host_object(image: bytes) -> HostCode:
     builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
     library = builder.export_symbol("run").export_symbol("scratch_size").link(_jit(), f"kernel{next(_library_numbers)}")
     run = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)(library["run"])

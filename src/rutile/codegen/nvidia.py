@@ -1,9 +1,9 @@
-"""NVIDIA's parts of the compiler, libdevice and the PTX assembler. Both come in wheels, and neither needs a driver."""
+"""NVIDIA's PTX assembler, which comes in a wheel and needs no driver."""
 
 import functools
+import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from rutile.codegen.architectures import Architecture
@@ -25,16 +25,6 @@ class Resources:
 
 
 @functools.cache
-def libdevice() -> bytes:
-    try:
-        from cuda.pathfinder import find_bitcode_lib
-
-        return Path(find_bitcode_lib("device")).read_bytes()
-    except (ImportError, RuntimeError) as error:
-        raise DeviceError(f"`math` on the GPU needs NVIDIA's libdevice, which was not found: {INSTALL_HINT}") from error
-
-
-@functools.cache
 def _linker() -> Any:
     try:
         from cuda.bindings import nvjitlink
@@ -43,6 +33,15 @@ def _linker() -> Any:
     except (ImportError, RuntimeError) as error:
         raise DeviceError(f"assembling PTX needs NVIDIA's nvJitLink, which was not found: {INSTALL_HINT}") from error
     return nvjitlink
+
+
+@functools.cache
+def assembler_version() -> tuple[int, ...]:
+    """The library reports no patch level, so its size stands for that."""
+    major, minor = _linker().version()
+    from cuda.pathfinder import load_nvidia_dynamic_lib
+
+    return major, minor, os.path.getsize(load_nvidia_dynamic_lib("nvJitLink").abs_path)
 
 
 def assemble(ptx: str, symbol: str, architecture: Architecture, threads: int | None) -> tuple[bytes, Resources]:

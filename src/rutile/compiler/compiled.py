@@ -29,8 +29,10 @@ class GpuCode:
 
     def assemble(self, architecture: Architecture | None = None) -> tuple[bytes, nvidia.Resources]:
         """For its own architecture, or a later one."""
+        from rutile.compiler.cache import stages
+
         threads = None if self.min_blocks else math.prod(self.kernel.block)
-        return nvidia.assemble(self.ptx, self.module.symbol, architecture or self.architecture, threads)
+        return stages.cubin(self.ptx, self.module.symbol, architecture or self.architecture, threads)
 
     def with_user_ptx_accepted(self, version: int = 0) -> GpuCode:
         """At the version of PTX that the user's own needs. Only the assembler knows that, or can refuse it."""

@@ -32,8 +32,7 @@ from rutile.prove.tickets import TicketCheck, check_tickets
 
 if TYPE_CHECKING:
     from rutile.codegen.llvm import HostCode
-    from rutile.prove.premises import Numbers
-    from rutile.prove.proof import Proof
+    from rutile.prove.proof import Numbers, Proof
 
 _EXTRA_PYTHON_FRAMES = 10_000
 
@@ -79,18 +78,24 @@ def _optimised(kernel: ops.Kernel) -> ops.Kernel:
 
 def prove(program: Program, merged: Merged, numbers: Numbers) -> Proof:
     """A proof for a launch, and for others like it. Without one, a `SafetyError`."""
-    from rutile.prove import prover
+    from rutile.compiler.cache import stages
 
     with compiling():
-        if not merged:
-            return prover.prove(program.as_written, numbers)
-        try:
-            return prover.prove(merge_arrays(program.as_written, merged), numbers)
-        except SafetyError as error:
-            prover.prove(program.as_written, numbers)  # if this fails too, the merging is not to blame
-            copy, original = (program.kernel.arrays[position].name for position in merged[0])
-            note = f"in this launch `{original}` and `{copy}` are one array"
-            raise blame_launch(error, note, "this kernel cannot work in place: pass a copy of one") from None
+        return stages.proof(program.as_written, merged, numbers, lambda: _prove(program, merged, numbers))
+
+
+def _prove(program: Program, merged: Merged, numbers: Numbers) -> Proof:
+    from rutile.prove import prover
+
+    if not merged:
+        return prover.prove(program.as_written, numbers)
+    try:
+        return prover.prove(merge_arrays(program.as_written, merged), numbers)
+    except SafetyError as error:
+        prover.prove(program.as_written, numbers)  # if this fails too, the merging is not to blame
+        copy, original = (program.kernel.arrays[position].name for position in merged[0])
+        note = f"in this launch `{original}` and `{copy}` are one array"
+        raise blame_launch(error, note, "this kernel cannot work in place: pass a copy of one") from None
 
 
 def with_ticket_checks(program: Program, tickets: Sequence[TicketCheck]) -> Program:
@@ -99,18 +104,20 @@ def with_ticket_checks(program: Program, tickets: Sequence[TicketCheck]) -> Prog
 
 
 def compile_for_gpu(program: Program, tuning: Tuning, architecture: Architecture) -> GpuCode:
-    from rutile.codegen import gpu, llvm
+    from rutile.codegen import gpu
+    from rutile.compiler.cache import stages
 
     with compiling():
         kernel = program.kernel
         module = gpu.generate(kernel, tuning, architecture)
-        code = GpuCode(kernel, architecture, module, *llvm.to_ptx(module, architecture), tuning.min_blocks)
+        code = GpuCode(kernel, architecture, module, *stages.ptx(module, architecture), tuning.min_blocks)
         return code.with_user_ptx_accepted()
 
 
 def compile_for_host(program: Program, tuning: Tuning) -> tuple[HostCode, list[abi.Site], list[abi.PrintSite]]:
     from rutile.codegen import host, llvm
+    from rutile.compiler.cache import stages
 
     with compiling():
         module = host.generate(program.kernel, tuning)
-        return llvm.to_host_code(module), module.sites, module.print_sites
+        return llvm.load_host_object(stages.host_object(module)), module.sites, module.print_sites

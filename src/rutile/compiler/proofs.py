@@ -8,8 +8,7 @@ from rutile.compiler import pipeline
 from rutile.compiler.program import Merged, Program
 
 if TYPE_CHECKING:
-    from rutile.prove.premises import Numbers
-    from rutile.prove.proof import Proof
+    from rutile.prove.proof import Numbers, Proof
 
 _MOST_PROOFS = 128
 

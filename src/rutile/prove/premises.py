@@ -4,8 +4,8 @@ A proof is guided by the launch that asks for it, and assumes only what that lau
 contradict each other. It then serves every later launch that meets them too.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
 
 from rutile.ir import ops
 from rutile.ir.types import Scalar
@@ -14,12 +14,7 @@ from rutile.prove.algebra import integers, intervals
 from rutile.prove.algebra.intervals import Interval
 from rutile.prove.algebra.rewriting import evaluate
 from rutile.prove.algebra.terms import OPAQUE, Term, Unknown, combination, constant, monomial, subterms
-
-Numbers = Sequence[Any]
-"""A launch's grid, then the extents of its arrays, then its scalars."""
-
-LEAST_ENTRY_LIMIT = 1024
-"""A proof may limit the entries of `Distinct` and `Ascending` arrays, but to no less than this."""
+from rutile.prove.proof import LEAST_ENTRY_LIMIT, Numbers
 
 _MOST_BLOCKS = 2**31
 
@@ -37,6 +32,18 @@ class Entry(NamedTuple):
     length: Term
 
 
+def operands_first(root: Term, done: Container[Term]) -> Iterator[tuple[Term, Sequence[Term]]]:
+    """Each term that the root's range depends on, with those that give its own. The caller adds each to `done`."""
+    pending = [root]
+    while pending:
+        term = pending[-1]
+        operands = term.data.hull if term.op == "apply" else term.args
+        if missing := [operand for operand in operands if operand not in done]:
+            pending += missing
+        elif pending.pop() not in done:
+            yield term, operands
+
+
 class Bounds:
     """The ranges of terms in one launch."""
 
@@ -46,18 +53,12 @@ class Bounds:
 
     def __getitem__(self, root: Term) -> Interval:
         known = self._known
-        pending = [root]
-        while pending:
-            term = pending[-1]
-            operands = term.data.hull if term.op == "apply" else term.args
-            if missing := [operand for operand in operands if operand not in known]:
-                pending += missing
-                continue
+        for term, operands in operands_first(root, known):
             ranges = [known[operand] for operand in operands]
             low, high = (
                 self._unknown(term.data, ranges) if term.op == "apply" else intervals.of(term.op, term.data, ranges)
             )
-            known[pending.pop()] = max(low, term.low), min(high, term.high)
+            known[term] = max(low, term.low), min(high, term.high)
         return known[root]
 
     def _unknown(self, unknown: Unknown, hull: Sequence[Interval]) -> Interval:
@@ -139,17 +140,13 @@ class Premises:
             divisor.low = 1
 
     def value(self, term: Term) -> int:
-        return value_in(self._numbers, term)
+        """For a term that is of the launch."""
+        parameters = (part for part in subterms([term]) if part.op == "apply")
+        return int(evaluate(term, {part: int(self._numbers[part.data.meaning.position]) for part in parameters}))
 
 
 def is_of_the_launch(term: Term) -> bool:
     return not term.varies and not term.mentions & OPAQUE
-
-
-def value_in(numbers: Numbers, term: Term) -> int:
-    """The value of a term that is of the launch."""
-    parameters = (part for part in subterms([term]) if part.op == "apply")
-    return int(evaluate(term, {part: int(numbers[part.data.meaning.position]) for part in parameters}))
 
 
 def _capped(term: Term, conditions: Sequence[Term]) -> Term:

@@ -17,10 +17,11 @@ from rutile.prove.budget import Budget, Exhausted
 from rutile.prove.decide.decider import Decider
 from rutile.prove.decide.solver import Solver
 from rutile.prove.divergence import find_splits
-from rutile.prove.premises import Numbers, Premises, positions_in
-from rutile.prove.proof import Proof
+from rutile.prove.premises import Premises, positions_in
+from rutile.prove.proof import Numbers, Proof
 from rutile.prove.quiet_loads import with_plain_loads
 from rutile.prove.races import Conflict, Races
+from rutile.prove.recording import record
 from rutile.prove.tickets import TicketCheck
 from rutile.prove.trace.relevance import Relevance
 from rutile.prove.trace.walk import Walk
@@ -102,7 +103,7 @@ class _Prover:
                 break
         if latent:
             raise latent
-        return Proof(attempt.walk.premises, self._ticket_checks(attempt.decider))
+        return record(attempt.walk.premises, self._ticket_checks(attempt.decider))
 
     def _attempt(self, pinned: frozenset[int], limits_entries: bool, *, is_last: bool) -> _Attempt:
         """Walks the kernel, and proves it free of divergence."""

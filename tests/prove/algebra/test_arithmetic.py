@@ -12,7 +12,7 @@ from rutile.prove.algebra import terms
 from rutile.prove.algebra.rewriting import evaluate
 from rutile.prove.algebra.terms import HAVOC, Unknown, constant
 from rutile.prove.premises import Premises
-from rutile.prove.proof import Proof
+from rutile.prove.recording import record
 from rutile.prove.trace.arithmetic import Arithmetic, compare, range_of
 from tests.prove.expressions import ALL_NUMBERS, INTEGER_TYPES, random_number
 
@@ -76,7 +76,7 @@ def check_program(random, type):
     program = random_program(random, type)
     leaves = [m, n, index, load, *map(constant, constants)]
     results = run_on_terms(program, type, leaves, Arithmetic(premises), conditions)
-    proof = Proof(premises, [])
+    proof = record(premises, [])
     assert proof.cover(own), program
     others = list(filter(proof.cover, (random_launch(random, type) for _ in range(8))))
     for launch in [own] * 3 + others:

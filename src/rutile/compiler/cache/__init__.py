@@ -3,6 +3,7 @@
 Every failure is a miss. An entry is bytes or JSON, and is never unpickled or run as Python.
 """
 
+import contextlib
 import json
 from typing import Any
 
@@ -29,4 +30,5 @@ def get_json(key: Key) -> Any:
 
 def put_json(key: Key, value: object) -> None:
     if key:
-        put(key, json.dumps(value, separators=(",", ":")).encode())
+        with contextlib.suppress(ValueError):  # an integer of more digits than Python will write
+            put(key, json.dumps(value, separators=(",", ":")).encode())

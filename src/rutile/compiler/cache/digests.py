@@ -46,6 +46,8 @@ class _Writer:
                 words.append(f"[{len(part)}")
                 for item in part:
                     self.write(item)
+        elif isinstance(part, frozenset | set):
+            self.write(sorted(part, key=lambda item: self._numbers.get(item, item)))
         elif isinstance(part, enum.Enum):
             words.append(f"{type(part).__name__}.{part.name}")
         elif part is None or isinstance(part, str | int):

@@ -36,6 +36,11 @@ def of(op: str, data: Any, operands: Sequence[Interval]) -> Interval:
     return (_quotient if op == "div" else _remainder)(*operands) if op in ("div", "mod") else _bitwise(op, *operands)
 
 
+def of_entries(entries: Sequence[int], positions: Interval) -> Interval:
+    reached = entries[max(positions[0], 0) : max(positions[1] + 1, 0)] or entries
+    return min(reached), max(reached)
+
+
 def hull(intervals: Sequence[Interval]) -> Interval:
     return min(low for low, _ in intervals), max(high for _, high in intervals)
 

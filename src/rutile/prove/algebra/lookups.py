@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rutile.prove.algebra import integers
-from rutile.prove.algebra.intervals import Interval
+from rutile.prove.algebra import integers, intervals
 from rutile.prove.algebra.terms import Term, constant, node, polynomial
 
 
@@ -18,12 +17,8 @@ class Table:
     def __init__(self, entries: Sequence[int]) -> None:
         self.entries = entries
         self.is_distinct = len(set(entries)) == len(entries)
-        self.range_of = functools.cache(self._range_of)
+        self.range_of = functools.cache(functools.partial(intervals.of_entries, entries))
         self.column = functools.cache(lambda first, step: Table(entries[first::step]))
-
-    def _range_of(self, positions: Interval) -> Interval:
-        reached = self.entries[max(positions[0], 0) : max(positions[1] + 1, 0)] or self.entries
-        return min(reached), max(reached)
 
     @functools.cached_property
     def _array(self) -> np.ndarray[Any, Any]:

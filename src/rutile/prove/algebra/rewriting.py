@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rutile.prove.algebra import integers, logic
+from rutile.prove.algebra import integers, logic, meanings
 from rutile.prove.algebra.lookups import lookup
 from rutile.prove.algebra.terms import Term, combination, subterms
 
@@ -54,35 +54,13 @@ def _rebuilt(term: Term, operands: Sequence[Term]) -> Term:
     return build(*operands)
 
 
-# These work on Python's integers and on NumPy arrays of int64 alike.
-_MEANINGS: dict[str, Callable[..., Any]] = {
-    "product": lambda *atoms: functools.reduce(operator.mul, atoms),
-    "div": lambda a, b: a // (b + (b == 0)) * (b != 0),
-    "mod": lambda a, b: a % (b + (b == 0)),
-    "power": lambda exponent: (1 << exponent % 64) * ((exponent >= 0) & (exponent < 64)),
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "choice": lambda condition, a, b: condition * a + (1 - condition) * b,
-    "nonnegative": lambda a: (a >= 0) * 1,
-    "zero": lambda a: (a == 0) * 1,
-    "nonzero": lambda a: (a != 0) * 1,
-    "all": lambda *parts: functools.reduce(operator.and_, parts),
-    "any": lambda *parts: functools.reduce(operator.or_, parts),
-}
 _LARGEST_IN_NUMPY = 2**56
 
 
 def evaluate(root: Term, values: MutableMapping[Term, Any]) -> Any:
     """`values` has a value for every unknown in the term, and gains one for each subterm."""
     for term in subterms([root], lambda term: term not in values):
-        operands = [values[operand] for operand in term.args]
-        if term.op == "sum":
-            values[term] = sum(map(operator.mul, term.data[1], operands), term.data[0])
-        elif term.op == "lookup":
-            values[term] = term.data.at(operands[0])
-        else:
-            values[term] = term.data.wrap(operands[0]) if term.op == "wrap" else _MEANINGS[term.op](*operands)
+        values[term] = meanings.of(term.op, term.data, [values[operand] for operand in term.args])
     return values[root]
 
 
