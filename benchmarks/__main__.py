@@ -1,7 +1,8 @@
-"""Checks and times the same kernels in Rutile, CUDA C++ and Numba. With --save, listings.zip has their PTX and SASS."""
+"""Checks and times the same kernels in Rutile, CUDA C++ and Numba."""
 
 import argparse
 import statistics
+from pathlib import Path
 
 from benchmarks import reports
 from benchmarks.cases import CASES
@@ -13,7 +14,7 @@ from benchmarks.rounds import ratio
 def measure(options: argparse.Namespace) -> Figures:
     from benchmarks.racing import race
 
-    return race(options.only, options.contenders, options.save)
+    return race(options.only, options.contenders, options.listings)
 
 
 def speedups(figures: Figures, peer: str) -> dict[str, float]:
@@ -46,6 +47,7 @@ def main() -> None:
     command = reports.Command("kernels", __doc__, program="benchmarks")
     for option, names in ("--only", list(CASES)), ("--contenders", list(CONTENDERS)):
         command.add_argument(option, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
+    command.add_argument("--listings", type=Path, metavar="FILE.zip", help="keep the PTX and SASS of each side there")
     figures = command.run(measure, table)
     if command.parse_args().write:
         from benchmarks.plot import draw

@@ -84,6 +84,7 @@ class Race:
             }
 
     def save_code(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor() as pool, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
             listings = {name: pool.submit(code.disassemble) for name, code in self.codes.items()}
             for name, listing in listings.items():
@@ -92,8 +93,8 @@ class Race:
                     archive.writestr(f"{name}.sass", listing.result())
 
 
-def race(cases: list[str], contenders: list[str], folder: Path | None) -> reports.Figures:
-    card, contest = reports.card(), Race(contenders, keeps_code=bool(folder))
+def race(cases: list[str], contenders: list[str], listings: Path | None) -> reports.Figures:
+    card, contest = reports.card(), Race(contenders, keeps_code=bool(listings))
     with ThreadPoolExecutor() as pool:
         if "cuda" in contenders:
             pool.submit(built_by_nvcc, torch.cuda.get_device_capability())
@@ -105,6 +106,6 @@ def race(cases: list[str], contenders: list[str], folder: Path | None) -> report
     for name in cases:
         with contest.carrying_on(name):
             contest.run(name, data)
-    if folder:
-        contest.save_code(folder / "listings.zip")
+    if listings:
+        contest.save_code(listings)
     return {"card": card, "cuda": torch.version.cuda, "cases": contest.results, "failures": contest.failures}
