@@ -66,6 +66,12 @@ def writes(kernel: ops.Kernel) -> dict[Allocation, ops.Access]:
     return first
 
 
+def may_change(kernel: ops.Kernel) -> set[Allocation]:
+    """Those that it writes; with inline PTX, which may have been given an address, all that it is allowed to."""
+    has_ptx = any(isinstance(op, ops.InlinePtx) for op in kernel.body.walk())
+    return {*writes(kernel), *(array for array in kernel.arrays if has_ptx and not array.borrowed)}
+
+
 def allocations(kernel: ops.Kernel, space: Space) -> list[Allocation]:
     """The allocations in one space that the kernel uses, in order of first use."""
     used = (operand for op in kernel.body.walk() for operand in op.operands if isinstance(operand, Allocation))

@@ -15,7 +15,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from rutile.diagnostics.span import Span
 from rutile.ir.text import Text
-from rutile.ir.types import Scalar
+from rutile.ir.types import Field, Scalar
 from rutile.ir.values import Allocation, Parameter, Value
 
 
@@ -131,7 +131,7 @@ class Access(Op):
     """Operands: an array, a guard, an index for each axis of the allocation, and any values.
 
     The guard is the conjunction of the `Check`s that protect the access. Where it is false, nothing is touched and any
-    result is 0.
+    result is 0. Each index is an i64 or an i32.
     """
 
     field: int = 0
@@ -162,6 +162,29 @@ class Load(Access):
 
 
 class Store(Access):
+    declared_effects = Effect.WRITES
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class VectorAccess(Access):
+    """Accesses 4, 8 or 16 bytes of an array, at an address that is a multiple of that `size`. No proof sees one.
+
+    They begin `start` bytes from the element that the indices name, which is in bounds. Each of the `parts` is a result
+    or a value, at an offset from there. Those of a store leave no gap.
+    """
+
+    start: int
+    size: int
+    parts: tuple[Field, ...]
+
+    SIZES: ClassVar[tuple[int, ...]] = (16, 8, 4)
+
+
+class VectorLoad(VectorAccess):
+    declared_effects = Effect.READS
+
+
+class VectorStore(VectorAccess):
     declared_effects = Effect.WRITES
 
 

@@ -59,6 +59,9 @@ class _Printer:
                 return f"atomic.{op.kind}.{op.order}.{op.visibility}"
             case ops.Fence():
                 return f"fence.{op.order}.{op.visibility}"
+            case ops.VectorAccess():
+                offsets = ", ".join(str(op.start + part.offset) for part in op.parts)
+                return f"{name.removeprefix('vector')}[bytes {op.start}:{op.start + op.size} at {offsets}]"
             case ops.Access() if op.field:
                 return f"{name}.{op.field}"
             case ops.Check():

@@ -112,6 +112,11 @@ LARGEST_EXTENT = 2**48
 """No axis of an array is longer. Launches check it, and code generation relies on it."""
 
 
+def offset_unit(itemsize: int) -> int:
+    """The bytes in which a 32-bit offset counts: a power of two, so that a shift turns a stride into it."""
+    return itemsize & -itemsize
+
+
 def dense_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     """The strides in bytes of an array with no gaps, whose last axis varies fastest."""
     strides = [itemsize]

@@ -96,13 +96,7 @@ def _is_well_typed(op: ops.Op) -> bool:
         case ops.Coordinate():
             return not operands and results == [Scalar.I64]
         case ops.Access():
-            value = [op.type] if op.effects & ops.Effect.WRITES else []
-            if isinstance(op, ops.Atomic) and op.kind == "compare_exchange":
-                value *= 2
-            indices = [Scalar.I64] * op.array.array_type.rank
-            read = [op.type] if op.effects & ops.Effect.READS else []
-            is_allowed = op.array.array_type.space != "constant" or isinstance(op, ops.Load)
-            return is_allowed and operands[1:] == [Scalar.BOOL, *indices, *value] and results == read
+            return _is_well_addressed(op) and _moves_its_types(op)
         case ops.Check():
             return operands[0] is Scalar.BOOL and len(operands) <= 1 + ops.Check.MOST_VALUES
         case ops.Exchange():
@@ -125,3 +119,29 @@ def _is_well_typed(op: ops.Op) -> bool:
         case ops.Jump():
             return operands == _types(ops.destinations(op))
     return isinstance(op, ops.Scope | ops.Intrinsic | ops.Barrier | ops.Fence | ops.Exit)
+
+
+def _is_well_addressed(op: ops.Access) -> bool:
+    array, indices = op.array.array_type, _types(op.indices)
+    if isinstance(op, ops.VectorAccess) and not (array.space in ("global", "shared") and _is_well_packed(op)):
+        return False
+    is_allowed = array.space != "constant" or isinstance(op, ops.Load)
+    are_indices = len(indices) == array.rank and all(type in (Scalar.I32, Scalar.I64) for type in indices)
+    return is_allowed and op.guard.type is Scalar.BOOL and are_indices
+
+
+def _is_well_packed(op: ops.VectorAccess) -> bool:
+    end, has_gap = 0, False
+    for offset, type, _ in op.parts:
+        if offset < end or offset % type.size:
+            return False
+        end, has_gap = offset + type.size, has_gap or offset > end
+    return op.size in op.SIZES and (0 < end <= op.size if op.results else end == op.size and not has_gap)
+
+
+def _moves_its_types(op: ops.Access) -> bool:
+    moved = [part.type for part in op.parts] if isinstance(op, ops.VectorAccess) else [op.type]
+    written = moved if op.effects & ops.Effect.WRITES else []
+    if isinstance(op, ops.Atomic) and op.kind == "compare_exchange":
+        written = written * 2
+    return _types(op.values) == written and _types(op.results) == (moved if op.effects & ops.Effect.READS else [])

@@ -25,7 +25,8 @@ def _live_values(kernel: ops.Kernel) -> set[Value]:
     pending: list[Value] = []
     for op in kernel.body.walk():
         if _is_removable(op):
-            needs[op.results[0]] += op.operands
+            for result in op.results:
+                needs[result] += op.operands
         elif isinstance(op, ops.Jump | ops.Loop | ops.For):
             for source, destination in analysis.flows(op):
                 needs[destination].append(source)
@@ -48,7 +49,7 @@ def _kept(values: Sequence[Value], deciders: Sequence[Value], live: set[Value]) 
 
 
 def _prune(region: ops.Region, live: set[Value]) -> None:
-    region.ops = [op for op in region.ops if not _is_removable(op) or op.results[0] in live]
+    region.ops = [op for op in region.ops if not _is_removable(op) or not live.isdisjoint(op.results)]
     for op in region.ops:
         if not op.regions:
             continue

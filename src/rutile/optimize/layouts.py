@@ -4,18 +4,27 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rutile.ir.types import offset_unit
+
 WIDEST_ACCESS = 16
 
 
 class Layout(NamedTuple):
     is_dense: bool = False  # its last axis is contiguous
     alignment: int = 1  # a power of two that divides its address, and each stride but a dense one
-    is_compact: bool = False  # 32 bits hold the offset of every element
+    is_compact: bool = False  # an i32 holds every index, and the offset of every element in `offset_unit`s
 
 
 def layout_of(address: int, shape: Sequence[int], strides: Sequence[int], itemsize: int) -> Layout:
+    """An axis of one element or none has no stride that matters: frameworks put any number there.
+
+    An array is compact if its strides are whole `offset_unit`s, and all its axes together reach fewer than 2**31 of
+    them. So no part of an offset overflows, in any order or with any signs. An axis of stride 0 is taken to step by one
+    unit, which makes every index fit too.
+    """
     is_dense = bool(shape) and (strides[-1] == itemsize or shape[-1] <= 1)
-    axes = [*zip(shape, strides, strict=True)]
+    axes, unit = [*zip(shape, strides, strict=True)], offset_unit(itemsize)
     alignment = math.gcd(WIDEST_ACCESS, address, *[step for size, step in axes[: len(axes) - is_dense] if size > 1])
-    reach = sum((size - 1) * abs(step) for size, step in axes if size > 1)
-    return Layout(is_dense, alignment, reach + itemsize < 2**31)
+    reach = sum((size - 1) * (abs(step) or unit) for size, step in axes if size > 1)
+    is_whole = not any(step % unit for size, step in axes if size > 1)
+    return Layout(is_dense, alignment, is_whole and reach < unit << 31)

@@ -1,0 +1,24 @@
+"""Merges accesses to adjacent bytes, and loads each element once.
+
+The kernel is free of races, so between two points where threads meet, only a thread's own accesses have an order to
+keep. No byte is written that the kernel would not write, and none is read but those between two that it reads.
+"""
+
+from collections.abc import Mapping
+
+from rutile.ir import ops
+from rutile.ir.values import Allocation
+from rutile.optimize.layouts import Layout
+from rutile.optimize.premises import Premises
+from rutile.optimize.vectors.merging import merge_accesses
+from rutile.optimize.vectors.places import Places
+from rutile.optimize.vectors.unrolling import unroll_loops
+
+
+def vectorise(kernel: ops.Kernel, premises: Premises, layouts: Mapping[Allocation, Layout]) -> None:
+    """Changes the kernel in place."""
+    places = Places(kernel, premises, layouts)
+    settled: set[ops.Op] = set()
+    while unroll_loops(kernel, places, settled):
+        places = Places(kernel, premises, layouts)
+    merge_accesses(kernel, places)

@@ -1,0 +1,83 @@
+"""Where each access lies in its array: whether two may touch the same byte, and how one is aligned."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from rutile.ir import analysis, ops
+from rutile.ir.values import Allocation, Value
+from rutile.optimize.layouts import WIDEST_ACCESS, Layout
+from rutile.optimize.polynomials import Polynomial
+from rutile.optimize.premises import Premises
+from rutile.optimize.vectors.congruences import Congruences
+
+_ZERO = Polynomial.of(0)
+_SHARED = Layout(is_dense=True, alignment=WIDEST_ACCESS, is_compact=True)
+_FARTHEST = 2**29  # constants that differ by less than twice this cannot be congruent, even to each other's neighbours
+
+
+class Place(NamedTuple):
+    """A *line* is bytes of the array that are known to be adjacent: a row if the array is dense, else one element."""
+
+    array: Value
+    line: tuple[Polynomial, ...]  # the indices that choose it
+    base: Polynomial  # the index along the line, but for a constant
+    element: int  # in bytes from the base, as are the rest
+    start: int
+    stop: int
+
+    def may_overlap(self, other: "Place") -> bool:
+        """For two in arrays that may be one, and that is written: so different indices of it share no byte."""
+        if self.array is not other.array:
+            return True
+        if self.base == other.base and (self.stop <= other.start or other.stop <= self.start):
+            return False
+        distances = (a - b for a, b in zip(self.line, other.line, strict=True) if a != b)
+        return not any(distance.is_constant and abs(distance.offset) < _FARTHEST for distance in distances)
+
+
+class Places:
+    def __init__(self, kernel: ops.Kernel, premises: Premises, layouts: Mapping[Allocation, Layout]) -> None:
+        self.origins = analysis.Origins(kernel)
+        self.forms = Congruences(kernel, premises, self.origins)
+        self._layouts = layouts
+
+    def is_tracked(self, op: ops.Op) -> bool:
+        """Local arrays are left to become registers, and tables to be read as operands."""
+        if not isinstance(op, ops.Load | ops.Store | ops.VectorAccess):
+            return False
+        return op.array.array_type.space in ("global", "shared") and bool(self.origins[op.array])
+
+    def _layouts_of(self, array: Value) -> list[Layout]:
+        return [self._layouts.get(origin, _SHARED) for origin in self.origins[array]]
+
+    def of(self, op: ops.Access) -> Place:
+        layouts, element = self._layouts_of(op.array), op.array.array_type.element
+        is_compact = all(layout.is_compact for layout in layouts)
+        line = [self.forms[index].low if is_compact else self.forms[index].exact for index in op.indices]
+        along = line.pop() if line and all(layout.is_dense for layout in layouts) else _ZERO
+        count = along.offset if abs(along.offset) < _FARTHEST else 0
+        if isinstance(op, ops.VectorAccess):
+            start, size = op.start, op.size
+        else:
+            start, size = element.fields[op.field].offset, op.type.size
+        at = count * element.size
+        return Place(op.array, tuple(line), along - count, at, at + start, at + start + size)
+
+    def is_aligned(self, place: Place, size: int) -> bool:
+        """Whether the address of its base is a multiple of the size."""
+        array = place.array.array_type
+        if array.space == "shared":
+            offsets = [self._shared_offset(place, origin.shape) for origin in self.origins[place.array]]
+            return self.forms.divides(size, offsets)
+        # Where it is one of several and they are not all dense, a dense last axis is one of those that choose the line.
+        spare = array.element.size * (len(place.line) == array.rank)
+        layouts = self._layouts_of(place.array)
+        alignments = (math.gcd(layout.alignment, spare * layout.is_dense) for layout in layouts)
+        return min(alignments) >= size and self.forms.divides(size, [place.base * array.element.size])
+
+    def _shared_offset(self, place: Place, shape: Sequence[Value]) -> Polynomial:
+        offset = _ZERO
+        for index, extent in zip(place.line, shape[1:], strict=True):
+            offset = (offset + index) * self.forms[extent].exact
+        return (offset + place.base) * place.array.array_type.element.size
