@@ -1,4 +1,9 @@
-"""NVIDIA's PTX assembler, which comes in a wheel and needs no driver."""
+"""NVIDIA's PTX assembler, which comes in wheels and needs no driver.
+
+Given PTX, nvJitLink makes relocatable code, in which division is a call by the ABI and registers are spent with no
+thought of occupancy. Given LTO-IR, it makes a whole program. So the PTX goes in as the module-level assembly of some
+LTO-IR, and comes out as the instructions that ptxas would give.
+"""
 
 import functools
 import os
@@ -6,12 +11,19 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from rutile.codegen.architectures import Architecture
+from rutile.codegen.architectures import OLDEST, Architecture
+from rutile.codegen.writer import quoted
 from rutile.diagnostics.errors import DeviceError
 
 INSTALL_HINT = "install Rutile's `cu13` extra, or `cu12` for a CUDA 12 driver"
 
-_REGISTERS_OF_A_MULTIPROCESSOR = 65536
+_EMPTY_NVVM_MODULE = """\
+target triple = "nvptx64-nvidia-cuda"
+target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64\
+-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
+!nvvmir.version = !{!0}
+!0 = !{i32 2, i32 0}
+"""
 
 
 @dataclass(frozen=True)
@@ -44,29 +56,41 @@ def assembler_version() -> tuple[int, ...]:
     return major, minor, os.path.getsize(load_nvidia_dynamic_lib("nvJitLink").abs_path)
 
 
-def assemble(ptx: str, symbol: str, architecture: Architecture, threads: int | None) -> tuple[bytes, Resources]:
-    """Given the block's `threads`, it also tries for full occupancy.
-
-    nvJitLink makes relocatable code, for which ptxas spends registers with no thought of occupancy. So a kernel that
-    just misses it is assembled again with the registers capped, and that is kept unless it spills.
-    """
-    cubin, resources = _link(ptx, symbol, architecture)
-    if threads:
-        warps = -(-threads // 32)
-        blocks = architecture.resident_warps // warps
-        allowed = _REGISTERS_OF_A_MULTIPROCESSOR // (32 * warps * blocks) // 8 * 8
-        if blocks <= architecture.resident_blocks and allowed < resources.registers <= 2 * allowed:
-            capped = _link(ptx, symbol, architecture, f"-Xptxas=-minnctapersm={blocks}")
-            if capped[1].spill_bytes <= resources.spill_bytes:
-                return capped
-    return cubin, resources
+def assemble(ptx: str, symbol: str, architecture: Architecture) -> tuple[bytes, Resources]:
+    """As a whole program. This needs a libNVVM that is no newer than nvJitLink."""
+    kind = _linker().InputType.LTOIR
+    return _link(_as_lto_ir(ptx), kind, symbol, architecture, "-lto")
 
 
-def _link(ptx: str, symbol: str, architecture: Architecture, *extra: str) -> tuple[bytes, Resources]:
-    linker = _linker()
+def assemble_as_written(ptx: str, symbol: str, architecture: Architecture) -> tuple[bytes, Resources]:
+    """As relocatable code, and held to the version and the target that the PTX declares."""
+    return _link(ptx.encode(), _linker().InputType.PTX, symbol, architecture)
+
+
+def _as_lto_ir(ptx: str) -> bytes:
+    from cuda.bindings import nvvm
+
+    body = ptx.partition("\n.address_size 64\n")[2]  # nvJitLink writes a header of its own
+    source = f"{_EMPTY_NVVM_MODULE}module asm {quoted(body.encode())}\n".encode()
+    options, program = [f"-arch=compute_{OLDEST.capability}", "-gen-lto"], None
+    try:
+        program = nvvm.create_program()
+        nvvm.add_module_to_program(program, source, len(source), "kernel")
+        nvvm.compile_program(program, len(options), options)
+        result = bytearray(nvvm.get_compiled_result_size(program))
+        nvvm.get_compiled_result(program, result)
+        return bytes(result)
+    except (RuntimeError, nvvm.nvvmError) as error:
+        raise DeviceError(f"NVIDIA's libNVVM is missing or does not work: {INSTALL_HINT}") from error
+    finally:
+        if program:
+            nvvm.destroy_program(program)
+
+
+def _link(source: bytes, kind: object, symbol: str, architecture: Architecture, *extra: str) -> tuple[bytes, Resources]:
+    linker, handle = _linker(), None
     # nvJitLink's own disk cache would skip the assembler, and with it the report.
     options = [f"-arch={architecture.name}", "-lineinfo", "-no-cache", "-verbose", "-Xptxas=-v", *extra]
-    handle, source = None, ptx.encode()
 
     def read(name: str) -> bytes:
         buffer = bytearray(getattr(linker, f"get_{name}_size")(handle))
@@ -75,7 +99,7 @@ def _link(ptx: str, symbol: str, architecture: Architecture, *extra: str) -> tup
 
     try:
         handle = linker.create(len(options), options)
-        linker.add_data(handle, linker.InputType.PTX, source, len(source), f"{symbol}.ptx")
+        linker.add_data(handle, kind, source, len(source), f"{symbol}.ptx")
         linker.complete(handle)
         return read("linked_cubin"), _resources(read("info_log").decode(), symbol)
     except linker.nvJitLinkError as error:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import functools
-import math
+import warnings
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from rutile.codegen import nvidia, shared_memory, user_ptx
 from rutile.codegen.architectures import Architecture
 from rutile.compiler.ledger import Ledger
-from rutile.diagnostics.errors import DeviceError
+from rutile.diagnostics.errors import DeviceError, PerformanceWarning
 from rutile.ir import analysis, ops
 from rutile.ir.printer import format_kernel
 
 if TYPE_CHECKING:
     from rutile.codegen.gpu import GpuModule
+
+_NO_WHOLE_PROGRAM = (
+    "kernels are assembled as relocatable code, which can be slower, as NVIDIA's libNVVM is missing or is newer than "
+    f"nvJitLink: {nvidia.INSTALL_HINT}"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,23 +30,29 @@ class GpuCode:
     module: GpuModule
     llvm: str
     ptx: str
-    min_blocks: int | None
 
     def assemble(self, architecture: Architecture | None = None) -> tuple[bytes, nvidia.Resources]:
         """For its own architecture, or a later one."""
         from rutile.compiler.cache import stages
 
-        threads = None if self.min_blocks else math.prod(self.kernel.block)
-        return stages.cubin(self.ptx, self.module.symbol, architecture or self.architecture, threads)
+        request = self.ptx, self.module.symbol, architecture or self.architecture
+        try:
+            return stages.cubin(*request, as_written=False)
+        except DeviceError:
+            assembled = stages.cubin(*request, as_written=True)  # which raises, unless only libNVVM is to blame
+            warnings.warn(_NO_WHOLE_PROGRAM, PerformanceWarning, stacklevel=1)
+            return assembled
 
     def with_user_ptx_accepted(self, version: int = 0) -> GpuCode:
         """At the version of PTX that the user's own needs. Only the assembler knows that, or can refuse it."""
+        from rutile.compiler.cache import stages
+
         if not (pieces := self.module.pieces):
             return self
         version = max(version, *(op.least_ptx_version for op in pieces))
         code = replace(self, ptx=user_ptx.with_version(self.ptx, version))
         try:
-            code.assemble()
+            stages.cubin(code.ptx, self.module.symbol, self.architecture, as_written=True)
         except DeviceError as error:  # which, if there is no assembler, waits for whatever needs one
             if (asked := user_ptx.version_asked_for(str(error))) > version:
                 return self.with_user_ptx_accepted(asked)

@@ -110,7 +110,7 @@ def compile_for_gpu(program: Program, tuning: Tuning, architecture: Architecture
     with compiling():
         kernel = program.kernel
         module = gpu.generate(kernel, tuning, architecture)
-        code = GpuCode(kernel, architecture, module, *stages.ptx(module, architecture), tuning.min_blocks)
+        code = GpuCode(kernel, architecture, module, *stages.ptx(module, architecture))
         return code.with_user_ptx_accepted()
 
 

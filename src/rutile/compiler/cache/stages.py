@@ -75,13 +75,13 @@ def _libdevice() -> libdevice.Library:
     return libdevice.Library(text.decode())
 
 
-def cubin(ptx: str, symbol: str, architecture: Architecture, threads: int | None) -> tuple[bytes, nvidia.Resources]:
-    request = ptx, symbol, architecture, threads
-    key = cache.key("cubin", request, nvidia.assembler_version())
+def cubin(ptx: str, symbol: str, architecture: Architecture, *, as_written: bool) -> tuple[bytes, nvidia.Resources]:
+    request = ptx, symbol, architecture
+    key = cache.key("cubin", request, as_written, nvidia.assembler_version())
     if saved := cache.get(key):
         figures, _, image = saved.partition(b"\n")
         return image, nvidia.Resources(*json.loads(figures))
-    image, resources = nvidia.assemble(*request)
+    image, resources = (nvidia.assemble_as_written if as_written else nvidia.assemble)(*request)
     cache.put(key, json.dumps(dataclasses.astuple(resources)).encode() + b"\n" + image)
     return image, resources
 
