@@ -1,11 +1,10 @@
 """Rutile compiles ordinary Python functions to CUDA kernels."""
 
+import importlib
+import time
 from typing import TYPE_CHECKING
 
 from rutile import bits, random
-from rutile.compiler.compiled import Compiled
-from rutile.compiler.ledger import Ledger
-from rutile.devices.selection import device, synchronize
 from rutile.diagnostics.errors import (
     BorrowError,
     CompileError,
@@ -27,23 +26,44 @@ from rutile.language.helpers import cdiv, unroll, unsafe
 from rutile.language.layouts import dtype
 from rutile.language.numbers import c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 from rutile.language.primitives import ptx
-from rutile.runtime.buffer import Buffer, empty, full, to_device, zeros
-from rutile.runtime.kernel import Kernel, kernel
-from rutile.runtime.launch import Launch
 
 if TYPE_CHECKING:
     from ml_dtypes import bfloat16 as bf16
     from ml_dtypes import float8_e4m3fn as f8e4m3
     from ml_dtypes import float8_e5m2 as f8e5m2
+
+    from rutile.compiler.compiled import Compiled
+    from rutile.compiler.ledger import Ledger
+    from rutile.devices.selection import device, synchronize
+    from rutile.runtime.buffer import Buffer, empty, full, to_device, zeros
+    from rutile.runtime.kernel import Kernel, kernel
+    from rutile.runtime.launch import Launch
 else:
-    _FROM_ML_DTYPES = {"bf16": "bfloat16", "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
+    # These are slow to import, so each waits for its first use: where it is, and its name there if that differs.
+    _LATE = {
+        "bf16": "ml_dtypes:bfloat16",
+        "f8e4m3": "ml_dtypes:float8_e4m3fn",
+        "f8e5m2": "ml_dtypes:float8_e5m2",
+        "Compiled": "rutile.compiler.compiled",
+        "Ledger": "rutile.compiler.ledger",
+        "Launch": "rutile.runtime.launch",
+        **dict.fromkeys(["device", "synchronize"], "rutile.devices.selection"),
+        **dict.fromkeys(["Buffer", "empty", "full", "to_device", "zeros"], "rutile.runtime.buffer"),
+        **dict.fromkeys(["Kernel", "kernel"], "rutile.runtime.kernel"),
+    }
 
-    def __getattr__(name: str) -> type:
-        if name not in _FROM_ML_DTYPES:
+    def __getattr__(name: str) -> object:
+        if name not in _LATE:
             raise AttributeError(f"module 'rutile' has no attribute {name!r}")
-        import ml_dtypes  # slow to import
+        module, _, own_name = _LATE[name].partition(":")
+        globals()[name] = getattr(importlib.import_module(module), own_name or name)
+        return globals()[name]
 
-        return getattr(ml_dtypes, _FROM_ML_DTYPES[name])
+    def __dir__() -> list[str]:
+        return list({*globals(), *_LATE})
+
+
+_IMPORTED_AT = time.time_ns()  # the disk cache must notice any later edit to Rutile's own source
 
 
 __all__ = [

@@ -8,13 +8,13 @@ import time
 from pathlib import Path
 from typing import TypeAlias
 
-from rutile.compiler import IMPORTED_AT
 from rutile.compiler.cache import store
 
 Key: TypeAlias = str | None
 """None where nothing may be cached."""
 
 _PACKAGE = str(Path(__file__).parents[2])
+_IMPORTED_AT: int = sys.modules["rutile"]._IMPORTED_AT
 
 
 def key(kind: str, *parts: object) -> Key:
@@ -33,7 +33,7 @@ def _source_digest(modules_loaded: int) -> bytes | None:
     try:
         edits = [os.stat(path).st_mtime_ns for path in _source_files()]
         now = time.time_ns()
-        return _contents_digest() if edits and not any(IMPORTED_AT <= edit <= now for edit in edits) else None
+        return _contents_digest() if edits and not any(_IMPORTED_AT <= edit <= now for edit in edits) else None
     except OSError:
         return None
 
