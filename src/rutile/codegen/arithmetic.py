@@ -23,6 +23,9 @@ def binary(target: Target, op: ops.Binary, a: Operand, b: Operand) -> Operand:
         shifted_out = code.binary("ashr", a, scalar.bits - 1) if name == "ashr" else Operand(a.type, "0")
         kept = code.select(code.compare("ult", b, scalar.bits), a, shifted_out)
         return code.binary(name, kept, code.binary("and", b, scalar.bits - 1))
+    if op.is_plain:
+        no_wrap = f"{op.kind} {'nsw' if scalar.is_signed else 'nuw'}"
+        return code.binary({"floordiv": "udiv", "mod": "urem"}.get(op.kind, no_wrap), a, b)
     if op.kind in ("floordiv", "mod"):
         divisor = op.operands[1]
         if isinstance(divisor, Const) and divisor.literal > 0 and (known := int(divisor.literal)).bit_count() == 1:

@@ -15,6 +15,7 @@ from rutile.codegen import abi
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Operand
 from rutile.ir import analysis, ops
+from rutile.ir.types import Scalar
 from rutile.ir.values import Const, Value
 
 _SMALL = 1 << 16
@@ -81,7 +82,7 @@ class Faults:
     def is_polled(self, loop: ops.Op) -> bool:
         target = self._target
         communicates = self.goes_on or bool(target.observed_atomics) or target.has_inline_ptx
-        may_be_stuck = target.IS_INTERRUPTIBLE or communicates
+        may_be_stuck = target.IS_INTERRUPTIBLE or (communicates and self._can_fail)
         return target.may_spin(loop) or (may_be_stuck and loop not in self._bounded)
 
     def tick(self) -> None:
@@ -127,7 +128,8 @@ def _bounded_loops(kernel: ops.Kernel) -> set[ops.Op]:
 
     for op in kernel.body.walk():
         is_arithmetic = isinstance(op, ops.Binary) and op.kind != "shl" and op.results[0].scalar_type.is_signed
-        if (is_arithmetic or isinstance(op, ops.Coordinate)) and are_sound(op.operands):
+        changes_width = isinstance(op, ops.Convert) and op.results[0].type in (Scalar.I32, Scalar.I64)
+        if (is_arithmetic or changes_width or isinstance(op, ops.Coordinate)) and are_sound(op.operands):
             sound.add(op.results[0])
         elif isinstance(op, ops.For) and are_sound(op.operands[:2]):
             sound.add(op.regions[0].parameters[0])

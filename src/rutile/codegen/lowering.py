@@ -220,40 +220,42 @@ class Lowering:
 
     def _for(self, op: ops.For, done: str) -> None:
         code, (start, stop, step) = self._code, self._numbers(op.operands[:3])
-        rises = code.compare("sgt", step, 0)
+        type, rises = start.type, code.compare("sgt", step, 0)
 
         def is_before(value: Operand, limit: Operand) -> Operand:
             return code.select(rises, code.compare("slt", value, limit), code.compare("sgt", value, limit))
 
         def saturating(name: str, a: Operand, b: Operand) -> Operand:
-            return code.call_external("i64", f"llvm.{name}.sat.i64", [a, b])
+            return code.call_external(type, f"llvm.{name}.sat.{type}", [a, b])
 
         code.leave_unless(code.binary("and", code.compare("ne", step, 0), is_before(start, stop)), done)
-        # The test is made before the counter moves, so that it cannot overflow even in a range that ends near 2**63.
-        last = limit = saturating("ssub", stop, step)
+        # Unless the loop is plain, the counter is tested before it moves, as it could overflow.
+        last = limit = stop if op.is_plain else saturating("ssub", stop, step)
         counter, head, stretch = code.variable(start), code.label("for"), code.label("stretch")
         if is_polled := self._faults.is_polled(op):
             # The turns run in stretches with a poll between them, which leaves the inner loop as it would be without.
-            reach = saturating("sshl", step, i64(self._target.POLL_PERIOD.bit_length() - 1))
+            reach = saturating("sshl", step, Operand(type, str(self._target.POLL_PERIOD.bit_length() - 1)))
             self._faults.tick()
             code.fall_into(stretch)
-            end = saturating("sadd", code.load("i64", counter), reach)
+            end = saturating("sadd", code.load(type, counter), reach)
             limit = code.select(is_before(end, last), end, last)
         code.fall_into(head)
-        current = code.load("i64", counter)
+        current = code.load(type, counter)
         code.call_external("void", "llvm.assume", [is_before(current, stop)])
         self._values[op.regions[0].parameters[0]] = [current]
         self._reload(ops.carried(op))
         self._region(op.regions[0])
         self._target.locate(op.span)
         code.start(self._labels[ops.Continue, op])
-        code.store(code.binary("add nsw", current, step), counter)
-        times = (_LOADS_IN_FLIGHT if _is_strided_reduction(op) else None) if self._rations.may_unroll(op) else 1
+        code.store(following := code.binary("add nsw", current, step), counter)
+        tested = following if op.is_plain else current
+        times = op.most_unrolled or (_LOADS_IN_FLIGHT if _is_strided_reduction(op) else None)
+        times = times if self._rations.may_unroll(op) else 1
         hint, ended = self._target.unroll_hint(times) if times else "", code.label("ended")
-        code.do(f"br {is_before(current, limit)}, label %{head}, label %{ended}{hint}")
+        code.do(f"br {is_before(tested, limit)}, label %{head}, label %{ended}{hint}")
         code.start(ended)
         if is_polled:
-            code.leave_unless(is_before(current, last), done)
+            code.leave_unless(is_before(tested, last), done)
             self._faults.poll()
         code.jump(stretch if is_polled else done)
 

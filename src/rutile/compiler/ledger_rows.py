@@ -36,7 +36,6 @@ def ledger_of(program: Program, merged: Merged, proved: Proved, bounds: Bounds) 
     # A waiver around nothing that it could waive is listed all the same.
     for_races = [waiver for waiver in kernel.waivers if waiver in touches or waiver not in waits]
     for_barriers = [waiver for waiver in kernel.waivers if waiver in waits]
-    checks = bounds.left
 
     pieces = [op for op in everything if isinstance(op, ops.InlinePtx)]
     with_ptx = [waiver for waiver in kernel.waivers if any(op.waiver == waiver for op in pieces)]
@@ -49,7 +48,9 @@ def ledger_of(program: Program, merged: Merged, proved: Proved, bounds: Bounds) 
         return Row("assumed" if pieces else status, "\n".join(uses + unexamined + details))
 
     writes = ", ".join(array.name for array in kernel.arrays if array in written)
-    checked = [f"{'checked ' * bool(pieces)}on {_lines(checks, kernel)}"] * bool(checks)
+    checked = [f"{'checked ' * bool(pieces)}on {_lines(bounds.left, kernel)}"] * bool(bounds.left)
+    hoisted = f"the launch has checked {_lines(bounds.hoisted, kernel)}: {'; '.join(bounds.conditions)}"
+    how = "checked at run time" if bounds.left else "checked at launch" if bounds.hoisted else "proved"
     return Ledger(
         {
             "ownership": row("proved", [], [f"writes {writes}" if writes else "writes no argument"]),
@@ -57,7 +58,7 @@ def ledger_of(program: Program, merged: Merged, proved: Proved, bounds: Bounds) 
             "barriers": row(
                 "assumed" if any(waits) else "proved", for_barriers, [] if waits or pieces else ["there are none"]
             ),
-            "bounds": row("checked at run time" if checks else "proved", [], checked),
+            "bounds": row(how, [], checked or [hoisted] * bool(bounds.hoisted)),
         }
     )
 

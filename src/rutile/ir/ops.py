@@ -89,7 +89,7 @@ class Binary(Op):
     """
 
     kind: BinaryKind
-    is_plain: bool = False  # wherever it runs, it neither wraps nor divides by 0
+    is_plain: bool = False  # wherever it runs it does not wrap, and it divides only a natural number by a positive one
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -328,13 +328,17 @@ class Loop(Op):
     """Runs its region until something leaves it. The operands, then each `Continue`, give the region's parameters."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class For(Op):
     """Python's `range`. Operands: start, stop, step, and the first values of what the loop carries.
 
     The region's parameters are the counter and the carried values, and each `Continue` gives the next of those. The
     results are the carried values once the range is used up; a step of 0 makes it empty. Nothing `Leave`s a `For`:
-    a `break` leaves a `Scope` around it.
+    a `break` leaves a `Scope` around it. The counter is an i64, or else an i32.
     """
+
+    is_plain: bool = False  # the counter's type holds one step past its last value
+    most_unrolled: int | None = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

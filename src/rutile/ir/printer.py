@@ -76,6 +76,8 @@ class _Printer:
                 return f"print[{str(op.text)!r}]"
             case ops.InlinePtx():
                 name = f"ptx[{op.text!r}]"
+            case ops.For():
+                name += ".plain" * op.is_plain + f".unroll{op.most_unrolled}" * bool(op.most_unrolled)
             case ops.Intrinsic():
                 name = f"intrinsic.{op.instruction.name}"
         return f"^{self._labels.setdefault(op, len(self._labels))} {name}" if op.regions else name

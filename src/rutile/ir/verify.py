@@ -114,7 +114,8 @@ def _is_well_typed(op: ops.Op) -> bool:
         case ops.Loop():
             return operands == _types(ops.carried(op))
         case ops.For():
-            counts = [*operands[:3], op.regions[0].parameters[0].type] == [Scalar.I64] * 4
+            counter = op.regions[0].parameters[0].type
+            counts = counter in (Scalar.I32, Scalar.I64) and operands[:3] == [counter] * 3
             return counts and operands[3:] == _types(ops.carried(op)) == results
         case ops.Jump():
             return operands == _types(ops.destinations(op))

@@ -10,6 +10,7 @@ from rutile.optimize.bounds import Bounds, remove_checks
 from rutile.optimize.coarsening import coarsen
 from rutile.optimize.dead_code import remove_dead_code
 from rutile.optimize.layouts import Layout
+from rutile.optimize.narrowing import narrow
 from rutile.optimize.premises import Premises
 from rutile.optimize.switches import Pass
 from rutile.optimize.vectors import vectorise
@@ -34,6 +35,9 @@ def optimise(
         kernel = coarsen(kernel, premises, found)
     if Pass.VECTORS in passes:
         vectorise(kernel, premises, found)
+    if passes & (Pass.NARROWING | Pass.DIVISION):
+        remove_dead_code(kernel)
+        narrow(kernel, premises, passes)
     remove_dead_code(kernel)
     verify(kernel)
     return kernel, bounds

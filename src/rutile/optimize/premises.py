@@ -94,6 +94,13 @@ class Premises:
             words += ["-" if factor < 0 else "+", " * ".join(names)]
         return "-" * (words[:1] == ["-"]) + " ".join(words[1:]) or "0"
 
+    def show_claim(self, slack: Polynomial) -> str:
+        """That it is at least 0, as a comparison."""
+        is_strict = slack.offset == -1
+        terms = (slack + is_strict).terms.items()
+        less, more = (Polynomial({atoms: n * sign for atoms, n in terms if n * sign > 0}) for sign in (-1, 1))
+        return f"{self.show(less)} {'<' if is_strict else '<='} {self.show(more)}"
+
     def test(self) -> LaunchTest:
         """All the answers so far."""
         registers: list[Register] = []
