@@ -22,6 +22,7 @@ import numpy as np
 
 from fuzz import edits, idioms_of_blocks, idioms_of_carrying, idioms_of_cooperation, idioms_of_grids, templates
 from fuzz.freeform import Freeform
+from fuzz.harness.sources import mentions, with_definitions
 
 _FAMILIES = [
     *[idioms_of_blocks.BARRIERS] * 2,
@@ -73,14 +74,21 @@ class Case:
     most_launches: int = 3
 
     def source(self):
-        lines = self.body.splitlines() + ["atomic.add(sink, 0, acc)"] * _mentions(self.body, "acc")
-        for name, value in reversed(self.definitions):
-            if _mentions("\n".join(lines), name):
-                lines.insert(0, f"{name} = {value}")
+        lines = self.body.splitlines() + ["atomic.add(sink, 0, acc)"] * mentions(self.body, "acc")
+        lines = with_definitions(lines, self.definitions)
         text = textwrap.indent("\n".join(lines), "    ")
-        parameters = ", ".join(f"{name}: {kind}" for name, kind in _PARAMETERS.items() if _mentions(text, name))
+        parameters = ", ".join(f"{name}: {kind}" for name, kind in _PARAMETERS.items() if mentions(text, name))
         constants = f"T, W = {math.prod(self.block)}, {self.block[0]}"
         return f"{_HEADER}\n{constants}\n\n\n@rt.kernel(block={self.block})\ndef kernel({parameters}):\n{text}\n"
+
+    def is_mutable(self, name):
+        return _PARAMETERS[name].startswith("Mut")
+
+    def depends_on_order(self):
+        """Unless its atomics commute and nothing looks at what they give."""
+        kinds = set(re.findall(r"(?m)^ *atomic\.(\w+)\(", self.body)) - {"fence"}
+        commute = kinds <= {"add", "sub"} or (len(kinds) == 1 and kinds <= {"min", "max", "and_", "or_", "xor"})
+        return not commute or re.search(r"\S *atomic\.", self.body) is not None
 
     def launches(self):
         """Grids, each with a value for every parameter. The first is mild, so that it may leave a proof to misuse."""
@@ -90,10 +98,6 @@ class Case:
             blocks = rng.choice([1, 1, 2] if is_mild or threads >= 32 else [1, 2, 2, 3])
             grid = rng.choice([(1, 2), (2, 2), (blocks, 1)]) if self.has_rows and not is_mild else (blocks, 1)
             yield grid, _arguments(rng, threads, math.prod(grid), counter, is_mild)
-
-
-def _mentions(text, name):
-    return re.search(rf"(?<![\w.]){name}\b", text) is not None
 
 
 def _arguments(rng, threads, blocks, counter, is_mild):

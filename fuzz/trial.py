@@ -1,32 +1,34 @@
-"""Holds the prover against the sanitizer, one kernel at a time."""
+"""Holds the prover against the sanitizer, one kernel at a time, and then what it accepts against compiled code."""
 
 import copy
 import dataclasses
-import inspect
 import itertools
-import linecache
-import signal
-import traceback
+import math
+import time
 import warnings
 from collections import Counter
-from contextlib import contextmanager
 from typing import NamedTuple
+
+import numpy as np
 
 import rutile as rt
 from fuzz import edits
+from fuzz.harness import memory, reference
+from fuzz.harness.agreement import Contestants, Difference
+from fuzz.harness.sources import TooLong, imported, time_limit
+from fuzz.harness.switches import pass_sets
 from fuzz.kernels import generate
+from rutile.optimize.switches import NO_PASSES
+from tests.support import with_passes
 
 SAFE, UNSAFE, CAUTIOUS, NO_VERDICT, FINDINGS = OUTCOMES = (
     "accepted and safe",
     "refused and unsafe",
     "refused though this run was clean",
     "no verdict",
-    "findings",
+    "launches with a finding",
 )
 _UNSOUND = "accepted, but unsafe"
-_MOST_SECONDS = 2  # for one run: deleting a statement can make a loop endless
-
-_serials = itertools.count()
 
 
 class Finding(NamedTuple):
@@ -40,38 +42,61 @@ class Finding(NamedTuple):
         return f"seed {self.seed}: {self.kind}\n\n{self.source}\n{self.launch}\n\n{self.error}\n"
 
 
-class _TooLong(BaseException):
-    pass
-
-
-def findings(seeds, counts=None, *, shrink=True, launches=3):
+def findings(seeds, counts=None, *, shrink=math.inf, launches=3, compiled=True):
     """Yields a `Finding` for each seed that has one, and adds each launch's outcome to the `Counter`, if any.
 
-    Call it from the main thread.
+    `shrink` is the seconds to spend on each. Call it from the main thread.
     """
     for seed in seeds:
-        case = dataclasses.replace(generate(seed), most_launches=launches)
-        if finding := examine(case, Counter() if counts is None else counts):
-            yield _shrunk(case, finding) if shrink else finding
+        case, sets = dataclasses.replace(generate(seed), most_launches=launches), pass_sets(seed) if compiled else ()
+        if finding := examine(case, sets, Counter() if counts is None else counts):
+            yield _shrunk(case, sets, finding, time.monotonic() + shrink)
 
 
-def examine(case, counts):
+def attempt(seed, counts, **options):
+    return map(str, findings([seed], counts, **options))
+
+
+def examine(case, sets, counts):
     source = case.source()
-    with _imported(source) as kernel, warnings.catch_warnings(action="ignore", category=rt.PerformanceWarning):
-        names = list(inspect.signature(kernel.__wrapped__).parameters)
+    with imported(source) as kernel, warnings.catch_warnings(action="ignore", category=rt.PerformanceWarning):
+        contestants = Contestants(kernel, sets, counts)
         for number, (grid, values) in enumerate(case.launches()):
-            arguments = {name: values[name] for name in names}
+            arguments = {name: values[name] for name in contestants.names}
             try:
-                outcome, error = _outcome(kernel[grid], list(arguments.values()))
+                outcome, difference = _try(case, with_passes(kernel, NO_PASSES)[grid], arguments, sets and contestants)
             except Exception as crash:
-                kind = f"{type(crash).__name__}: {str(crash).partition(chr(10))[0]}"
-                outcome, error = FINDINGS, "".join(traceback.format_exception(crash, limit=-8))
-            else:
-                kind = _UNSOUND
-            counts[outcome] += 1
-            if outcome == FINDINGS:
-                return Finding(case.seed, kind, source, _describe(case, number, names), str(error))
+                difference = Difference.of(crash)
+            counts[FINDINGS if difference else outcome] += 1
+            if difference:
+                launch = _describe(case, number, contestants.names)
+                return Finding(case.seed, difference.kind, source, launch, difference.detail)
     return None
+
+
+def _try(case, launch, arguments, contestants):
+    views = _views(case, arguments) if contestants else None
+    is_accepted, outcome, error = _outcome(launch, list(arguments.values()))
+    if outcome == FINDINGS:
+        return outcome, Difference(_UNSOUND, str(error))
+    if not (contestants and is_accepted and (outcome == SAFE or isinstance(error, rt.KernelFault))):
+        return outcome, None
+    if case.depends_on_order():
+        return outcome, contestants.survive(launch.grid, views) if outcome == SAFE else None
+    try:
+        expected = reference.interpreted(launch, views)
+    except (rt.SafetyError, TooLong):  # past a fault, where a proof promises nothing
+        return outcome, None
+    return outcome, contestants.compare(launch.grid, views, expected)
+
+
+def _views(case, arguments):
+    draw, made = np.random.default_rng(case.seed), {}
+    for value in arguments.values():
+        if isinstance(value, np.ndarray) and id(value) not in made:
+            is_mutable = any(case.is_mutable(name) for name, other in arguments.items() if other is value)
+            made[id(value)] = memory.surrounded(value, draw, is_mutable)
+    return [made.get(id(value), value) for value in arguments.values()]
 
 
 def _outcome(launch, arguments):
@@ -83,22 +108,22 @@ def _outcome(launch, arguments):
         is_accepted = has_tickets = False
     untouched = copy.deepcopy(arguments) if has_tickets else None
     try:
-        with _time_limit(), rt.device("sanitizer"):
+        with time_limit(), rt.device("sanitizer"):
             launch(*arguments)
     except (rt.RaceError, rt.DivergenceError) as error:
         is_stopped = not is_accepted or (has_tickets and _counter_faults(launch, untouched))
-        return (UNSAFE if is_stopped else FINDINGS), error
-    except (rt.KernelFault, rt.LaunchError, _TooLong) as error:
-        return NO_VERDICT, error
-    return (SAFE if is_accepted else CAUTIOUS), None
+        return is_accepted, (UNSAFE if is_stopped else FINDINGS), error
+    except (rt.KernelFault, rt.LaunchError, TooLong) as error:
+        return is_accepted, NO_VERDICT, error
+    return is_accepted, (SAFE if is_accepted else CAUTIOUS), None
 
 
 def _counter_faults(launch, arguments):
-    """A proof may count on compiled code to fault where a counter wraps around. Only this needs machine code."""
+    """A proof may count on compiled code to fault where a counter wraps around."""
     try:
-        with _time_limit(), rt.device("cpu"):
+        with time_limit(), rt.device("cpu"):
             launch(*arguments)
-    except (rt.KernelFault, _TooLong) as error:
+    except (rt.KernelFault, TooLong) as error:
         return isinstance(error, rt.KernelFault) and "counter" in str(error).partition("\n")[0]
     return False
 
@@ -118,40 +143,15 @@ def _describe(case, number, names):
     return f"launch {number + 1}: kernel[{grid[0]}, {grid[1]}]({', '.join(shown)})"
 
 
-def _shrunk(case, finding):
+def _shrunk(case, sets, finding, deadline):
     for body in edits.reductions(case.body):
+        if time.monotonic() >= deadline:
+            break
         smaller = dataclasses.replace(case, body=body)
         try:
-            found = examine(smaller, Counter())
+            found = examine(smaller, sets, Counter())
         except SyntaxError:  # a `break` has lost its loop
             continue
         if found and found.kind == finding.kind:
-            return _shrunk(smaller, found)
+            return _shrunk(smaller, sets, found, deadline)
     return finding
-
-
-@contextmanager
-def _imported(source):
-    """Gives the kernel its source the way a notebook does."""
-    path, namespace = f"<fuzz {next(_serials)}>", {"__name__": "fuzzed"}
-    code = compile(source, path, "exec")
-    linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path
-    try:
-        exec(code, namespace)
-        yield namespace["kernel"]
-    finally:
-        del linecache.cache[path]
-
-
-@contextmanager
-def _time_limit():
-    def expire(*_):
-        raise _TooLong
-
-    before = signal.signal(signal.SIGVTALRM, expire)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _MOST_SECONDS, 0.1)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)

@@ -1,24 +1,27 @@
+import functools
 from collections import Counter
 
 import pytest
 
+from fuzz.differential.attempts import report
 from fuzz.differential.plants import PLANTS
 from fuzz.differential.programs import Program, generate
 from fuzz.differential.shrinking import shrink
 from fuzz.differential.trial import ROWS, compare
-from fuzz.differential.workers import report
+from rutile.optimize.switches import ALL_PASSES, NO_PASSES
 from tests.support import ROOT, run_python
 
 PROGRAMS = 20
+WITH_EVERY_SET = 3
 
 
 def test_no_kernel_differs_from_cpython():
     counts = Counter()
     for program in map(generate, range(PROGRAMS)):
-        difference = compare(program, counts)
+        difference = compare(program, counts, pass_sets=None if program.seed < WITH_EVERY_SET else [ALL_PASSES])
         assert not difference, report(program, difference)
     # Skipping every input would also give no findings.
-    assert counts["inputs that agree"] > 0.7 * PROGRAMS * ROWS
+    assert counts["inputs that agree"] > 0.7 * (PROGRAMS + 2 * WITH_EVERY_SET) * ROWS
     assert counts["faults that agree"] > 0
 
 
@@ -36,10 +39,11 @@ FIRST_CAUGHT_AT = {
 
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_planted_bug_is_caught(name, monkeypatch):
+    differs = functools.partial(compare, pass_sets=[NO_PASSES])
     with monkeypatch.context() as patch:
         PLANTS[name](patch.setattr)
-        program = next(filter(compare, map(generate, range(FIRST_CAUGHT_AT[name], 500))))
-    assert program.seed < PROGRAMS or not compare(program)
+        program = next(filter(differs, map(generate, range(FIRST_CAUGHT_AT[name], 500))))
+    assert program.seed < PROGRAMS or not differs(program)
 
 
 def test_shrinking_leaves_what_shows_the_bug(monkeypatch):

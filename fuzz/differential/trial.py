@@ -10,7 +10,6 @@ import traceback
 import warnings
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,16 +17,15 @@ import rutile as rt
 from fuzz.differential import types
 from fuzz.differential.oracle import Departure, Oracle
 from fuzz.differential.types import Record, View
+from fuzz.harness import switches
+from fuzz.harness.agreement import Difference
+from fuzz.harness.reference import Fault
 from rutile import thread
+from tests.support import with_passes
 
 ROWS = 64
 MOST_SEEN = 400
 MOST_FAULTS = 3  # each needs a launch of its own
-
-
-class Difference(NamedTuple):
-    kind: str  # what shrinking must keep
-    detail: str
 
 
 def each_row(program, given, columns, is_wanted, counts, integers, floats):
@@ -52,11 +50,12 @@ def each_row(program, given, columns, is_wanted, counts, integers, floats):
         counts[i] = count
 
 
-def compare(program, counts=None, assemble=False):
-    """The first difference, if there is one. `counts` gathers what became of each input."""
+def compare(program, counts=None, assemble=False, pass_sets=None):
+    """The first difference, if there is one. `counts` gathers what became of each input, in each run."""
+    pass_sets = pass_sets or switches.pass_sets(program.seed)
     counts = Counter() if counts is None else counts
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        name = Path(folder).name
+        name, kernel = Path(folder).name, rt.kernel(each_row, block=32, fma=False)
         try:
             try:
                 oracle, module = Oracle(program), _imported(program.source, Path(folder, f"{name}.py"))
@@ -64,7 +63,12 @@ def compare(program, counts=None, assemble=False):
                 outcomes = _outcomes(oracle, columns, counts)
             except Exception:
                 return Difference("invalid program", traceback.format_exc(-2))
-            return _difference(module, columns, outcomes, counts, assemble)
+            faults = {}  # as the first run reports them
+            for passes in pass_sets:
+                launch = with_passes(kernel, passes).over(ROWS)
+                if difference := _difference(launch, module, columns, outcomes, counts, assemble, faults):
+                    return difference._replace(detail=f"{difference.detail}\nand {switches.name_of(passes)}")
+            return None
         except rt.Error as error:
             if isinstance(error, rt.CompileError) and re.search("the (proof|kernel) is too large", error.args[0]):
                 counts["programs past a stated limit on size"] += 1
@@ -105,9 +109,7 @@ def _outcomes(oracle, columns, counts):
     return outcomes
 
 
-def _difference(module, columns, outcomes, counts, assemble):
-    launch = rt.kernel(each_row, block=32, fma=False).over(ROWS)
-
+def _difference(launch, module, columns, outcomes, counts, assemble, faults):
     def arguments(rows):
         logs = np.zeros(ROWS, int), np.zeros((ROWS, MOST_SEEN), int), np.zeros((ROWS, MOST_SEEN), complex)
         copies = tuple(column.copy() for column in columns)
@@ -127,14 +129,17 @@ def _difference(module, columns, outcomes, counts, assemble):
             return on_input(at, "another result", detail)
         counts["inputs that agree"] += 1
         counts["numbers compared"] += min(len(outcome.seen), MOST_SEEN)
-    faults = {(type(outcome.error), len(outcome.seen)): at for at, outcome in outcomes.items() if outcome.error}
-    for (cls, _), at in list(faults.items())[:MOST_FAULTS]:
+    failing = {(type(outcome.error), len(outcome.seen)): at for at, outcome in outcomes.items() if outcome.error}
+    for (cls, _), at in list(failing.items())[:MOST_FAULTS]:
         try:
             launch(*arguments([at]))
             return on_input(at, "no fault", f"CPython raises {outcomes[at].error!r}")
         except rt.KernelFault as fault:
             if not isinstance(fault, cls):
                 return on_input(at, "another fault", f"CPython raises {outcomes[at].error!r}, and the kernel\n{fault}")
+            reported = faults.setdefault(at, Fault.of(fault))
+            if Fault.of(fault) != reported or fault.block[0] * launch.block[0] + fault.thread[0] != at:
+                return on_input(at, "another fault", f"row {at} gives {Fault.of(fault)}, and at first {reported}")
         counts["faults that agree"] += 1
     counts["inputs that raise"] += len(outcomes) - len(finishing)
     return None

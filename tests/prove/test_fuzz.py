@@ -9,16 +9,22 @@ from fuzz.plants import PLANTS
 
 def test_no_kernel_is_accepted_and_unsafe():
     counts = Counter()
-    assert "\n".join(map(str, fuzz.findings(range(150), counts))) == ""
+    assert "\n".join(map(str, fuzz.findings(range(150), counts, compiled=False))) == ""
     # Refusing everything, or running nothing, would also give no findings.
     assert counts["accepted and safe"] > counts.total() / 5
     assert counts["refused and unsafe"] > counts.total() / 5
 
 
+def test_what_is_accepted_runs_as_in_the_sanitizer():
+    counts = Counter()
+    assert "\n".join(map(str, fuzz.findings(range(12), counts))) == ""
+    assert counts["launches with every pass"] >= 10
+
+
 def test_a_prover_that_accepts_everything_is_caught(monkeypatch):
     monkeypatch.setattr(rt.Launch, "check", lambda *_: rt.Ledger({}))
-    whole = list(fuzz.findings(range(6), shrink=False))
-    shrunk = list(fuzz.findings(finding.seed for finding in whole))
+    whole = list(fuzz.findings(range(6), shrink=0, compiled=False))
+    shrunk = list(fuzz.findings([finding.seed for finding in whole], compiled=False))
     assert {finding.kind for finding in shrunk} == {"accepted, but unsafe"}
     assert sum(len(finding.source) for finding in shrunk) < sum(len(finding.source) for finding in whole)
 
@@ -44,6 +50,6 @@ FIRST_CAUGHT_AT = {
 def test_a_planted_bug_is_caught(name, monkeypatch):
     with monkeypatch.context() as patch:
         PLANTS[name](patch.setattr)
-        found = fuzz.findings(range(FIRST_CAUGHT_AT[name], 3000), shrink=False)
+        found = fuzz.findings(range(FIRST_CAUGHT_AT[name], 3000), shrink=0, compiled=False)
         seed = next(finding.seed for finding in found if finding.kind == "accepted, but unsafe")
-    assert not list(fuzz.findings([seed]))
+    assert not list(fuzz.findings([seed], compiled=False))

@@ -1,0 +1,2 @@
+def effects_of(launch, arguments):
+    return []

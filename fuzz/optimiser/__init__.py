@@ -1,0 +1,1 @@
+"""Looks for launches that an optimisation changes. Run it with `python -m fuzz.optimiser`."""
