@@ -67,7 +67,7 @@ class _Unroller:
     def _is_straight(self, loop: ops.For) -> bool:
         """Whether it has a small constant step and no inner loop, and accesses can move from one turn to another."""
         step, (*body, last) = loop.operands[2], loop.regions[0].ops
-        if not (isinstance(step, Const) and 0 < abs(step.literal) <= WIDEST_ACCESS):
+        if not (isinstance(step, Const) and 0 < abs(step.literal) <= WIDEST_ACCESS) or loop.most_unrolled == 1:
             return False
         if any(isinstance(op, ops.For) for op in loop.regions[0].walk()):
             return False
@@ -112,7 +112,7 @@ class _Unroller:
         spans = builder.binary("and", is_congruent, builder.compare("lt" if distance > 0 else "gt", start, stop))
         unrolled, rolled = ops.Region(), ops.Region(ops=[loop])
         choice = builder.append(ops.If(operands=[spans], results=loop.results, regions=[unrolled, rolled], span=span))
-        loop.results = [Value(result.type) for result in loop.results]
+        loop.results, loop.most_unrolled = [Value(result.type) for result in loop.results], 1
         rolled.ops.append(ops.Leave(target=choice, operands=list(loop.results), span=span))
         with builder.inside(unrolled):
             results = _repeat(builder, loop, start, ops.initial(loop), turns)
