@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from rutile.compiler.cache import store
-from rutile.compiler.cache.keys import Key, key
+from rutile.compiler.cache.keys import Key, key, source_digest
 
 __all__ = ["Key", "get", "get_json", "key", "put", "put_json"]
 
@@ -18,7 +18,7 @@ def get(key: Key) -> bytes | None:
 
 
 def put(key: Key, value: bytes) -> None:
-    if key:
+    if key and source_digest():  # making the value may have imported edited code
         store.write(key, value)
 
 

@@ -19,17 +19,19 @@ _IMPORTED_AT: int = sys.modules["rutile"]._IMPORTED_AT
 
 def key(kind: str, *parts: object) -> Key:
     """The parts are strings, bytes, numbers, None, and tuples or lists of those."""
-    if not store.size_limit() or not (source := _source_digest(len(sys.modules))):
+    if not store.size_limit() or not (source := source_digest()):
         return None
     return hashlib.sha256(source + ascii((kind, *parts)).encode()).hexdigest()
 
 
-@functools.lru_cache(1)
-def _source_digest(modules_loaded: int) -> bytes | None:
-    """None once the source has been edited under this process, as then no digest describes the code that it runs.
+def source_digest() -> bytes | None:
+    """None once the source has been edited under this process, as then no digest describes the code that it runs."""
+    return _checked_digest(len(sys.modules))
 
-    Phases are imported late, so that is asked again whenever more has been imported.
-    """
+
+@functools.lru_cache(1)
+def _checked_digest(modules_loaded: int) -> bytes | None:
+    """Phases are imported late, so the files are looked at again whenever more has been imported."""
     try:
         edits = [os.stat(path).st_mtime_ns for path in _source_files()]
         now = time.time_ns()

@@ -10,6 +10,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,10 @@ def _version(distribution: str) -> str:
     """Without importing it."""
     from importlib import metadata
 
-    return metadata.version(distribution)
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return os.urandom(16).hex()  # which no other process shares
 
 
 def proof(kernel: ops.Kernel, merged: Merged, numbers: Numbers, prove: Callable[[], Proof]) -> Proof:

@@ -27,11 +27,6 @@ _OWN_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?\.rutile")
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 
-def folder() -> str:
-    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.path.expanduser(os.environ.get("RUTILE_CACHE_DIR") or os.path.join(users, "rutile"))
-
-
 def size_limit() -> int:
     """In blocks. At 0 the cache is off."""
     setting = os.environ.get("RUTILE_CACHE_MB") or _DEFAULT_MEGABYTES
@@ -42,12 +37,10 @@ def size_limit() -> int:
 
 
 def read(key: str) -> bytes | None:
-    path = os.path.join(_own_folder(), f"{key}.rutile")
     try:
+        path = os.path.join(_own_folder(), f"{key}.rutile")
         with open(path, "rb", buffering=0) as file:
-            owner = os.fstat(file.fileno()).st_uid
-            if owner and owner != os.geteuid():  # an entry may be machine code, so another user's is not trusted
-                return None
+            _check_owner(os.fstat(file.fileno()))
             contents = file.readall()
     except OSError:
         return None
@@ -60,22 +53,36 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, value: bytes) -> None:
-    own, limit, blocks = _own_folder(), size_limit(), _blocks(_CHECKSUM_SIZE + len(value))
+    limit, blocks = size_limit(), _blocks(_CHECKSUM_SIZE + len(value))
     if blocks > limit * (1 - _KEPT_BY_EVICTION):
         return
-    draft = os.path.join(own, "drafts", f"{key}.{os.urandom(8).hex()}.rutile")
-    try:
+    with contextlib.suppress(OSError):
+        own = _own_folder()
         _prepare(own)
         _make_room(own, blocks, limit)
-        with open(draft, "xb", opener=_private) as file:
-            file.write(_checksum(key, value) + value)
-        os.replace(draft, os.path.join(own, f"{key}.rutile"))
-    except OSError:
-        _remove(draft)
+        draft = os.path.join(own, "drafts", f"{key}.{os.urandom(8).hex()}.rutile")
+        try:
+            with open(draft, "xb", opener=_private) as file:
+                file.write(_checksum(key, value) + value)
+            os.replace(draft, os.path.join(own, f"{key}.rutile"))
+        except BaseException:
+            _remove(draft)
+            raise
 
 
 def _own_folder() -> str:
-    return os.path.join(folder(), "rutile-entries")
+    """Inside the one that the user names, which may hold other things."""
+    default = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "rutile")
+    named = os.path.expanduser(os.environ.get("RUTILE_CACHE_DIR") or default)
+    if named.startswith("~"):
+        raise FileNotFoundError("this user has no home")
+    return os.path.join(named, "rutile-entries")
+
+
+def _check_owner(status: os.stat_result) -> None:
+    """An entry may be machine code that this process will run."""
+    if status.st_uid and status.st_uid != os.geteuid():
+        raise PermissionError("it belongs to another user")
 
 
 def _checksum(key: str, value: bytes) -> bytes:
@@ -94,8 +101,9 @@ def _prepare(own: str) -> None:
     """Makes the folders, and sweeps up after writers that were killed."""
     drafts = os.path.join(own, "drafts")
     if not os.path.isdir(drafts):
-        for path in (folder(), own, drafts):  # `makedirs` gives the mode only to the last
+        for path in (os.path.dirname(own), own, drafts):  # `makedirs` gives the mode only to the last
             os.makedirs(path, 0o700, exist_ok=True)
+    _check_owner(os.lstat(own))
     for path, status in _own_files(drafts):
         if abs(time.time() - status.st_mtime) > _DRAFT_LIFE_SECONDS:
             _remove(path)
