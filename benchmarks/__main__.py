@@ -2,6 +2,7 @@
 
 import argparse
 import statistics
+import sys
 from pathlib import Path
 
 from benchmarks import reports
@@ -43,16 +44,21 @@ def table(figures: Figures) -> str:
     return reports.markdown(head, [*map(row, cases), *summaries], labels=2) + "\n\n" + note
 
 
+def plot(figures: Figures) -> None:
+    ratios = {TITLES[peer]: speedups(figures, peer) for peer in ("cuda", "numba")}
+    if any(len(of) < len(CASES) for of in ratios.values()):
+        sys.exit("The manual takes only a run of every case and contender.")
+    from benchmarks.plot import draw
+
+    draw(ratios, figures["card"])
+
+
 def main() -> None:
     command = reports.Command("kernels", __doc__, program="benchmarks")
     for option, names in ("--only", list(CASES)), ("--contenders", list(CONTENDERS)):
         command.add_argument(option, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
     command.add_argument("--listings", type=Path, metavar="FILE.zip", help="keep the PTX and SASS of each side there")
-    figures = command.run(measure, table)
-    if command.parse_args().write:
-        from benchmarks.plot import draw
-
-        draw({TITLES[peer]: speedups(figures, peer) for peer in ("cuda", "numba")}, figures["card"])
+    command.run(measure, table, before_writing=plot)
 
 
 if __name__ == "__main__":

@@ -43,6 +43,14 @@ class Output:
     start: Tensor = np.nan  # poison, unless the kernel reads it
     tolerance: float = 1e-4  # for any element, as a share of the largest
 
+    def reset(self) -> None:
+        self.array[...] = self.start
+
+    def check(self) -> None:
+        error = float(abs(self.array - self.expected).max() / abs(self.expected).max())
+        if not error <= self.tolerance:
+            raise ValueError(f"the result is wrong, with a relative error of {error:.3g}")
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -57,9 +65,7 @@ class Problem:
 
     def check(self, run: Callable[[], object]) -> None:
         for output in self.outputs:
-            output.array[...] = output.start
+            output.reset()
         run()
         for output in self.outputs:
-            error = float(abs(output.array - output.expected).max() / abs(output.expected).max())
-            if not error <= output.tolerance:
-                raise ValueError(f"the result is wrong, with a relative error of {error:.3g}")
+            output.check()

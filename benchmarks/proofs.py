@@ -1,22 +1,21 @@
-"""Times the prover over the corpus, prints the table, and writes it into the manual. It needs no GPU."""
+"""Times the prover over the corpus. It needs no GPU."""
 
 import argparse
 import contextlib
+import os
 import platform
-import re
 import statistics
 import time
 import warnings
-from pathlib import Path
 from unittest import mock
 
 import z3
 
 import rutile as rt
+from benchmarks import reports
 from rutile.compiler import pipeline
 from tests.corpus import EXAMPLES, Case, twins
 
-PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 ROUNDS = 3
 
 
@@ -33,34 +32,29 @@ def trial(case: Case) -> tuple[bool, float]:
     return is_proved, statistics.median(times)
 
 
-def row(title: str, cases: list[Case]) -> list[str]:
-    verdicts, times = zip(*map(trial, cases), strict=True)
-    spread = statistics.median(times), statistics.quantiles(times, n=10)[-1], max(times)
-    return [title, str(len(cases)), str(sum(verdicts)), *(f"{milliseconds:,.0f}" for milliseconds in spread)]
-
-
-def table() -> str:
-    rows = [
-        ["Kernels", "Count", "Proved", "Median, ms", "90th percentile, ms", "Slowest, ms"],
-        ["---", *["--:"] * 5],
-        row("The corpus", [example.make() for example in EXAMPLES.values()]),
-        row("With a needed barrier removed", [case for example in EXAMPLES.values() for _, case in twins(example)]),
-    ]
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))
-    machine = f"one core of {processor[1] if processor else platform.machine()}"
-    note = f"Measured on {machine}, with Python {platform.python_version()} and z3 {z3.get_version_string()}."
-    return "\n".join(["| " + " | ".join(cells) + " |" for cells in rows] + ["", note])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.proofs", description=__doc__)
-    parser.add_argument("--no-write", action="store_true", help=f"leave docs/{PAGE.name} as it is")
-    options = parser.parse_args()
+def measure(_: argparse.Namespace) -> reports.Figures:
+    os.environ["RUTILE_CACHE_MB"] = "0"  # or saved proofs would be timed
     warnings.simplefilter("ignore", rt.PerformanceWarning)
-    print(text := table())
-    if not options.no_write:
-        marked = r"(?s)(?<=<!-- proofs -->\n).*(?=<!-- end of proofs -->)"
-        PAGE.write_text(re.sub(marked, lambda _: text + "\n", PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    groups = {
+        "The corpus": [example.make() for example in EXAMPLES.values()],
+        "With a needed barrier removed": [case for example in EXAMPLES.values() for _, case in twins(example)],
+    }
+    trials = {title: list(map(trial, cases)) for title, cases in groups.items()}
+    versions = {"python": platform.python_version(), "z3": z3.get_version_string()}
+    return {"trials": trials, "processor": reports.processor(), **versions}
 
 
-main()
+def row(title: str, trials: list[tuple[bool, float]]) -> list[str]:
+    verdicts, times = zip(*trials, strict=True)
+    spread = statistics.median(times), statistics.quantiles(times, n=10)[-1], max(times)
+    return [title, str(len(trials)), str(sum(verdicts)), *(f"{milliseconds:,.0f}" for milliseconds in spread)]
+
+
+def table(figures: reports.Figures) -> str:
+    head = ["Kernels", "Count", "Proved", "Median, ms", "90th percentile, ms", "Slowest, ms"]
+    note = "Measured on one core of {processor}, with Python {python} and z3 {z3}.".format_map(figures)
+    return reports.markdown(head, [row(*group) for group in figures["trials"].items()]) + "\n\n" + note
+
+
+if __name__ == "__main__":
+    reports.Command("proofs", __doc__).run(measure, table)

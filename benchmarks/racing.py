@@ -19,7 +19,7 @@ from benchmarks.peers import CONTENDERS, Code, Run, built_by_nvcc
 from benchmarks.problems import Data
 from benchmarks.rounds import turns
 
-ROUNDS = 12
+ROUNDS = 8
 LEAST_SECONDS_IN_A_TURN = 0.004
 
 

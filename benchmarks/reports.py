@@ -52,7 +52,12 @@ class Command(argparse.ArgumentParser):
         source.add_argument("--load", type=Path, metavar="FOLDER", help="measure nothing, and show the saved figures")
         self.add_argument("--write", action="store_true", help=f"put the table into docs/{PAGE.name}")
 
-    def run(self, measure: Callable[[argparse.Namespace], Figures], table: Callable[[Figures], str]) -> Figures:
+    def run(
+        self,
+        measure: Callable[[argparse.Namespace], Figures],
+        table: Callable[[Figures], str],
+        before_writing: Callable[[Figures], None] = lambda _: None,
+    ) -> None:
         options = self.parse_args()
         if options.save:
             options.save.mkdir(parents=True, exist_ok=True)
@@ -66,5 +71,5 @@ class Command(argparse.ArgumentParser):
         if failures := figures.get("failures"):
             sys.exit("\n".join(f"Failed: {failure}" for failure in failures))
         if options.write:
+            before_writing(figures)
             write_section(self.name, text)
-        return figures

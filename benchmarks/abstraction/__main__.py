@@ -1,21 +1,21 @@
 """Checks and times kernels written with records, closures and iterators, beside their flat twins.
 
-Prints the table, and writes it into the manual. With no GPU it checks small cases, and times nothing.
+With no GPU it checks small cases, and times nothing.
 """
 
 import argparse
-import re
+import functools
 import statistics
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 
 import rutile as rt
+from benchmarks import reports
 from benchmarks.abstraction.cases import PAIRS, Pair, Version
+from benchmarks.rounds import interleaved, ratio
 
-PAGE = Path(__file__).parent.parent.parent / "docs" / "performance.md"
 ROUNDS = 21
 LAUNCHES_IN_A_ROUND = 10
 LARGEST_ERROR = 1e-3  # of the result's norm: a ray that grazes a sphere loses most of f32's digits
@@ -46,15 +46,12 @@ def milliseconds(version: Version) -> float:
     return 1e3 * (time.perf_counter() - start) / LAUNCHES_IN_A_ROUND
 
 
-def row(pair: Pair, is_timed: bool) -> list[str]:
+def trial(pair: Pair, rounds: int) -> reports.Figures:
     check(pair)
-    versions, times = (pair.abstract, pair.flat), ["", "", ""]
-    if is_timed:
-        rounds = [[milliseconds(version) for version in versions] for _ in range(ROUNDS)]
-        times = [f"{statistics.median(column):.2f}" for column in zip(*rounds, strict=True)]
-        times.append(f"{statistics.median(abstract / flat for abstract, flat in rounds):.3f}")
-    resources = [launch.compile(*arguments).resources for launch, arguments in versions]
-    return [pair.title, *times, " and ".join(str(used.registers) for used in resources)]
+    versions = {"abstract": pair.abstract, "flat": pair.flat}
+    times = interleaved({name: functools.partial(milliseconds, version) for name, version in versions.items()}, rounds)
+    registers = [launch.compile(*arguments).resources.registers for launch, arguments in versions.values()]
+    return {"title": pair.title, "registers": registers, **times}
 
 
 def card() -> str | None:
@@ -67,18 +64,30 @@ def card() -> str | None:
     return Device(0).name
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.abstraction", description=__doc__)
-    parser.add_argument("--no-write", action="store_true", help=f"leave docs/{PAGE.name} as it is")
-    options, name, rng = parser.parse_args(), card(), np.random.default_rng(0)
-    rows = [["Kernel, f32", "Abstract, ms", "Flat, ms", "Abstract / flat", "Registers"], ["---", *["--:"] * 4]]
-    with rt.device("cuda" if name else "cpu"):
-        rows += [row(make(rng, 1 if name else 128), is_timed=bool(name)) for make in PAIRS]
+def measure(_: argparse.Namespace) -> reports.Figures:
+    name, rng = card(), np.random.default_rng(0)
+    device, shrinking, rounds = ("cuda", 1, ROUNDS) if name else ("cpu", 128, 0)
+    with rt.device(device):
+        return {"card": name, "pairs": [trial(make(rng, shrinking), rounds) for make in PAIRS]}
+
+
+def row(pair: reports.Figures) -> list[str]:
+    times, cells = (pair["abstract"], pair["flat"]), ["", "", ""]
+    if all(times):
+        cells = [*(f"{statistics.median(column):.2f}" for column in times), f"{ratio(*times):.3f}"]
+    return [pair["title"], *cells, " and ".join(map(str, pair["registers"]))]
+
+
+def table(figures: reports.Figures) -> str:
+    head, name = ["Kernel, f32", "Abstract, ms", "Flat, ms", "Abstract / flat", "Registers"], figures["card"]
     note = f"Measured on an {name}." if name else "There is no GPU, so the results were checked and nothing was timed."
-    print(text := "\n".join(["| " + " | ".join(cells) + " |" for cells in rows] + ["", note]))
-    if name and not options.no_write:
-        marked = r"(?s)(?<=<!-- abstraction -->\n).*(?=<!-- end of abstraction -->)"
-        PAGE.write_text(re.sub(marked, lambda _: text + "\n", PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    return reports.markdown(head, map(row, figures["pairs"])) + "\n\n" + note
 
 
-main()
+def require_times(figures: reports.Figures) -> None:
+    if not figures["card"]:
+        sys.exit("The manual takes only a run on a GPU.")
+
+
+if __name__ == "__main__":
+    reports.Command("abstraction", __doc__).run(measure, table, before_writing=require_times)

@@ -6,6 +6,7 @@ Time is CPU time. Memory is how far the phase raises the resident size above whe
 import ctypes
 import gc
 import multiprocessing
+import os
 import re
 import resource
 import runpy
@@ -22,10 +23,12 @@ import rutile as rt
 from benchmarks.scaling import kernels
 from rutile.codegen import gpu, llvm, nvidia
 from rutile.compiler import pipeline
+from rutile.optimize import passes
 
 PHASES = {
     "Front end": (pipeline, "build_program"),
     "Prover": (pipeline, "prove"),
+    "Optimiser": (passes, "optimise"),
     "Code generation": (gpu, "generate"),
     "LLVM": (llvm, "to_ptx"),
     "Assembler": (nvidia, "assemble"),
@@ -60,6 +63,7 @@ def measure(source: str, most_seconds: int) -> Measurement:
 
 def _report(source: str, most_seconds: int, pipe: Connection) -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (most_seconds, most_seconds))
+    os.environ["RUTILE_CACHE_MB"] = "0"
     _compile(kernels.source(kernels.barriers, 1))  # loads what every kernel needs
     for phase, (module, name) in PHASES.items():
         setattr(module, name, _measured(getattr(module, name), lambda cost, phase=phase: pipe.send({phase: cost})))
