@@ -100,26 +100,63 @@ def test_waiting_for_the_block_and_the_grid_at_once_is_a_fault():
         torn[3]()
 
 
-@pytest.mark.parametrize("body", ["pass", "grid.sync()"])
-def test_ctrl_c_stops_a_kernel(body, tmp_path):
+def test_a_short_launch_stays_on_the_calling_thread(monkeypatch):
+    x, out = np.ones(200, rt.f32), np.zeros(200, rt.f32)
+    monkeypatch.setattr(cpu, "_SHARE_NANOSECONDS", 10**15)
+    monkeypatch.setattr(cpu, "_workers", lambda: pytest.fail("it went to the pool"))
+    in_rutile.add.over(200)(x, x, out)
+    assert (out == 2).all()
+
+
+@pytest.mark.parametrize("cores", [1, 16])
+def test_a_launch_that_outlasts_its_slices_runs_each_block_once(cores, monkeypatch):
+    monkeypatch.setattr(cpu, "_CORES", cores)
+    monkeypatch.setattr(cpu, "_FIRST_SLICE_NANOSECONDS", 1)
+    monkeypatch.setattr(cpu, "_SLICE_NANOSECONDS", 1)
+    x, out = np.ones(300_001, rt.f32), np.zeros(300_001, rt.f32)
+    for _ in range(2):
+        in_rutile.add.over(len(x))(x, out, out)
+    assert (out == 2).all()
+
+
+def test_ctrl_c_stops_a_kernel(tmp_path):
     script = tmp_path / "main.py"
     script.write_text(
         HEADER
-        + f"""
+        + """
 import signal, threading
+import numpy as np
 
 @rt.kernel
-def spin(n):
+def spin(x, n):
     while n:
-        {body}
+        pass
 
-spin[4](0)
-threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
-try:
-    spin[4](1)
-except KeyboardInterrupt:
-    spin[4](0)
-    print("stopped")
+@rt.kernel
+def spin_together(x, n):
+    while n:
+        grid.sync()
+
+@rt.kernel
+def stride(x, n):
+    for i in grid.stride(n):
+        atomic.add(x, 0, 1)
+
+@rt.kernel
+def count(x, n):
+    atomic.add(x, 0, block.idx.y)
+
+for kernel, blocks in ((spin, 4), (spin_together, 4), (stride, 4), (count, (2**31 - 1, 65535))):
+    x = np.zeros(1, int)
+    for _ in range(3):
+        kernel[4](x, 0)
+    kernel[blocks].check(x, 2**62)
+    threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+    try:
+        kernel[blocks](x, 2**62)
+    except KeyboardInterrupt:
+        kernel[4](x, 0)
+        print("stopped")
 """
     )
-    assert run_python(script, RUTILE_DEVICE="cpu").stdout == "stopped\n"
+    assert run_python(script, RUTILE_DEVICE="cpu").stdout == "stopped\n" * 4

@@ -1,36 +1,44 @@
 """LLVM IR for the host's processor.
 
-The module exports `run(arguments, work, scratch)`, which several operating-system threads call at once. A block needs
-`scratch_size()` bytes and its shared memory. Where a kernel's threads never wait, a block is a plain loop over them.
-Otherwise each thread is a coroutine, and each wait suspends it.
+The module exports `run(arguments, work, scratch, batch, slice)`, which several of the host's threads call at once.
+A block needs `scratch_size()` bytes and its shared memory. Where a kernel's threads never wait, a block is a plain loop
+over them. Otherwise each thread is a coroutine, and each wait suspends it.
 
-Each caller has scratch for one block, and takes blocks from `work`, in order, until none are left. But in a cooperative
-launch all have the same scratch, with room for every block, and the blocks run in rounds. In a round each block has one
-turn, which lasts until it waits for the grid or pauses. A caller waits only for turns that others have begun, so any
-number of callers will do.
+Each caller has scratch for one block, and takes a batch of blocks at a time from `work`, in order, until none are left.
+It gives the nanoseconds that it took a block. If `slice` is not 0, it also stops after a batch once so many nanoseconds
+have passed, and negates its result. `timely_batch()` is a batch that keeps this prompt, or 0 if a block may never end.
+
+But in a cooperative launch all have the same scratch, with room for every block, and the blocks run in rounds. In a
+round each block has one turn, which lasts until it waits for the grid or pauses. A caller waits only for turns that
+others have begun, so any number of callers will do.
 """
 
 import contextlib
 import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 
 from rutile.codegen import abi
+from rutile.codegen.host_rows import Rows, is_simple
 from rutile.codegen.host_thread import READY, SCRATCH, SCRATCH_ALIGNMENT, WAITS_FOR_GRID, HostThread
+from rutile.codegen.host_turns import take_out_turns
 from rutile.codegen.long_kernels import host_level
 from rutile.codegen.lowering import Lowering
 from rutile.codegen.writer import Function, Operand, i64
-from rutile.ir import ops
+from rutile.ir import analysis, ops
+from rutile.ir.values import Const, Value
 
 # `work`, in 64-bit words. The caller sets these, with the shared bytes a multiple of `SCRATCH_ALIGNMENT`.
-BLOCKS_AT_A_TIME, SHARED_BYTES, GRID = 0, 1, 2
+SHARED_BYTES, GRID = 0, 1
 # The rest start as zeros. Callers watch the last two, so those are in another cache line than the busy ones.
 _TURNS_TAKEN, _TURNS_ENDED, _STATES, _OPEN_ROUND, _RELEASES = 5, 6, 7, 16, 17
 WORK_WORDS = 18
 
 _OVER = 2**63 - 1  # the open round, once the launch has ended
-_WORK = Operand("ptr", "%work")
+_WORK, _BATCH, _SLICE = Operand("ptr", "%work"), Operand("i64", "%batch"), Operand("i64", "%slice")
+_TIMELY_THREADS, _TIMELY_SIMPLE_THREADS = 1 << 8, 1 << 15
 _DEADLOCK = ops.Failure(
     RuntimeError,
     "deadlock: the threads of a block wait for different things: their warp, their block or the grid",
@@ -47,12 +55,9 @@ class HostModule:
 
 
 def generate(kernel: ops.Kernel, tuning: abi.Tuning) -> HostModule:
-    target = HostThread(kernel, tuning)
-    lowering = Lowering(target)
-    target.begin_thread()
-    lowering.run()
-    target.finish_thread(lowering)
-    _Driver(target, lowering).define()
+    turns = take_out_turns(kernel)
+    target = HostThread(turns.kernel if turns else kernel, tuning)
+    _Driver(target, target.define("@thread", target.kernel), turns and turns.stop).define()
     runtime = resources.files(__package__).joinpath("host_runtime.ll").read_text(encoding="utf-8")
     level = host_level(kernel, target.is_coroutine)
     return HostModule(f"{target.module}{runtime}", target.sites, target.print_sites, level)
@@ -61,18 +66,33 @@ def generate(kernel: ops.Kernel, tuning: abi.Tuning) -> HostModule:
 class _Driver:
     """Defines the functions that the module exports."""
 
-    def __init__(self, target: HostThread, lowering: Lowering) -> None:
-        self._target, self._lowering = target, lowering
+    def __init__(self, target: HostThread, lowering: Lowering, stop: Value | None) -> None:
+        """`stop` is that of a grid-stride loop whose turns have been taken out of the kernel."""
+        self._target, self._lowering, self._stop = target, lowering, stop
         self._thread_count = math.prod(target.kernel.block)
+        self._is_simple = is_simple(target.kernel)
+        self._rows = Rows.of(target) if self._is_simple else None
 
     def define(self) -> None:
         self._define_start()
         self._define_resume()
-        code = Function(self._target.module)
-        frames = code.binary("mul", self._frame_size(code), self._thread_count)
-        code.do(f"ret {code.binary('add', frames, self._target.scratch.shared)}")
-        code.finish("define i64 @scratch_size()")
+        self._define_scratch_size()
+        self._define_timely_batch()
         self._define_run()
+
+    def _define_scratch_size(self) -> None:
+        target, code = self._target, Function(self._target.module)
+        is_used = target.is_coroutine or target.print_channel or analysis.allocations(target.kernel, "shared")
+        frames = code.binary("mul", self._frame_size(code), self._thread_count)
+        code.do(f"ret {code.binary('add', frames, target.scratch.shared if is_used else 0)}")
+        code.finish("define i64 @scratch_size()")
+
+    def _define_timely_batch(self) -> None:
+        target, code = self._target, Function(self._target.module)
+        blocks = max((_TIMELY_SIMPLE_THREADS if self._is_simple else _TIMELY_THREADS) // self._thread_count, 1)
+        has_many_turns = self._stop and all(self._stop not in array.shape for array in target.kernel.arrays)
+        code.do(f"ret {i64(0 if target.polls or target.grid_channel or has_many_turns else blocks)}")
+        code.finish("define i64 @timely_batch()")
 
     def _frame_size(self, code: Function) -> Operand:
         if not self._target.is_coroutine:
@@ -125,33 +145,69 @@ class _Driver:
 
     def _define_run(self) -> None:
         code = Function(self._target.module)
-        types = [parameter.type for parameter in self._lowering.parameters]
+        types = [parameter.type for parameter in self._lowering.parameters[: -1 if self._stop else None]]
         fields = (f"getelementptr {{{', '.join(types)}}}, ptr %arguments, i32 0, i32 {at}" for at in range(len(types)))
         arguments = [code.load(type, code.let("ptr", field)) for type, field in zip(types, fields, strict=True)]
         grid = [_read(code, GRID + axis) for axis in range(3)]
         total = code.binary("mul", code.binary("mul", grid[0], grid[1]), grid[2])
+        ran, spent, start = code.variable(i64(0)), code.variable(i64(0)), _now(code)
         code.fall_into("take")
         if self._target.grid_channel:
             self._take_turn(code, arguments, grid, total)
         else:
-            self._take_blocks(code, arguments, grid, total)
+            self._take_blocks(code, arguments, grid, total, ran)
+            with code.when(code.compare("ne", _SLICE, 0)):
+                code.store(elapsed := code.binary("sub", _now(code), start), spent)
+                with code.when(code.compare("sge", elapsed, _SLICE)):
+                    code.do(f"ret {code.binary('xor', code.binary('udiv', elapsed, code.load('i64', ran)), -1)}")
+                    code.start(code.label("never"))
         code.jump("take")
         code.start("finished")
-        code.do("ret void")
-        code.finish(f"define void @run(ptr %arguments, {_WORK}, {SCRATCH}) nounwind")
+        count = code.call("i64", "@llvm.umax.i64", [code.load("i64", ran), i64(1)])
+        code.do(f"ret {code.binary('udiv', code.load('i64', spent), count)}")
+        code.finish(f"define i64 @run(ptr %arguments, {_WORK}, {SCRATCH}, {_BATCH}, {_SLICE}) nounwind")
 
-    def _take_blocks(self, code: Function, arguments: list[Operand], grid: Sequence[Operand], total: Operand) -> None:
-        batch = _read(code, BLOCKS_AT_A_TIME)
-        first = _update(code, "add", _TURNS_TAKEN, batch)
+    def _take_blocks(
+        self, code: Function, arguments: list[Operand], grid: Sequence[Operand], total: Operand, ran: Operand
+    ) -> None:
+        first = _update(code, "add", _TURNS_TAKEN, _BATCH)
         code.leave_unless(code.compare("ult", first, total), "finished")
-        end = code.call("i64", "@llvm.umin.i64", [code.binary("add", first, batch), total])
-        with code.counting(first, end) as block:
-            passed = [*arguments, *_context(code, block, grid), SCRATCH, _WORK]
-            self._order_prints(code, SCRATCH, block)
-            code.call("void", "@start", passed)
-            if self._target.is_coroutine:
-                code.call("i8", "@resume", passed)
-            code.leave_unless(code.binary("xor", _has_failed(code, arguments), 1), "finished")
+        end = code.call("i64", "@llvm.umin.i64", [code.binary("add", first, _BATCH), total])
+        code.store(code.binary("add", code.load("i64", ran), code.binary("sub", end, first)), ran)
+        if not self._stop:
+            self._run_blocks(code, arguments, grid, first, end)
+            return
+        stop = i64(int(self._stop.literal)) if isinstance(self._stop, Const) else None
+        stop = stop or self._target.parameters(arguments)[self._stop]
+        offset = code.variable(i64(0))
+        code.fall_into("stride")
+        self._run_blocks(code, [*arguments, current := code.load("i64", offset)], grid, first, end)
+        following = code.binary("add", current, code.binary("mul", grid[0], self._target.kernel.block[0]))
+        code.store(following, offset)
+        code.leave_unless(code.compare("sge", following, stop), "stride")
+
+    def _run_blocks(
+        self, code: Function, arguments: list[Operand], grid: Sequence[Operand], first: Operand, end: Operand
+    ) -> None:
+        following = code.variable(first)
+        code.fall_into("block")
+        code.leave_unless(code.binary("xor", _has_failed(code, arguments), 1), "finished")
+        block = code.load("i64", following)
+        context = _context(code, block, grid)
+        if self._rows:
+            left_in_row = code.binary("sub", grid[0], code.cast("zext", context[3], "i64"))
+            most = code.call("i64", "@llvm.umin.i64", [left_in_row, code.binary("sub", end, block)])
+            count = self._rows.run_interior(code, arguments, context[3:6], context[6:], code.cast("trunc", most, "i32"))
+            code.store(code.binary("add", block, code.cast("zext", count, "i64")), following)
+            code.leave_unless(code.compare("eq", count, 0), "onward")
+        passed = [*arguments, *context, SCRATCH, _WORK]
+        self._order_prints(code, SCRATCH, block)
+        code.call("void", "@start", passed)
+        if self._target.is_coroutine:
+            code.call("i8", "@resume", passed)
+        code.store(code.binary("add", block, 1), following)
+        code.fall_into("onward")
+        code.leave_unless(code.compare("eq", code.load("i64", following), end), "block")
 
     def _take_turn(self, code: Function, arguments: list[Operand], grid: Sequence[Operand], total: Operand) -> None:
         turn = _update(code, "add", _TURNS_TAKEN, i64(1))
@@ -195,6 +251,13 @@ def _context(code: Function, block: Operand, grid: Sequence[Operand]) -> list[Op
     row = code.binary("udiv", block, grid[0])
     index = [code.binary("urem", block, grid[0]), code.binary("urem", row, grid[1]), code.binary("udiv", row, grid[1])]
     return [code.cast("trunc", number, "i32") for number in (i64(0), i64(0), i64(0), *index, *grid)]
+
+
+def _now(code: Function) -> Operand:
+    moment = code.slot("[2 x i64]")
+    code.call_external("i32", "clock_gettime", [Operand("i32", str(time.CLOCK_MONOTONIC)), moment])
+    seconds, nanoseconds = (code.load("i64", code.element("i64", moment, at)) for at in range(2))
+    return code.binary("add", code.binary("mul", seconds, 10**9), nanoseconds)
 
 
 def _has_failed(code: Function, arguments: Sequence[Operand]) -> Operand:

@@ -11,6 +11,7 @@ from rutile.codegen.writer import Function, Operand
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, ops
 from rutile.ir.types import LARGEST_GRID, Scalar
+from rutile.ir.values import Value
 
 SCRATCH_ALIGNMENT = 64
 
@@ -45,9 +46,28 @@ class HostThread(Target):
         ]
         self.scratch = Scratch.of(math.prod(kernel.block))
         self.is_coroutine = self.has_spin_loop or analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
+        self.polls = False  # whether it has a loop that only the launch's flag is sure to end
         self._reporters: set[int] = set()
 
-    def begin_thread(self) -> None:
+    def define(self, name: str, kernel: ops.Kernel) -> Lowering:
+        """Defines a function for one thread of the kernel, or of a copy of it that has the same effects."""
+        original, self.kernel, self.code = self.kernel, kernel, Function(self.module)
+        lowering = Lowering(self)
+        self._begin()
+        lowering.run()
+        self._finish(name, lowering)
+        self.kernel = original
+        return lowering
+
+    def parameters(self, arguments: Sequence[Operand]) -> dict[Value, Operand]:
+        """The extents and scalars among the arguments of a thread's function."""
+        places: list[Value | None] = [None] * len(self.fault_channel)
+        for array in self.kernel.arrays:
+            places += None, *array.shape, *[None] * len(array.shape)
+        pairs = zip([*places, *self.kernel.scalars], arguments, strict=False)
+        return {place: argument for place, argument in pairs if place}
+
+    def _begin(self) -> None:
         if not self.is_coroutine:
             return
         code, null = self.code, Operand("ptr", "null")
@@ -57,7 +77,7 @@ class HostThread(Target):
         self._handle = code.call_external("ptr", "llvm.coro.begin", [token, _FRAME])
         self._suspend(READY)
 
-    def finish_thread(self, lowering: Lowering) -> None:
+    def _finish(self, name: str, lowering: Lowering) -> None:
         code = self.code
         if self.is_coroutine:
             code.start("suspended")
@@ -74,7 +94,7 @@ class HostThread(Target):
         ]
         parameters = ", ".join([*lowering.declarations, *context, *map(str, (SCRATCH, _FRAME, _RANK))])
         kind = "presplitcoroutine" if self.is_coroutine else "alwaysinline"
-        code.finish(f"define internal ptr @thread({parameters}) nounwind {kind}")
+        code.finish(f"define internal ptr {name}({parameters}) nounwind {kind}")
 
     def _suspend(self, state: int) -> None:
         code = self.code
@@ -85,6 +105,7 @@ class HostThread(Target):
         code.start(resumed)
 
     def pause(self) -> None:
+        self.polls = True
         if self.is_coroutine:
             self._suspend(READY)
 
@@ -111,13 +132,13 @@ class HostThread(Target):
             self._suspend(_DONE)
         self.code.do("unreachable" if self.is_coroutine else "ret ptr null")
 
-    def report(self, site: Operand, words: Sequence[Operand]) -> None:
-        self.report_in(self.code, site, words)
+    def report(self, site: Operand, words: Sequence[Operand], place: Sequence[Operand] = ()) -> None:
+        self.report_in(self.code, site, words, place)
 
-    def report_in(self, code: Function, site: Operand, words: Sequence[Operand]) -> None:
+    def report_in(self, code: Function, site: Operand, words: Sequence[Operand], place: Sequence[Operand] = ()) -> None:
         if len(words) not in self._reporters:
             self._define_reporter(len(words))
-        arguments = [*self.fault_channel, site, *self.context[:6], *words]
+        arguments = [*self.fault_channel, site, *place, *self.context[len(place) : 6], *words]
         code.call("void", f"@rutile_report_{len(words)}", arguments)
 
     def _define_reporter(self, count: int) -> None:

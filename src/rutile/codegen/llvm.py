@@ -110,8 +110,9 @@ def _link(module: Any, library: Any) -> None:
 
 @dataclass(frozen=True)
 class HostCode:
-    run: Callable[[Any, Any, int], None]
+    run: Callable[[bytes, int, int, int, int], int]
     scratch_size: int
+    timely_batch: int
     library: object  # the machine code lives as long as this does
 
 
@@ -126,6 +127,7 @@ def to_host_object(text: str, level: int) -> bytes:
 
 def load_host_object(image: bytes) -> HostCode:
     builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
-    library = builder.export_symbol("run").export_symbol("scratch_size").link(_jit(), f"kernel{next(_library_numbers)}")
-    run = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)(library["run"])
-    return HostCode(run, ctypes.CFUNCTYPE(ctypes.c_int64)(library["scratch_size"])(), library)
+    builder = builder.export_symbol("run").export_symbol("scratch_size").export_symbol("timely_batch")
+    library, number = builder.link(_jit(), f"kernel{next(_library_numbers)}"), ctypes.CFUNCTYPE(ctypes.c_int64)
+    run = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 2)(library["run"])
+    return HostCode(run, number(library["scratch_size"])(), number(library["timely_batch"])(), library)
