@@ -15,9 +15,6 @@ from rutile.ir.values import Allocation, Const, Value
 Parts = Sequence[Operand]
 """A number is one operand. An array is its address, then its strides in bytes."""
 
-_LONGEST_UNROLLED_BODY = 40  # ops
-_LOADS_IN_FLIGHT = 4
-
 
 class Lowering:
     def __init__(self, target: Target) -> None:
@@ -51,6 +48,8 @@ class Lowering:
             strides = [self._parameter("i64") for _ in array.shape]
             if array in self._kernel.dense:
                 strides[-1] = i64(array.array_type.element.size)
+            if length := dict(self._kernel.short_rows).get(array):
+                strides[-2] = i64(length * array.array_type.element.size)
             self._values[array] = [address, *strides]
         for scalar in self._kernel.scalars:
             passed = self._parameter(target.memory_type(scalar.scalar_type))
@@ -249,8 +248,7 @@ class Lowering:
         code.start(self._labels[ops.Continue, op])
         code.store(following := code.binary("add nsw", current, step), counter)
         tested = following if op.is_plain else current
-        times = op.most_unrolled or (_LOADS_IN_FLIGHT if _is_strided_reduction(op) else None)
-        times = times if self._rations.may_unroll(op) else 1
+        times = op.most_unrolled or (None if self._rations.may_unroll(op) else 1)
         hint, ended = self._target.unroll_hint(times) if times else "", code.label("ended")
         code.do(f"br {is_before(tested, limit)}, label %{head}, label %{ended}{hint}")
         code.start(ended)
@@ -258,16 +256,3 @@ class Lowering:
             code.leave_unless(is_before(tested, last), done)
             self._faults.poll()
         code.jump(stretch if is_polled else done)
-
-
-def _is_strided_reduction(loop: ops.For) -> bool:
-    """A short loop that only reads, with a step known at run time, as over `grid.stride`.
-
-    It waits on one load at a time unless it is unrolled, which LLVM does not do unasked: counting its turns divides.
-    """
-    body = list(loop.regions[0].walk())
-    if isinstance(loop.operands[2], Const) or len(body) > _LONGEST_UNROLLED_BODY:
-        return False
-    stops_it = ops.Effect.WRITES | ops.Effect.CONVERGENT
-    has_load = any(isinstance(op, ops.Load) for op in body)
-    return has_load and not any(op.effects & stops_it or isinstance(op, ops.Loop | ops.For) for op in body)

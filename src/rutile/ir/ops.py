@@ -232,6 +232,7 @@ class Check(Op):
     """
 
     failure: Failure
+    names_thread: bool = False  # four more i64s follow the values: the thread to blame, and its block along x
 
     declared_effects = Effect.FAULTS
 
@@ -397,6 +398,7 @@ class Kernel:
     # The optimiser sets the rest, from what it knows of the launch.
     dense: frozenset[Allocation] = frozenset()  # the arrays whose last axis is contiguous
     compact: frozenset[Allocation] = frozenset()  # those in which 32 bits hold every offset
+    short_rows: tuple[tuple[Allocation, int], ...] = ()  # arrays whose rows have this length, and lie end to end
     is_unaliased: bool = False  # whether code may rely on a written array sharing no byte with another
     merged_blocks: int = 1  # how many of the user's blocks along x one stands for; if more than 1, see `real_grid`
 

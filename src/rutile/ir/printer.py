@@ -20,6 +20,8 @@ class _Printer:
         for fact, arrays in (("dense", kernel.dense), ("compact", kernel.compact)):
             if arrays:
                 yield f"  {fact} {', '.join(array.name for array in kernel.arrays if array in arrays)}"
+        for array, length in kernel.short_rows:
+            yield f"  rows of {length} in {array.name}"
         if kernel.is_unaliased:
             yield "  unaliased"
         if kernel.merged_blocks > 1:
@@ -65,7 +67,7 @@ class _Printer:
             case ops.Access() if op.field:
                 return f"{name}.{op.field}"
             case ops.Check():
-                return f"check[{op.failure.kind.__name__}]"
+                return f"check{'.named' * op.names_thread}[{op.failure.kind.__name__}]"
             case ops.Barrier():
                 return f"barrier.{op.group}"
             case ops.Gathered():

@@ -7,12 +7,15 @@ from typing import NamedTuple
 from rutile.ir.types import offset_unit
 
 WIDEST_ACCESS = 16
+_LONGEST_SHORT_ROW = 32  # bytes
 
 
 class Layout(NamedTuple):
     is_dense: bool = False  # its last axis is contiguous
     alignment: int = 1  # a power of two that divides its address, and each stride but a dense one
     is_compact: bool = False  # an i32 holds every index, and the offset of every element in `offset_unit`s
+    short_row: int = 0  # the length of its last axis, if that is short and each row starts where the last one ends
+    flat_alignment: int = 1  # like `alignment`, with short rows taken as one long one
 
 
 def layout_of(address: int, shape: Sequence[int], strides: Sequence[int], itemsize: int) -> Layout:
@@ -24,7 +27,12 @@ def layout_of(address: int, shape: Sequence[int], strides: Sequence[int], itemsi
     """
     is_dense = bool(shape) and (strides[-1] == itemsize or shape[-1] <= 1)
     axes, unit = [*zip(shape, strides, strict=True)], offset_unit(itemsize)
-    alignment = math.gcd(WIDEST_ACCESS, address, *[step for size, step in axes[: len(axes) - is_dense] if size > 1])
     reach = sum((size - 1) * (abs(step) or unit) for size, step in axes if size > 1)
-    is_whole = not any(step % unit for size, step in axes if size > 1)
-    return Layout(is_dense, alignment, is_whole and reach < unit << 31)
+    is_compact = reach < unit << 31 and not any(step % unit for size, step in axes if size > 1)
+    is_flat = is_dense and len(shape) > 1 and 0 < strides[-2] == shape[-1] * itemsize <= _LONGEST_SHORT_ROW
+
+    def alignment(contiguous_axes: int) -> int:
+        others = axes[: len(axes) - contiguous_axes]
+        return math.gcd(WIDEST_ACCESS, address, *[step for size, step in others if size > 1])
+
+    return Layout(is_dense, alignment(is_dense), is_compact, shape[-1] if is_flat else 0, alignment(is_dense + is_flat))

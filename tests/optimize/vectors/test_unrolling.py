@@ -61,7 +61,7 @@ def test_a_loop_with_nothing_to_merge_is_left_alone():
         for k in range(4):
             out[i] += x[k, i] + x[0, i + k]
 
-    kernel = optimised(with_passes(column_sums, UNCOARSENED)[1], (numbers((4, 8)), numbers(4)))
+    kernel = optimised(with_passes(column_sums, UNCOARSENED)[1], (numbers((4, 40)), numbers(4)))
     assert any(isinstance(op, ops.For) for op in kernel.body.walk())
 
 
@@ -78,3 +78,18 @@ def test_a_tile_is_read_along_its_rows_in_vectors():
 
     found = compared(product, (8, 8), *(numbers((8, 8), seed=seed) for seed in range(3)))
     assert sorted(found["shared"].split()) == ["r16"] * 2 + ["r4"] * 8 + ["w4"] * 2
+
+
+def test_short_rows_are_joined_when_they_lie_end_to_end():
+    @rt.kernel(block=4)
+    def moments(points, out):
+        i, total = thread.index_1d(), f32(0)
+        for j in range(len(points)):
+            for k in range(3):
+                total += points[j, k] * f32(i + j + k)
+        out[i] = total
+
+    points, out = numbers((9, 3)), numbers(4)
+    assert compared(moments, 4, View(points, np.s_[:8]), out)["points"] == "r16 r16 r16"
+    assert compared(moments, 4, View(points, np.s_[1:]), out)["points"] == "r4 r4 r4"
+    assert compared(moments, 4, numbers((8, 5)), out)["points"] == "r4 r4 r4"

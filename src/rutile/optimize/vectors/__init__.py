@@ -22,3 +22,15 @@ def vectorise(kernel: ops.Kernel, premises: Premises, layouts: Mapping[Allocatio
     while unroll_loops(kernel, places, settled):
         places = Places(kernel, premises, layouts)
     merge_accesses(kernel, places)
+    kernel.short_rows = tuple(_rows_used_as_records(kernel, places).items())
+
+
+def _rows_used_as_records(kernel: ops.Kernel, places: Places) -> dict[Allocation, int]:
+    """With these as constants, offsets fold into instructions. Code for other arrays serves any length of row."""
+    lengths = {array: length for array in kernel.arrays if (length := places.short_row(array))}
+    for op in kernel.body.walk() if lengths else ():
+        if not (isinstance(op, ops.Access) and isinstance(used := op.array, Allocation) and used in lengths):
+            continue
+        if not places.forms[op.indices[-1]].exact.is_constant:
+            del lengths[used]
+    return lengths

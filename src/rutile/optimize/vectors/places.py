@@ -17,7 +17,7 @@ _FARTHEST = 2**29  # constants that differ by less than twice this cannot be con
 
 
 class Place(NamedTuple):
-    """A *line* is bytes of the array that are known to be adjacent: a row if the array is dense, else one element."""
+    """A *line* is bytes that are known to be adjacent: short rows end to end, a dense row, or one element."""
 
     array: Value
     line: tuple[Polynomial, ...]  # the indices that choose it
@@ -51,11 +51,18 @@ class Places:
     def _layouts_of(self, array: Value) -> list[Layout]:
         return [self._layouts.get(origin, _SHARED) for origin in self.origins[array]]
 
+    def short_row(self, array: Value) -> int:
+        """The length of its rows, if they lie end to end; else 0."""
+        lengths = {layout.short_row for layout in self._layouts_of(array)}
+        return lengths.pop() if len(lengths) == 1 else 0
+
     def of(self, op: ops.Access) -> Place:
         layouts, element = self._layouts_of(op.array), op.array.array_type.element
         is_compact = all(layout.is_compact for layout in layouts)
         line = [self.forms[index].low if is_compact else self.forms[index].exact for index in op.indices]
         along = line.pop() if line and all(layout.is_dense for layout in layouts) else _ZERO
+        if length := self.short_row(op.array):
+            along += line.pop() * length
         count = along.offset if abs(along.offset) < _FARTHEST else 0
         if isinstance(op, ops.VectorAccess):
             start, size = op.start, op.size
@@ -70,10 +77,12 @@ class Places:
         if array.space == "shared":
             offsets = [self._shared_offset(place, origin.shape) for origin in self.origins[place.array]]
             return self.forms.divides(size, offsets)
-        # Where it is one of several and they are not all dense, a dense last axis is one of those that choose the line.
-        spare = array.element.size * (len(place.line) == array.rank)
         layouts = self._layouts_of(place.array)
-        alignments = (math.gcd(layout.alignment, spare * layout.is_dense) for layout in layouts)
+        if self.short_row(place.array):
+            alignments = [layout.flat_alignment for layout in layouts]
+        else:  # where it is one of several that are not all dense, a dense last axis too chooses the line
+            step = array.element.size * (len(place.line) == array.rank)
+            alignments = [math.gcd(layout.alignment, step * layout.is_dense) for layout in layouts]
         return min(alignments) >= size and self.forms.divides(size, [place.base * array.element.size])
 
     def _shared_offset(self, place: Place, shape: Sequence[Value]) -> Polynomial:

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 
 from rutile.ir import ops
@@ -59,7 +60,7 @@ class _Unroller:
                 self._room -= turns * size
                 is_certain = isinstance(start, Const) and isinstance(stop, Const)
                 return self._in_full(loop, turns) if is_certain else self._in_full_if_it_spans(loop, guess, turns)
-        if width <= most and abs(stride).bit_count() == 1 and self._forms.divides(abs(stride) * width, [distance]):
+        if 1 < width <= most and abs(stride).bit_count() == 1 and self._forms.divides(abs(stride) * width, [distance]):
             self._room -= width * size
             return [self._in_blocks(loop, width)]
         return [loop]
@@ -75,7 +76,10 @@ class _Unroller:
         return goes_round and not any(self._crossings[op].is_wall for op in body)
 
     def _turns_in_a_vector(self, loop: ops.For) -> int:
-        """How many it takes for each access that creeps along an aligned line to fill one; 0 if none does."""
+        """How many it takes for each access that creeps along an aligned line to fill whole vectors; 0 if none does.
+
+        It is 1 for a loop along short rows that are not aligned, which an outer loop may yet join.
+        """
         turn, widths = self._forms.turn(loop), [0]
         for op in loop.regions[0].ops:
             if not (isinstance(op, ops.Access) and self._places.is_tracked(op)):
@@ -85,8 +89,11 @@ class _Unroller:
                 continue
             first = place._replace(base=place.base - Polynomial.of(turn) * count)
             advance = abs(count) * op.array.array_type.element.size
-            sizes = (size for size in ops.VectorAccess.SIZES if size > advance and size % advance == 0)
-            widths.append(next((size // advance for size in sizes if self._places.is_aligned(first, size)), 0))
+            if advance >= WIDEST_ACCESS:
+                continue
+            sizes = (size for size in ops.VectorAccess.SIZES if advance % size)
+            size = next((size for size in sizes if self._places.is_aligned(first, size)), 0)
+            widths += [size // math.gcd(size, advance), 1 if self._places.short_row(op.array) else 0]
         return max(widths)
 
     def _guesses(self, distance: Polynomial) -> Iterator[int]:
