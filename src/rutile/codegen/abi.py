@@ -97,8 +97,13 @@ def argument_layout(kernel: ops.Kernel) -> struct.Struct:
     return struct.Struct("".join(["@QQQQ", *arrays, *scalars, channels]))
 
 
+def argument_fields(layout: struct.Struct) -> list[str]:
+    """The format of each argument."""
+    return re.findall(r"(?:0H)?[0-9]*[^@]", layout.format)
+
+
 def argument_offsets(layout: struct.Struct) -> list[int]:
     """Where each argument starts."""
-    fields = re.findall(r"(?:0H)?[0-9]*[^@]", layout.format)
+    fields = argument_fields(layout)
     ends = (struct.calcsize(prefix) for prefix in itertools.accumulate(fields))
     return [end - struct.calcsize(field) for end, field in zip(ends, fields, strict=True)]

@@ -49,12 +49,12 @@ class SharedMemory:
         constant = [array for array in analysis.allocations(kernel, "shared") if array.has_constant_shape]
         self._constant = tuple((_described(array, ()), array.constant_shape, room_for(array)) for array in constant)
         self._sized = [_described(array, found) for array, found in shapes.items()]
-        self._inputs = sorted({at for found in shapes.values() for each in found for at in formulas.inputs(each)})
+        self.inputs = sorted({at for found in shapes.values() for each in found for at in formulas.inputs(each)})
         self._known: dict[tuple[Any, ...], SharedUse] = {}
 
     def use(self, numbers: Sequence[Any]) -> SharedUse:
         """Raises a `LaunchError` if an array can have no shape."""
-        key = tuple([numbers[at] for at in self._inputs])
+        key = tuple([numbers[at] for at in self.inputs])
         if (use := self._known.get(key)) is None:
             if len(self._known) >= _MOST_REMEMBERED:
                 self._known.clear()

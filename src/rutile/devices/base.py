@@ -1,7 +1,8 @@
 """What every device offers."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from types import FunctionType
 from typing import Any, NamedTuple, Protocol
@@ -11,12 +12,16 @@ import numpy.typing as npt
 from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import MOST_SHARED_BYTES, Architecture
 from rutile.compiler.program import Program
+from rutile.devices.script import Script
 from rutile.ir.ops import Dim3
 from rutile.language.layouts import ElementType
 from rutile.optimize.switches import ALL_PASSES, Pass
 
 DEFAULT_STREAM = 0
 """The stream that `Device.copy` and allocation are ordered on."""
+
+ALARMS: list[object] = []
+"""While any device may have a fault or a print to report, one of these is true. Testing them runs no Python code."""
 
 
 class Memory(NamedTuple):
@@ -35,6 +40,17 @@ class Executable(Protocol):
 
     def resident_blocks(self, shared_bytes: int) -> int:
         """How many blocks can run at once."""
+
+
+class Call(NamedTuple):
+    """A call of an `Executable` that a script repeats, with no other streams to order against."""
+
+    executable: Executable
+    grid: Dim3
+    shared_bytes: int
+    arguments: Sequence[object]
+    changing: Mapping[int, str]  # the script's expression for each argument that does not stay as it is
+    stream: str
 
 
 class HostArray(NamedTuple):
@@ -86,6 +102,12 @@ class Device(ABC):
     def load(self, program: Program, tuning: Tuning, arch: Architecture | None) -> Executable:
         """Compiles for this device."""
 
+    def write_call(self, script: Script, call: Call) -> None:
+        """Adds the call to the script's actions."""
+        arguments = (call.changing.get(at) or script.constant(each) for at, each in enumerate(call.arguments))
+        executable, grid, shared_bytes = map(script.constant, (call.executable, call.grid, call.shared_bytes))
+        script.act(f"{executable}({grid}, {shared_bytes}, [{', '.join(arguments)}], {call.stream}, ())")
+
     @abstractmethod
     def allocate(self, size: int) -> Memory: ...
 
@@ -96,6 +118,16 @@ class Device(ABC):
     @abstractmethod
     def copy(self, destination: int, source: int, size: int) -> None:
         """Copies between any two addresses, the host's or this device's. On return the host's bytes are done with."""
+
+    def time(self, work: Callable[[], None]) -> float:
+        """The seconds that it takes to run what `work` queues on the default stream."""
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    def is_capturing(self, stream: int) -> bool:
+        """Whether a graph is being recorded that waiting for this stream would ruin."""
+        return False
 
     def synchronize(self) -> None:  # noqa: B027
         """Waits for all work, shows what it printed, and raises any fault."""

@@ -1,20 +1,24 @@
 """Runs kernels on an NVIDIA GPU, in the primary context that PyTorch and CuPy use too."""
 
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 from rutile.codegen.abi import GRID_STATE_BYTES, PrintChannel, PrintSite, Tuning
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program
-from rutile.devices.base import DEFAULT_STREAM, Device, Executable, Memory
+from rutile.devices.base import ALARMS, DEFAULT_STREAM, Call, Device, Executable, Memory
 from rutile.devices.cuda_faults import FaultInbox
 from rutile.devices.cuda_kernel import CudaKernel
 from rutile.devices.cuda_printouts import PrintInbox
-from rutile.devices.driver import bindings, checked, reported_as
+from rutile.devices.cuda_timing import seconds_between_events
+from rutile.devices.driver import bindings, checked
+from rutile.devices.script import Script
 from rutile.diagnostics.errors import DeviceError, LaunchError
+
+_ALREADY_CURRENT = nullcontext()
+_LONGEST_NAME = 256
 
 
 class _Lease:
@@ -28,38 +32,49 @@ class CudaDevice(Device):
         driver = self._driver = bindings()
         if ordinal >= (count := checked(driver.cuDeviceGetCount)):
             raise DeviceError(f"there is no cuda:{ordinal}: this machine has {count} GPU{'s' * (count != 1)}")
-        with reported_as("cuda.core.Device"):
-            from cuda import core
+        handle = checked(driver.cuDeviceGet, ordinal)
 
-            self._core, self._device = core, core.Device(ordinal)
-        major, minor = self._device.compute_capability
-        self.name, self.description = f"cuda:{ordinal}", f"{self._device.name} (sm_{major}{minor})"
+        def attribute(name: str) -> int:
+            which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+            return int(checked(driver.cuDeviceGetAttribute, which, handle))
+
+        major, minor = attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")
+        model = checked(driver.cuDeviceGetName, _LONGEST_NAME, handle).partition(b"\0")[0].decode()
+        self.name, self.description = f"cuda:{ordinal}", f"{model} (sm_{major}{minor})"
         self._exact = Architecture(f"sm_{major}{minor}", 10 * major + minor, 0)
         usable = [arch for arch in ARCHITECTURES.values() if arch.runs_on(self._exact) and not arch.name.endswith("a")]
         if not usable:
             raise DeviceError(f"{self.description} is too old: Rutile needs {OLDEST.name} or later")
         self.architecture = max(usable, key=lambda arch: arch.capability)
-        handle, attributes = checked(driver.cuDeviceGet, ordinal), driver.CUdevice_attribute
-        self.multiprocessors, self.shared_bytes = (
-            int(checked(driver.cuDeviceGetAttribute, attribute, handle))
-            for attribute in (
-                attributes.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-                attributes.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-            )
-        )
+        self.multiprocessors = attribute("MULTIPROCESSOR_COUNT")
+        self.shared_bytes = attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        self._is_first = ordinal == 0
         self._context = checked(driver.cuDevicePrimaryCtxRetain, handle)
         self._prints: PrintInbox | None = None  # until a kernel prints
         self._grid_states: dict[int, int] = {}  # by the stream's unique number
-        self._dropped: list[Any] = []  # buffers that are yet to be freed
-        self._kernels: list[object] = []  # never unloaded, as a queued launch or a captured graph may need the code
+        self._dropped: list[int] = []  # allocations that are yet to be freed
         with self.current():
-            with reported_as("cuda.core.Device.set_current"):
-                self._device.set_current()
             self.faults = FaultInbox()
+            # Otherwise each wait would hand freed memory back to the system, and allocating again would be slow.
+            pool = checked(driver.cuDeviceGetMemPool, handle)
+            threshold = driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
+            if not int(checked(driver.cuMemPoolGetAttribute, pool, threshold)):
+                checked(driver.cuMemPoolSetAttribute, pool, threshold, driver.cuuint64_t(2**64 - 1))
+
+    def current(self) -> AbstractContextManager[None]:
+        """Leaves the thread's own context as it was, since that is also its frameworks' current device.
+
+        To them, no context means the first GPU's. So that one may stay, which spares later calls the switch.
+        """
+        found = int(checked(self._driver.cuCtxGetCurrent))
+        if not found and self._is_first:
+            checked(self._driver.cuCtxSetCurrent, self._context)
+        elif found != int(self._context):
+            return self._pushed()
+        return _ALREADY_CURRENT
 
     @contextmanager
-    def current(self) -> Iterator[None]:
-        """Leaves the thread's own context as it was, since that is also its frameworks' current device."""
+    def _pushed(self) -> Iterator[None]:
         checked(self._driver.cuCtxPushCurrent, self._context)
         try:
             yield
@@ -69,23 +84,28 @@ class CudaDevice(Device):
     def allocate(self, size: int) -> Memory:
         if self._dropped:
             self._free()
-        with self.current(), reported_as(f"allocating {size:,} bytes on {self.name}"):
-            # Whole words, because an atomic on a byte swaps the word around it.
-            buffer = self._device.allocate(max(size + -size % 4, 4), stream=self._core.LEGACY_DEFAULT_STREAM)
-        weakref.finalize(lease := _Lease(), self._free, buffer).atexit = False
-        return Memory(int(buffer.handle), lease)
+        # Whole words, because an atomic on a byte swaps the word around it.
+        rounded = min(max(size + -size % 4, 4), 2**62)
+        try:
+            with self.current():
+                address = int(checked(self._driver.cuMemAllocAsync, rounded, DEFAULT_STREAM))
+        except DeviceError as error:
+            message = f"cannot allocate {size:,} bytes on {self.name}: {error}"
+            raise DeviceError(message, call=error.call, status=error.status) from None
+        weakref.finalize(lease := _Lease(), self._free, address).atexit = False
+        return Memory(address, lease)
 
-    def _free(self, *buffers: Any) -> None:
+    def _free(self, *addresses: int) -> None:
         """The garbage collector may call this while some graph is being captured, which a plain free would ruin."""
         driver = self._driver
-        self._dropped += buffers
+        self._dropped += addresses
         with suppress(DeviceError, IndexError), self.current():
             checked(driver.cuStreamIsCapturing, DEFAULT_STREAM)  # fails while a stream that waits for this one is
             relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
             mode = checked(driver.cuThreadExchangeStreamCaptureMode, relaxed)
             try:
                 while self._dropped:
-                    self._dropped.pop().close()
+                    checked(driver.cuMemFreeAsync, self._dropped.pop(), DEFAULT_STREAM)
             finally:
                 driver.cuThreadExchangeStreamCaptureMode(mode)
 
@@ -120,6 +140,15 @@ class CudaDevice(Device):
         with self.current():
             checked(self._driver.cuMemcpy, destination, source, size)
 
+    def time(self, work: Callable[[], None]) -> float:
+        with self.current():
+            return seconds_between_events(work)
+
+    def is_capturing(self, stream: int) -> bool:
+        with self.current():  # for the default stream, the call fails while one that waits for it is capturing
+            status, capture = self._driver.cuStreamIsCapturing(stream)
+        return bool(status or capture)
+
     def synchronize(self) -> None:
         with self.current():
             checked(self._driver.cuCtxSynchronize)
@@ -139,7 +168,9 @@ class CudaDevice(Device):
 
     def print_channel(self, sites: list[PrintSite]) -> PrintChannel:
         with self.faults.lock, self.current():
-            self._prints = self._prints or PrintInbox()
+            if not self._prints:
+                self._prints = PrintInbox()
+                ALARMS.append(True)  # news of prints has no one place to show up in
             return self._prints.register(sites)
 
     def make_room_for_prints(self, stream: int) -> None:
@@ -158,7 +189,14 @@ class CudaDevice(Device):
             raise LaunchError(f'`{program.kernel.name}` has `arch="{arch.name}"`, which {self.description} cannot run')
         code = pipeline.compile_for_gpu(program, tuning, arch)
         cubin, _ = code.assemble(arch if arch.name.endswith("a") else self._exact)
-        with self.current(), reported_as(f"loading `{program.kernel.name}`"):
-            kernel = self._core.ObjectCode.from_cubin(cubin).get_kernel(code.module.symbol)
-        self._kernels.append(kernel)
-        return CudaKernel(self, program, code, int(kernel.handle))
+        with self.current():
+            # It is never unloaded, as a queued launch or a captured graph may need the code.
+            module = checked(self._driver.cuModuleLoadData, cubin)
+            function = checked(self._driver.cuModuleGetFunction, module, code.module.symbol.encode())
+        return CudaKernel(self, program, code, function)
+
+    def write_call(self, script: Script, call: Call) -> None:
+        if isinstance(call.executable, CudaKernel) and call.executable.is_one_call:
+            call.executable.write_call(script, call)
+        else:
+            super().write_call(script, call)

@@ -6,6 +6,7 @@ import itertools
 import threading
 
 from rutile.codegen import abi
+from rutile.devices.base import ALARMS
 from rutile.devices.driver import bindings, checked, mapped_memory
 from rutile.devices.faults import decode_fault
 from rutile.diagnostics.errors import KernelFault
@@ -31,18 +32,22 @@ class FaultInbox:
         self._serials = itertools.count(1)
         self._thread = _HostThread()
         self._launchers: dict[int, list[KernelFault]] = {}  # for each flag, the `unraised` of its latest launch
+        self._waiting: list[list[KernelFault]] = []  # each `unraised` that is not empty
         self.lock = threading.RLock()  # held while launching, so that no kernel runs while the flags are cleared
         self._clear()
+        ALARMS.extend([ctypes.c_uint64.from_address(record + abi.Record.ticket.offset), self._waiting])
 
     def register(self, name: str, sites: list[abi.Site]) -> int:
         with self.lock:
             self._kernels.append((name, sites))
             return len(self._kernels) - 1
 
-    def channel(self, kernel_number: int) -> abi.FaultChannel:
+    def channel(self, kernel_number: int) -> tuple[int, int, int, int]:
+        """The fields of a new launch's `abi.FaultChannel`."""
         ticket = kernel_number << _SERIAL_BITS | next(self._serials)
-        self._launchers[ticket % _FLAG_COUNT] = self._thread.unraised
-        return abi.FaultChannel(self._claim, self._record_address, self._claim + 8 * (1 + ticket % _FLAG_COUNT), ticket)
+        slot = ticket % _FLAG_COUNT
+        self._launchers[slot] = self._thread.unraised
+        return self._claim, self._record_address, self._claim + 8 + 8 * slot, ticket
 
     def has_news(self) -> bool:
         return bool(self._record.ticket or self._thread.unraised)
@@ -59,9 +64,12 @@ class FaultInbox:
                 checked(self._driver.cuMemcpy, ctypes.addressof(flags), self._claim + 8, ctypes.sizeof(flags))
                 for inbox in [unraised, *(self._launchers[slot] for slot, flag in enumerate(flags) if flag)]:
                     inbox[:] = inbox or [copy.copy(fault)]
+                    self._waiting.append(inbox)
                 self._clear()
-        if unraised:
-            raise unraised.pop()
+            own = unraised.pop() if unraised else None
+            self._waiting[:] = {id(inbox): inbox for inbox in self._waiting if inbox}.values()
+        if own:
+            raise own
 
     def _clear(self) -> None:
         self._record.ticket = 0

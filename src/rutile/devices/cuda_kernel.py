@@ -5,12 +5,15 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rutile.codegen import abi
 from rutile.compiler.compiled import GpuCode
 from rutile.compiler.program import Program
-from rutile.devices.driver import bindings, checked
+from rutile.devices.base import Call
+from rutile.devices.cuda_calls import Frames, launch_kernel
+from rutile.devices.driver import bindings, checked, failure
+from rutile.devices.script import Script
 from rutile.ir.ops import Dim3
 
 if TYPE_CHECKING:
@@ -20,16 +23,16 @@ _PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE, _END = 1, 2, 0  # keys of cuLaunchKer
 
 
 class CudaKernel:
-    def __init__(self, device: CudaDevice, program: Program, code: GpuCode, handle: int) -> None:
+    def __init__(self, device: CudaDevice, program: Program, code: GpuCode, function: Any) -> None:
         driver = self._driver = bindings()
-        self._device, self._program, self._code = device, program, code
+        self._device, self._program, self._code, self._function = device, program, code, function
+        self.is_one_call = not (program.prints or program.is_cooperative)  # a launch asks nothing else of the driver
         self._number = device.faults.register(program.kernel.name, code.module.sites)
         self._print_channel = device.print_channel(code.module.print_sites) if program.prints else ()
         self._offsets = abi.argument_offsets(program.layout) if program.is_cooperative else []
         self.resident_blocks = functools.lru_cache(self._count_resident_blocks)
-        with device.current():
-            self._function = checked(driver.cuKernelGetFunction, driver.CUkernel(handle))
-            if code.has_shared_segment:
+        if code.has_shared_segment:
+            with device.current():
                 attribute = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                 checked(driver.cuFuncSetAttribute, self._function, attribute, code.segment_bytes(device.shared_bytes))
 
@@ -71,6 +74,34 @@ class CudaKernel:
                 _PARAMETER_BUFFER, start, _PARAMETER_BUFFER_SIZE, ctypes.addressof(size), _END
             )
             checked(driver.cuLaunchKernel, self._function, *where, 0, ctypes.addressof(extra))
+
+    def write_call(self, script: Script, call: Call) -> None:
+        """A kernel with no check left can report nothing, so all its launches share a ticket, and take no lock."""
+        faults, constant, can_fail = self._device.faults, script.constant, bool(self._code.module.sites)
+        with faults.lock:
+            arguments = [*faults.channel(self._number), *call.arguments]
+        channel = abi.FaultChannel._fields
+        changing = {channel.index(name): name for name in ("flag", "ticket") if can_fail}
+        changing |= {len(channel) + at: expression for at, expression in call.changing.items()}
+        shape = call.grid, self._program.kernel.block, self._code.segment_bytes(call.shared_bytes)
+        frames = Frames(shape, self._program.layout, arguments, changing)
+        given = f"config, {constant(ctypes.c_void_p.from_param(int(self._function)))}, pointers, None"
+        lines = [
+            f"{constant(frames.fill)}(memory, {Frames.START}, {', '.join([call.stream, *changing.values()])})",
+            f"if {constant(launch_kernel())}({given}): {constant(self._launch_in_context)}({given})",
+        ]
+        if can_fail:
+            lines.insert(0, f"{', '.join(channel)} = {constant(faults.channel)}({constant(self._number)})")
+            lines = [f"with {constant(faults.lock)}:", *(f"    {line}" for line in lines)]
+        idle = constant(frames.idle)
+        script.act(f"try: frame = {idle}.pop()", f"except IndexError: frame = {constant(frames.new)}()")
+        script.act("memory, config, pointers = frame", *lines, f"{idle}.append(frame)")
+
+    def _launch_in_context(self, *arguments: object) -> None:
+        """On a default stream the driver refuses a kernel of another context, so no launch needs to look beforehand."""
+        with self._device.current():
+            if status := launch_kernel()(*arguments):
+                raise failure("cuLaunchKernelEx", status)
 
     def _order(self, earlier: int, later: int) -> None:
         driver = self._driver

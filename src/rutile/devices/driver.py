@@ -1,8 +1,6 @@
 """Calls into the CUDA driver, with failures as `DeviceError`s."""
 
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from rutile.codegen.nvidia import INSTALL_HINT
@@ -25,19 +23,17 @@ def bindings() -> Any:
 
 def checked(function: Any, *arguments: object) -> Any:
     """Calls a function of `bindings()`, and gives its first result, if it has one."""
-    status, *results = function(*arguments)
-    if status:
-        raise DeviceError(f"{function.__name__} failed: {status.name}", call=function.__name__, status=status.name)
-    return results[0] if results else None
+    results = function(*arguments)
+    if results[0]:
+        raise failure(function.__name__, results[0])
+    return results[1] if len(results) > 1 else None
 
 
-@contextmanager
-def reported_as(call: str) -> Iterator[None]:
-    """For calls to cuda-core, whose errors share no public base class and start with the status's name."""
-    try:
-        yield
-    except Exception as error:
-        raise DeviceError(f"{call} failed: {error}", call=call, status=str(error).partition(":")[0]) from None
+def failure(call: str, status: int) -> DeviceError:
+    from cuda.bindings.driver import CUresult
+
+    name = CUresult(status).name
+    return DeviceError(f"{call} failed: {name}", call=call, status=name)
 
 
 def mapped_memory(size: int) -> tuple[int, int]:

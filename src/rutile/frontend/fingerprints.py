@@ -59,6 +59,13 @@ def fingerprint(target: Any, probe: ArrayProbe | None = None) -> Hashable:
     return (probe and probe(target)) or Identity(target)
 
 
+def can_change(target: Any, probe: ArrayProbe | None = None) -> bool:
+    """Whether one object can have different fingerprints over time."""
+    if isinstance(target, tuple):
+        return any(can_change(item, probe) for item in records.fields_of(target))
+    return isinstance(target, list | functools.partial | MethodType) or bool(probe and probe(target))
+
+
 def _classes_in(dtype: np.dtype[Any]) -> Hashable:
     """Equal dtypes may name different record classes in their metadata."""
     nested = [dtype.base] if dtype.subdtype else [dtype[name] for name in dtype.names or ()]

@@ -7,14 +7,13 @@ from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend.fingerprints import ArrayProbe, Identity, fingerprint
+from rutile.frontend.fingerprints import ArrayProbe, Identity, can_change, fingerprint
+from rutile.frontend.reads import MISSING as MISSING
 from rutile.frontend.signature import ArraySpec
 from rutile.frontend.values import Constant, Method, Range, Record, Slice, Tuple, Value, host_object
 from rutile.language import numbers, records
 
 Read = Callable[[], Any]
-
-MISSING = object()
 
 LARGEST_INTEGER_BITS = 1000
 """Constant `int`s are exact up to this size, so that `2**64 - 1` means what it says."""
@@ -23,31 +22,28 @@ LARGEST_INTEGER_BITS = 1000
 class Guard:
     """One thing that the kernel took from the host when it was compiled."""
 
-    __slots__ = ("_fingerprint", "_probe", "_read", "_unchanging")
+    __slots__ = ("_fingerprint", "_probe", "is_told_by_identity", "read", "unchanging")
 
     def __init__(self, read: Read, seen: object, probe: ArrayProbe) -> None:
-        self._read, self._probe = read, probe
+        self.read, self._probe = read, probe
         self._fingerprint = fingerprint(seen, probe)
-        self._unchanging = object() if _can_change(seen, probe) else seen
+        self.is_told_by_identity = not can_change(seen, probe)
+        self.unchanging = seen if self.is_told_by_identity else object()  # to read this is enough
 
     def holds(self) -> bool:
         try:
-            now = self._read()
-            return now is self._unchanging or fingerprint(now, self._probe) == self._fingerprint
+            now = self.read()
+            return now is self.unchanging or fingerprint(now, self._probe) == self._fingerprint
         except Exception:  # compiling again reports it, at the line that reads it
             return False
 
 
-def _can_change(target: Any, probe: ArrayProbe) -> bool:
-    """Whether one object can have different fingerprints over time."""
-    if isinstance(target, tuple):
-        return any(_can_change(item, probe) for item in records.fields_of(target))
-    return isinstance(target, list | functools.partial | MethodType) or probe(target) is not None
-
-
 class CapturedArray(NamedTuple):
+    """It needs no guard of its own, since each launch reads it, and compares its type with `spec`."""
+
     name: str
     read: Read
+    spec: ArraySpec
 
 
 def or_missing(read: Read, *errors: type[Exception]) -> Read:
@@ -77,10 +73,12 @@ class Host:
         """The value that `read` finds under `key` in `owner`, or None if it gives `MISSING`."""
         place = Identity(owner), key
         if place not in self._seen:
-            found = read()
+            found, arrays = read(), len(self.arrays)
             if guard:
                 self.guards.append(Guard(read, found, self._probe))
             self._seen[place] = None if found is MISSING else self.lift(found, name, read)
+            if guard and len(self.arrays) > arrays and self.arrays[-1].read is read:
+                self.guards.pop()
         return self._seen[place]
 
     def lift(self, found: Any, name: str, read: Read) -> Value:
@@ -108,7 +106,7 @@ class Host:
         if isinstance(found, slice):
             return Slice(Constant(found.start), Constant(found.stop), Constant(found.step))
         if spec := self._probe(found):
-            self.arrays.append(CapturedArray(name, read))
+            self.arrays.append(CapturedArray(name, read, spec))
             return self._declare_array(name, spec)
         return constant(found)
 

@@ -14,6 +14,7 @@ from rutile.frontend.context import Context, Frame
 from rutile.frontend.expressions import evaluate
 from rutile.frontend.host import MISSING, defaults_of
 from rutile.frontend.keywords import Keywords, bind
+from rutile.frontend.reads import Code
 from rutile.frontend.refusals import uncallable, unsupported
 from rutile.frontend.source import Definition, find_definition
 from rutile.frontend.values import Closure, Constant, Tuple, Value
@@ -33,7 +34,7 @@ def _definition_for(cx: Context, function: FunctionType) -> Definition:
 
 
 def remember(cx: Context, function: FunctionType, definition: Definition) -> None:
-    cx.host.read(function, "__code__", "", lambda: function.__code__)  # reloaders replace it in place
+    cx.host.read(function, "__code__", "", Code(function))  # reloaders replace it in place
     cx.definitions[function] = definition
 
 

@@ -1,14 +1,12 @@
 """Reads and assigns variables, by Python's rules of scope."""
 
-import builtins
 from types import FunctionType
 
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.suggest import did_you_mean
-from rutile.frontend import merge
+from rutile.frontend import merge, reads
 from rutile.frontend.casts import machine
 from rutile.frontend.context import Context, Frame
-from rutile.frontend.host import MISSING, or_missing
 from rutile.frontend.values import UNSET, Closure, Generator, IfSet, Unusable, Value, View
 from rutile.ir import ops
 from rutile.ir.values import Allocation
@@ -67,15 +65,13 @@ def mangled(cx: Context, name: str) -> str:
 def _read_host(cx: Context, function: FunctionType, name: str) -> Value:
     if mangled(cx, name) != name:
         raise CompileError(f"inside a class, `{name}` stands for another name", help="give it one leading underscore")
-    guard, namespace, built_in = not cx.frame.is_library, function.__globals__, vars(builtins)
+    guard, namespace, built_in = not cx.frame.is_library, function.__globals__, reads.BUILT_IN
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     if name in cells and name not in cx.frame.definition.global_names:
         cell = cells[name]
-        found = cx.host.read(cell, None, name, or_missing(lambda: cell.cell_contents, ValueError), guard=guard)
+        found = cx.host.read(cell, None, name, reads.Capture(cell), guard=guard)
     else:
-        found = cx.host.read(
-            namespace, name, name, lambda: namespace.get(name, built_in.get(name, MISSING)), guard=guard
-        )
+        found = cx.host.read(namespace, name, name, reads.Global(namespace, name), guard=guard)
     if found:
         return found
     known = [*(variable for frame, variable in cx.variables if frame is cx.frame), *cells, *namespace, *built_in]

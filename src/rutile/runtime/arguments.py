@@ -45,6 +45,7 @@ class Arguments:
         self.opens_callables = opens_callables  # whether what they capture is among the leaves, or they are constants
         self.arrays: list[ArrayArgument] = []
         self.scalars: list[object] = []
+        self.is_typed_by_value = False  # whether another number could have picked an earlier member of a union
 
     def add_array(
         self, name: str, value: object, declared: type | None = None, wanted: ElementType | None = None
@@ -57,11 +58,12 @@ class Arguments:
             raise BorrowError(f"`{name}` is a buffer that has been freed") from None
         if info is None:
             raise wrong(name, "an array (NumPy's, PyTorch's, CuPy's or a `Buffer`)", value)
+        self.arrays.append(ArrayArgument(name, info, declared))
+        if info.dtype.metadata is None and (spec := _plain_spec(info.dtype, len(info.shape), declared, wanted)):
+            return spec
         if not info.dtype.isnative:
             raise LaunchError(f"`{name}` is not in this machine's byte order: convert it with `.astype(...)`")
-        dtype = _element_type(name, info.dtype, wanted)
-        self.arrays.append(ArrayArgument(name, info, declared))
-        return ArraySpec(dtype, len(info.shape), declared not in (None, MutArray), self.arrays[-1].promise)
+        return _spec(_element_type(name, info.dtype, wanted), len(info.shape), declared)
 
     def add_number(self, number: Any, type: NumberType) -> NumberType:
         if type.kind is Kind.COMPLEX:
@@ -69,6 +71,19 @@ class Arguments:
         else:
             self.scalars.append(number.tobytes() if type.part.is_narrow else number)
         return type
+
+
+def _spec(element: ElementType, rank: int, declared: type | None) -> ArraySpec:
+    return ArraySpec(element, rank, declared not in (None, MutArray), _PROMISES.get(declared))
+
+
+@functools.lru_cache(maxsize=256)
+def _plain_spec(
+    actual: np.dtype[Any], rank: int, declared: type | None, wanted: ElementType | None
+) -> ArraySpec | None:
+    """For the common case, in which the dtype is a number's with no metadata, and is the one that is wanted."""
+    plain = numbers.of_dtype(actual)
+    return _spec(plain, rank, declared) if plain and (wanted is None or wanted is plain) else None
 
 
 def _element_type(name: str, actual: np.dtype[Any], wanted: ElementType | None) -> ElementType:

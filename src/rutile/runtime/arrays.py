@@ -2,15 +2,40 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from rutile.devices.base import DEFAULT_STREAM, Device
+
+
+class Footprint(NamedTuple):
+    """Where an array's bytes lie, from its address."""
+
+    low: int
+    high: int  # just after the last
+    step: int  # the greatest common divisor of the strides that matter
+    is_nested: bool  # each stride steps past all that the smaller ones reach, as in any ordinary array
+
+
+@functools.lru_cache(maxsize=1024)
+def _footprint(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> Footprint:
+    low, high, step, is_nested = 0, itemsize, 0, True
+    for size, stride, extent in sorted(zip(map(abs, strides), strides, shape, strict=True)):
+        if extent > 1:
+            step, is_nested = math.gcd(step, size), is_nested and size >= high - low
+        if stride < 0:
+            low += (extent - 1) * stride
+        else:
+            high += (extent - 1) * stride
+    return Footprint(low, high, step, is_nested)
 
 
 @dataclass(slots=True, eq=False)
@@ -30,15 +55,13 @@ class ArrayInfo:
     def is_empty(self) -> bool:
         return 0 in self.shape
 
+    def footprint(self) -> Footprint:
+        return _footprint(self.shape, self.strides, self.dtype.itemsize)
+
     def byte_range(self) -> tuple[int, int]:
         """The first address that it touches, and the one after the last."""
-        low = high = self.address
-        for extent, stride in zip(self.shape, self.strides, strict=True):
-            if stride < 0:
-                low += (extent - 1) * stride
-            else:
-                high += (extent - 1) * stride
-        return low, high + self.dtype.itemsize
+        low, high, _, _ = _footprint(self.shape, self.strides, self.dtype.itemsize)
+        return self.address + low, self.address + high
 
     def as_numpy(self) -> npt.NDArray[Any]:
         """A NumPy view. Of device memory it serves for arithmetic on addresses, and must not be read or printed."""
@@ -52,5 +75,13 @@ class ArrayInfo:
         return np.asarray(SimpleNamespace(__array_interface__=interface, owner=self.owner)).view(self.dtype)
 
 
+_pointer_at = ctypes.c_size_t.from_address
+
+
+def address_of(array: npt.NDArray[Any]) -> int:
+    """NumPy's ABI fixes it as the first field of an array. Asking through `array.ctypes` takes ten times as long."""
+    return _pointer_at(id(array) + object.__basicsize__).value
+
+
 def of_numpy(array: npt.NDArray[Any]) -> ArrayInfo:
-    return ArrayInfo(array, array.ctypes.data, array.shape, array.strides, array.dtype, None, array.flags.writeable)
+    return ArrayInfo(array, address_of(array), array.shape, array.strides, array.dtype, None, array.flags.writeable)

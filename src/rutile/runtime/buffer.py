@@ -15,6 +15,7 @@ import numpy.typing as npt
 from rutile.devices.base import Device
 from rutile.devices.selection import DeviceScope, current_device, open_device
 from rutile.diagnostics.errors import BorrowError
+from rutile.frontend.fingerprints import fingerprint
 from rutile.language import layouts, numbers, records
 from rutile.runtime import interop, transfer
 from rutile.runtime.arrays import ArrayInfo
@@ -39,6 +40,7 @@ class Buffer:
     def __init__(self, storage: _Storage, layout: ArrayInfo) -> None:
         self._storage = storage
         self._layout = replace(layout, owner=None)
+        self._form = layout.shape, layout.strides, fingerprint(layout.dtype), layout.device  # all but the address
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -107,7 +109,8 @@ class Buffer:
     def _info(self) -> ArrayInfo:
         if (owner := self._storage.owner) is None:
             raise BorrowError("this buffer has been freed")
-        return replace(self._layout, owner=owner)
+        layout = self._layout
+        return ArrayInfo(owner, layout.address, layout.shape, layout.strides, layout.dtype, layout.device)
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError("a buffer is not converted to a NumPy array silently: call `.numpy()`")

@@ -6,10 +6,10 @@ Nothing here is converted or refused: a capture keeps its own type, and what can
 import contextlib
 import functools
 from collections.abc import Sequence
-from types import CellType, FunctionType, MethodType
-from typing import Any
+from types import CellType, CodeType, FunctionType, MethodType
+from typing import Any, cast
 
-from rutile.frontend.fingerprints import fingerprint
+from rutile.frontend.fingerprints import Identity, fingerprint
 from rutile.frontend.host import defaults_of
 from rutile.frontend.signature import CapturedSpec, ConstantSpec, FunctionSpec, MethodSpec, RecordSpec, Spec
 from rutile.language import numbers, records
@@ -21,11 +21,17 @@ _MOST_NUMBERS = 32
 """A tuple of more is a table, which belongs in constant memory."""
 
 
-def constant(value: object) -> Spec:
-    # A lambda written in a call is a new object every time, and should not be compiled every time.
-    if isinstance(value, FunctionType) and _is_plain(value) and not any(_held(value)):
-        return ConstantSpec(fingerprint([value.__code__, value.__globals__]), value)
-    return ConstantSpec(fingerprint(value), value)
+def constant(value: Any) -> Spec:
+    return ConstantSpec(_code_key(value) if is_told_by_code(value) else fingerprint(value), value)
+
+
+def is_told_by_code(value: object) -> bool:
+    """A lambda written in a call is a new object every time, and should not be compiled every time."""
+    return isinstance(value, FunctionType) and _is_plain(value) and not any(_held(value))
+
+
+def _code_key(function: FunctionType) -> tuple[Identity, Identity]:
+    return Identity(function.__code__), Identity(function.__globals__)
 
 
 def spec_of(name: str, value: Any, arguments: Arguments, within: Sequence[object] = ()) -> Spec:
@@ -48,8 +54,8 @@ def spec_of(name: str, value: Any, arguments: Arguments, within: Sequence[object
         captures, defaults = _held(value)
         if captures or defaults:
             items = each([f".{held}" for held in (*captures, *defaults)], [*captures.values(), *defaults.values()])
-            key = fingerprint([value.__code__, value.__globals__])
-            return FunctionSpec(key, _emptied(value), tuple(captures), tuple(defaults), items)
+            key = _code_key(value)
+            return FunctionSpec(key, _emptied(key), tuple(captures), tuple(defaults), items)
     elif cls is MethodType:
         return MethodSpec((), (constant(value.__func__), *each([""], [value.__self__])))
     elif cls is functools.partial:
@@ -102,6 +108,7 @@ def _held(function: FunctionType) -> tuple[dict[str, object], dict[str, object]]
     return captures, defaults_of(function)
 
 
-def _emptied(function: FunctionType) -> FunctionType:
-    cells = tuple(CellType() for _ in function.__code__.co_freevars)
-    return FunctionType(function.__code__, function.__globals__, closure=cells)
+@functools.lru_cache(maxsize=256)
+def _emptied(key: tuple[Identity, Identity]) -> FunctionType:
+    code, namespace = cast(tuple[CodeType, dict[str, Any]], [part.object for part in key])
+    return FunctionType(code, namespace, closure=tuple(CellType() for _ in code.co_freevars))

@@ -1,5 +1,6 @@
 """The checks that every launch makes before anything runs."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ _MOST_THREADS = 1024
 _DEEPEST_BLOCK = 64
 
 
+@functools.lru_cache(maxsize=256)
 def check_shape(grid: Dim3, block: Dim3) -> None:
     """CUDA's limits hold on every device, so that a launch which works on the CPU works on a GPU."""
     if math.prod(block) > _MOST_THREADS or block[2] > _DEEPEST_BLOCK:
@@ -94,13 +96,16 @@ def check_arrays(arrays: Sequence[ArrayArgument], mutable: Sequence[int]) -> tup
                 f"{info.strides}), as in a broadcast or a sliding window: pass a copy"
             )
         sharing = [at for at, other in enumerate(arrays) if at == position or overlap(info, other.info)]
+        if len(sharing) == 1:
+            continue
         for other in (arrays[at] for at in sharing if at != position):
             if not are_same_view(info, other.info) or other.promise:
                 raise LaunchError(f"`{name}` is mutable, but it shares memory with `{other.name}`: pass a copy of one")
         merged.update(zip(sharing[1:], itertools.repeat(sharing[0])))
-    return tuple(sorted(merged.items()))
+    return tuple(sorted(merged.items())) if merged else ()
 
 
+@functools.lru_cache(maxsize=256)
 def _alignment(dtype: np.dtype[Any]) -> int:
     """The size of the largest machine number in it. NumPy's own `alignment` is 1 for a packed record."""
     if dtype.subdtype:
@@ -112,7 +117,7 @@ def _alignment(dtype: np.dtype[Any]) -> int:
 
 def _check_layout(array: ArrayArgument) -> None:
     name, info, _ = array
-    if any(extent > LARGEST_EXTENT for extent in info.shape):
+    if info.shape and max(info.shape) > LARGEST_EXTENT:
         raise LaunchError(f"`{name}` has the shape {info.shape}, and an axis can be at most 2**48 long")
     alignment = _alignment(info.dtype)
     if info.dtype.itemsize % alignment:
@@ -120,6 +125,5 @@ def _check_layout(array: ArrayArgument) -> None:
             f"`{name}` is not aligned: its elements take {info.dtype.itemsize} bytes, which is no multiple of "
             f"{alignment}. Make its dtype with `rt.dtype(...)` or `align=True`"
         )
-    offsets = [info.address, *(stride for extent, stride in zip(info.shape, info.strides, strict=True) if extent > 1)]
-    if not info.is_empty and any(offset % alignment for offset in offsets):
+    if (info.address % alignment or info.footprint().step % alignment) and not info.is_empty:
         raise LaunchError(f"`{name}` is not aligned: its address and strides must be multiples of {alignment} bytes")

@@ -74,7 +74,7 @@ def _array(declared: type, element: Any) -> Converter:
 
 def _number(type: NumberType, constant: bool) -> Converter:
     def convert(name: str, value: object, arguments: Arguments) -> Spec:
-        number = _fitted(value, type)
+        number = fitted(value, type)
         if number is None:
             raise wrong(name, f"a number that fits `{type}`", value)
         return ConstantSpec(fingerprint(number), number) if constant else arguments.add_number(number, type)
@@ -82,10 +82,10 @@ def _number(type: NumberType, constant: bool) -> Converter:
     return convert
 
 
-def _fitted(value: Any, type: NumberType) -> Any:
+def fitted(value: Any, type: NumberType) -> Any:
     """The value as a `type`, or None if more than a float's rounding would be lost."""
     given = numbers.of_number(value)
-    if given is type and type is not numbers.PY_INT:
+    if given is type and (type is not numbers.PY_INT or (value.__class__ is int and value in type.part.limits)):
         return value
     if given is None or is_huge(value) or (given.kind is Kind.COMPLEX and type.kind is not Kind.COMPLEX):
         return None
@@ -154,6 +154,7 @@ def _union(members: tuple[Any, ...], constant: bool) -> Converter:
             else:
                 arguments.arrays += leaves.arrays
                 arguments.scalars += leaves.scalars
+                arguments.is_typed_by_value |= leaves.is_typed_by_value or bool(errors and not interop.is_array(value))
                 return spec
         if all(map(_is_told_by_class, members)) and not isinstance(value, members):
             raise wrong(name, " or ".join(_one_of(member) for member in members), value)

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from rutile.devices.base import DEFAULT_STREAM
+from rutile.devices.base import DEFAULT_STREAM, Device
 from rutile.devices.selection import current_device, device_holding, open_device
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.types import Scalar, dense_strides
@@ -69,36 +69,56 @@ def _torch_dtype(dtype: object) -> np.dtype[Any]:
         raise Unfit(f"holds {dtype}, which kernels do not support") from None
 
 
+def version_bumper() -> Any:
+    """Takes a tuple of tensors. It tells autograd that a tensor which it saved has been overwritten."""
+    return sys.modules["torch"]._C._increment_version
+
+
+def current_torch_stream() -> Any:
+    """Takes a GPU's ordinal. `torch.cuda.current_stream` wraps it, and takes thirty times as long."""
+    return sys.modules["torch"]._C._cuda_getCurrentRawStream
+
+
 def _of_torch(tensor: Any) -> ArrayInfo:
-    torch = sys.modules["torch"]
-    if tensor.layout != torch.strided or tensor.is_nested or not (tensor.is_cuda or tensor.is_cpu):
+    is_cuda = tensor.is_cuda
+    if tensor.layout is not sys.modules["torch"].strided or tensor.is_nested or not (is_cuda or tensor.is_cpu):
         raise Unfit(f"must be a dense tensor on the CPU or a CUDA device, not {tensor.layout} on {tensor.device}")
     if tensor.is_conj() or tensor.is_neg():
         raise Unfit("is a lazily conjugated or negated tensor: call `.resolve_conj().resolve_neg()`")
     dtype = _torch_dtype(tensor.dtype)
     try:
         address, storage = tensor.data_ptr(), tensor.untyped_storage()
-        end = storage.data_ptr() and storage.data_ptr() + storage.nbytes()
+        end = (start := storage.data_ptr()) and start + storage.nbytes()
     except RuntimeError:
         address = end = 0
-    strides = tuple([stride * dtype.itemsize for stride in tensor.stride()])
-    # Bumping the version tells autograd that a tensor which it saved has been overwritten.
-    on_write = functools.partial(torch.autograd.graph.increment_version, tensor)
-    info = ArrayInfo(tensor, address, tuple(tensor.shape), strides, dtype, on_write=on_write)
-    if not info.is_empty and info.byte_range()[1] > end:
+    info = ArrayInfo(tensor, address, (*tensor.shape,), _in_bytes(tensor.stride(), dtype.itemsize), dtype)
+    if address + info.footprint().high > end and not info.is_empty:
         raise Unfit("is a tensor whose storage is missing, or has been freed or shrunk")
-    if tensor.is_cuda:
+    info.on_write = functools.partial(_bump_version, tensor)
+    if is_cuda:
         ordinal = tensor.get_device()
-        info.device, info.has_own_stream = open_device(f"cuda:{ordinal}"), True
-        info.stream = torch.cuda.current_stream(ordinal).cuda_stream
+        info.device, info.stream, info.has_own_stream = _gpu(ordinal), current_torch_stream()(ordinal), True
     return info
 
 
+@functools.lru_cache(maxsize=1024)
+def _in_bytes(strides: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+    return tuple([stride * itemsize for stride in strides])
+
+
+def _bump_version(tensor: Any) -> None:
+    version_bumper()((tensor,))
+
+
+@functools.cache
+def _gpu(ordinal: int) -> Device:
+    return open_device(f"cuda:{ordinal}")
+
+
 def _of_cupy(array: Any) -> ArrayInfo:
-    ordinal = array.device.id
+    ordinal = array.data.device_id
     stream = sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr
-    device = open_device(f"cuda:{ordinal}")
-    return ArrayInfo(array, array.data.ptr, array.shape, array.strides, array.dtype, device, True, stream, True)
+    return ArrayInfo(array, array.data.ptr, array.shape, array.strides, array.dtype, _gpu(ordinal), True, stream, True)
 
 
 def _of_jax(array: Any) -> ArrayInfo:

@@ -12,9 +12,13 @@ from rutile.language.helpers import cdiv
 from rutile.runtime.launch import Launch
 from rutile.runtime.options import OptionNames, Options, extents, padded
 from rutile.runtime.parameters import Parameters
+from rutile.runtime.shortcuts.table import Shortcuts, remember
 from rutile.runtime.variants import Variants
 
 Extents = SupportsIndex | Sequence[SupportsIndex]
+
+_MOST_LAUNCHES = 512
+_MOST_TWINS = 64
 
 
 class Kernel:
@@ -31,26 +35,45 @@ class Kernel:
             )
         functools.update_wrapper(self, function, updated=())
         self._parameters, self._variants, self._options = Parameters(function), Variants(function), Options()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """What is remembered lets `k.options(...).over(n)(...)`, written out each time, find its shortcut again."""
+        self._shortcuts = Shortcuts()
+        self._twins: dict[Options, Kernel] = {}
+        self._by_grid: dict[object, Launch] = {}
+        self._by_shape: dict[object, Launch] = {}
 
     def options(self, **options: Unpack[OptionNames]) -> Kernel:
         """The same kernel with other options."""
+        updated = self._options.updated(options)
+        if options and (known := self._twins.get(updated)):
+            return known
         twin = object.__new__(Kernel)
         vars(twin).update(vars(self))
-        twin._options = self._options.updated(options)
-        return twin
+        twin._options = updated
+        twin._start_afresh()
+        return remember(self._twins, updated, twin, _MOST_TWINS) if options else twin
 
     def __getitem__(self, grid: Extents) -> Launch:
         """A launch with this many blocks along x, y and z."""
+        is_key = type(grid) is int or is_tuple_of_ints(grid)
+        if is_key and (known := self._by_grid.get(grid)):
+            return known
         blocks = extents(grid, "the grid", 0)
-        return Launch(
-            self._parameters, self._variants, self._options, padded(blocks), self._options.block_for(len(blocks))
-        )
+        block = self._options.block_for(len(blocks))
+        launch = Launch(self._parameters, self._variants, self._options, padded(blocks), block, self._shortcuts)
+        return remember(self._by_grid, grid, launch, _MOST_LAUNCHES) if is_key else launch
 
     def over(self, shape: Extents) -> Launch:
         """A launch with a thread for each index of `shape`, whose last axis is x. It rounds up to whole blocks."""
+        is_key = type(shape) is int or is_tuple_of_ints(shape)
+        if is_key and (known := self._by_shape.get(shape)):
+            return known
         threads = extents(shape, "the shape", 0)[::-1]
         block = self._options.block_for(len(threads))
-        return self[[cdiv(*pair) for pair in zip(threads, block, strict=False)]]
+        launch = self[tuple([cdiv(*pair) for pair in zip(threads, block, strict=False)])]
+        return remember(self._by_shape, shape, launch, _MOST_LAUNCHES) if is_key else launch
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         name = self.__name__
@@ -64,6 +87,16 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__}>"
+
+
+def is_tuple_of_ints(value: object) -> bool:
+    """As a key, a float would pass for the integer that it equals."""
+    if not isinstance(value, tuple):
+        return False
+    for item in value:  # noqa: SIM110  (a generator would take three times as long)
+        if type(item) is not int:
+            return False
+    return True
 
 
 @overload

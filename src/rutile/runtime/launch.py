@@ -3,33 +3,46 @@
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rutile.codegen.architectures import LEAST_SHARED_BYTES, OLDEST
 from rutile.compiler import pipeline
 from rutile.compiler.compiled import Compiled
 from rutile.compiler.ledger import Ledger
-from rutile.compiler.program import Program
 from rutile.devices import selection
-from rutile.devices.base import DEFAULT_STREAM, Device, Executable
+from rutile.devices.script import Shortcut
 from rutile.diagnostics.errors import Error
 from rutile.ir.ops import Dim3
-from rutile.runtime import contract, interpreted, transfer, validation
-from rutile.runtime.arrays import ArrayInfo
+from rutile.runtime import contract, interpreted, validation
 from rutile.runtime.audit import Audit
 from rutile.runtime.options import Options
 from rutile.runtime.parameters import Parameters
 from rutile.runtime.plan import Plan
+from rutile.runtime.shortcuts.table import Shortcuts
 from rutile.runtime.variants import Variants
 
 
 class Launch:
-    """What `kernel[blocks]` and `kernel.over(shape)` give. Call it with the kernel's arguments."""
+    """What `kernel[blocks]` and `kernel.over(shape)` give. Call it with the kernel's arguments.
 
-    def __init__(self, parameters: Parameters, variants: Variants, options: Options, grid: Dim3, block: Dim3) -> None:
+    A call compiles if needed, checks the contract, and runs. With only GPU arrays it returns at once. Otherwise it
+    waits, and host arrays hold the results.
+    """
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        variants: Variants,
+        options: Options,
+        grid: Dim3,
+        block: Dim3,
+        shortcuts: Shortcuts,
+    ) -> None:
         self._parameters, self._variants, self._options = parameters, variants, options
-        self._grid, self._block = grid, block
+        self._grid, self._block, self._shortcuts = grid, block, shortcuts
+        self._entry: Callable[..., None] = self._first_entry
 
     @property
     def grid(self) -> tuple[int, int, int]:
@@ -41,22 +54,44 @@ class Launch:
         """How many threads a block has along x, y and z."""
         return self._block
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        """Compiles if needed, checks the contract, and runs.
+    if TYPE_CHECKING:
 
-        With only GPU arrays it returns at once. Otherwise it waits, and host arrays hold the results.
-        """
+        def __call__(self, /, *args: Any, **kwargs: Any) -> None: ...
+
+    else:
+        __call__ = property(operator.attrgetter("_entry"))  # the latest shortcut, with no Python frame before it
+
+    def _first_entry(self, /, *args: Any, **kwargs: Any) -> None:
+        self._launch(args, kwargs)
+
+    def _launch(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
+        """By another shortcut than the latest, or else in full."""
         try:
-            selection.raise_known_fault()
-            interpreter = selection.current_interpreter()
-            if interpreter and interpreted.launch(interpreter, self._parameters, self._grid, self._block, args, kwargs):
-                return
-            plan = self._plan(args, kwargs)
-            validation.check_on_host(plan.claims)
-            if 0 not in self._grid:
-                self._run(plan, plan.device)
+            if shortcut := self._run(args, kwargs):
+                self._entry = shortcut.or_else(self._launch)
         except Error as error:
             raise error.with_traceback(None) from None  # the message has the cause; the compiler's frames would hide it
+
+    def _run(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Shortcut | None:
+        """Gives a shortcut that can repeat the launch, if there is one."""
+        family = self._shortcuts.family((self._grid, self._block), args, kwargs)
+        if not (shortcut := family.launch(args, kwargs)) and (plan := self._launch_in_full(args, kwargs)):
+            return family.learn(plan, self._parameters, args, kwargs)
+        return shortcut
+
+    def _launch_in_full(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Plan | None:
+        """Gives the plan, if compiled code has run."""
+        selection.raise_known_fault()
+        interpreter = selection.current_interpreter()
+        if interpreter and interpreted.launch(interpreter, self._parameters, self._grid, self._block, args, kwargs):
+            return None
+        plan = self._plan(args, kwargs)
+        if plan.claims:
+            validation.check_on_host(plan.claims)
+        if 0 in self._grid:
+            return None
+        plan.run(plan.device)
+        return plan
 
     def check(self, /, *args: Any, **kwargs: Any) -> Ledger:
         """The ledger, with nothing run. It raises as the launch would, on any device."""
@@ -65,8 +100,7 @@ class Launch:
             validation.check_on_host(plan.claims)
             if plan.shared.size > LEAST_SHARED_BYTES:
                 contract.check_shared_memory(plan.shared, plan.device, self._options.arch)
-            if plan.variant.program.is_cooperative:
-                self._check_residence(plan)
+            plan.check_residence()
             return plan.ledger()
         except Error as error:
             raise error.with_traceback(None) from None
@@ -77,7 +111,7 @@ class Launch:
         It compiles if needed, and runs nothing. The launch's own grid matters only if it sizes shared memory.
         """
         try:
-            return self._resident_blocks(self._plan(args, kwargs))
+            return self._plan(args, kwargs).resident_blocks()
         except Error as error:
             raise error.with_traceback(None) from None
 
@@ -107,9 +141,7 @@ class Launch:
     def _plan(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Plan:
         contract.check_shape(self._grid, self._block)
         signature, arguments = self._parameters.bind(args, kwargs)
-        variant = self._variants.get(signature, self._block)
-        for name, read in variant.program.captured:
-            arguments.add_array(name, read())
+        variant = self._variants.get(signature, self._block, arguments)
         contract.check_grid_is_read(variant.program, self._grid)
         device = contract.owning_device(arguments.arrays)
         mutable = contract.mutable_positions(variant.program, arguments.arrays)
@@ -121,66 +153,8 @@ class Launch:
         numbers += shared.extents
         proved = variant.proofs.get(merged, numbers)
         claims = validation.claims(arguments.arrays, proved.entry_limit)
-        return Plan(variant, arguments, numbers, mutable, merged, proved, device, claims, shared, self._options)
-
-    def _executable(self, plan: Plan, device: Device, program: Program) -> Executable:
-        options, executables = self._options, plan.variant.executables
-        if plan.shared.size > LEAST_SHARED_BYTES:
-            contract.check_shared_memory(plan.shared, device, options.arch)
-        if (key := (device, program, options.tuning, options.arch)) not in executables:
-            executables[key] = device.load(program, options.tuning, options.arch)
-        return executables[key]
-
-    def _resident_blocks(self, plan: Plan) -> int:
-        program = plan.tailored(plan.device).program
-        return (
-            self._executable(plan, plan.device, program).resident_blocks(plan.shared.size)
-            * program.kernel.merged_blocks
-        )
-
-    def _check_residence(self, plan: Plan) -> None:
-        contract.check_grid_is_resident(plan.variant.program, self._grid, self._resident_blocks(plan), plan.device)
-
-    def _run(self, plan: Plan, device: Device) -> None:
-        program, claims, on_gpu = plan.tailored(device).program, plan.device_claims, device.is_gpu
-        executable, shared_bytes = self._executable(plan, device, program), plan.shared.size
-        if program.is_cooperative:
-            self._check_residence(plan)
-        grid, last_scalars = program.kernel.real_grid(self._grid)
-        scalars = plan.arguments.scalars + last_scalars
-        given = [array.info for array in plan.arguments.arrays]
-        passed, merged = list(given), dict(plan.merged)
-        for at, info in enumerate(given):
-            if on_gpu and not info.device:
-                passed[at] = passed[merged[at]] if at in merged else transfer.stage(device, info)
-        for at in plan.mutable:
-            if on_write := given[at].on_write:
-                on_write()
-        stream, others = _streams(passed, plan.mutable)
-        if claims:
-            with validation.check_on_device(claims, device, stream) as verdict:
-                numbers = _numbers([*passed, verdict]) + scalars
-                executable(grid, shared_bytes, numbers, stream, others)
-        else:
-            executable(grid, shared_bytes, _numbers(passed) + scalars, stream, others)
-        # Nothing would order later uses of a host array, or of one whose owner names no stream, after the kernel.
-        # And with no array at all, the user has nothing to wait on for what the kernel prints.
-        if on_gpu and (any(info.stream is None or not info.device for info in given) or (program.prints and not given)):
-            device.synchronize()
-            for at in program.written:
-                if passed[at] is not given[at]:
-                    transfer.download(passed[at], given[at].as_numpy())
+        verdict = mutable, merged, proved, device, claims, shared
+        return Plan(variant, arguments, numbers, *verdict, self._options, signature, self._grid)
 
     def __repr__(self) -> str:
         return f"<Launch of {self._grid} blocks of {self._block} threads>"
-
-
-def _numbers(arrays: Sequence[ArrayInfo]) -> list[object]:
-    return [number for info in arrays for number in (info.address, *info.shape, *info.strides)]
-
-
-def _streams(arrays: Sequence[ArrayInfo], mutable: Sequence[int]) -> tuple[int, set[int]]:
-    """The stream to run on, which is the first mutable argument's if it has one, and the others to order against."""
-    candidates = [*(arrays[at] for at in mutable), *arrays]
-    stream = next((info.stream for info in candidates if info.has_own_stream), None) or DEFAULT_STREAM
-    return stream, {info.stream or DEFAULT_STREAM for info in arrays} - {stream}

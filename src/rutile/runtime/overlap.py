@@ -17,15 +17,15 @@ def are_same_view(a: ArrayInfo, b: ArrayInfo) -> bool:
 
 
 def overlap(a: ArrayInfo, b: ArrayInfo) -> bool:
-    if a.is_empty or b.is_empty:
-        return False
     (a_low, a_high), (b_low, b_high) = a.byte_range(), b.byte_range()
-    return a_low < b_high and b_low < a_high and _share(a.as_numpy(), b.as_numpy())
+    if a_high <= b_low or b_high <= a_low or a.is_empty or b.is_empty:
+        return False
+    return are_same_view(a, b) or _share(a.as_numpy(), b.as_numpy())
 
 
 def overlaps_itself(array: ArrayInfo) -> bool:
     """Whether two different indices share a byte."""
-    if array.is_empty or _is_nested(array):
+    if array.footprint().is_nested or array.is_empty:
         return False
     # Two such indices first differ along some axis. Shifting both, the earlier axes are 0, and so is one of the two.
     view = array.as_numpy()
@@ -33,16 +33,6 @@ def overlaps_itself(array: ArrayInfo) -> bool:
         if view.ndim == 1:
             return False
         view = view[0]
-    return True
-
-
-def _is_nested(array: ArrayInfo) -> bool:
-    """Whether each stride steps past all that the smaller ones reach, as in any ordinary array."""
-    reach = array.dtype.itemsize
-    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
-        if extent > 1 and stride < reach:
-            return False
-        reach += stride * (extent - 1)
     return True
 
 

@@ -5,9 +5,9 @@ import inspect
 import re
 import sys
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from types import FrameType, FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from rutile.diagnostics.errors import CompileError, LaunchError
 from rutile.frontend.signature import Signature
@@ -15,28 +15,62 @@ from rutile.runtime.arguments import Arguments
 from rutile.runtime.converters import BadAnnotation, Converter, converter_for
 
 
+class Default(NamedTuple):
+    key: int | str  # in the function's `__defaults__`, from the end, or in its `__kwdefaults__`
+
+
+Place = int | slice | str | Default
+"""Where a parameter's value is: among the positional arguments, under a keyword, or with the function."""
+
+
 class Parameters:
     def __init__(self, function: FunctionType) -> None:
         self.function = function
         self._enclosing_names = _enclosing_names(function)
+        self._places: dict[Hashable, list[Place]] = {}
 
     def bind(
         self, args: Sequence[object], kwargs: Mapping[str, object], *, opens_callables: bool = True
     ) -> tuple[Signature, Arguments]:
-        converters = self._converters
-        if kwargs or len(args) != len(converters) or not self._is_all_positional:
-            try:
-                bound = self._current_signature().bind(*args, **kwargs)
-            except TypeError as error:
-                raise LaunchError(f"wrong arguments for `{self.function.__name__}`: {error}") from None
-            bound.apply_defaults()
-            args = list(bound.arguments.values())
+        converters, args = self._converters, self.values(args, kwargs)
         arguments = Arguments(opens_callables)
         try:
             specs = [convert(name, value, arguments) for (name, convert), value in zip(converters, args, strict=True)]
         except RecursionError:
             raise LaunchError("an argument holds itself, or is nested too deeply to pass by value") from None
         return tuple(specs), arguments
+
+    def values(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Sequence[object]:
+        """One for each parameter."""
+        if not kwargs and len(args) == len(self._converters) and self._is_all_positional:
+            return args
+        return [self._value(place, args, kwargs) for place in self.places(args, kwargs)]
+
+    def _value(self, place: Place, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
+        if isinstance(place, Default):
+            defaults: Any = self.function.__kwdefaults__ if isinstance(place.key, str) else self.function.__defaults__
+            return defaults[place.key]
+        return kwargs[place] if isinstance(place, str) else args[place]
+
+    def places(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[Place]:
+        function = self.function
+        defaults = len(function.__defaults__ or ()), *(function.__kwdefaults__ or ())
+        if (key := (len(args), frozenset(kwargs), defaults, id(function.__code__))) not in self._places:
+            self._places[key] = self._find_places(len(args), kwargs)
+        return self._places[key]
+
+    def _find_places(self, count: int, keywords: Mapping[str, object]) -> list[Place]:
+        signature, positional = self._current_signature(), self.function.__code__.co_argcount
+        try:
+            given = signature.bind(*range(count), **{keyword: keyword for keyword in keywords}).arguments
+        except TypeError as error:
+            raise LaunchError(f"wrong arguments for `{self.function.__name__}`: {error}") from None
+        return [
+            slice(positional, None)
+            if parameter.kind is parameter.VAR_POSITIONAL
+            else given.get(name, Default(at - positional if at < positional else name))
+            for at, (name, parameter) in enumerate(signature.parameters.items())
+        ]
 
     def _current_signature(self) -> inspect.Signature:
         """Not cached, as a function's defaults can be replaced."""

@@ -1,18 +1,23 @@
 """A launch that has met its contract, with all that is needed to compile and run it."""
 
+import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from rutile.codegen.architectures import LEAST_SHARED_BYTES
 from rutile.compiler.ledger import Ledger
 from rutile.compiler.ledger_rows import ledger_of
-from rutile.compiler.program import Merged
+from rutile.compiler.program import Merged, Program
 from rutile.compiler.proofs import Proved
 from rutile.compiler.shared_memory import SharedUse
 from rutile.compiler.tailoring import Fit, Tailored
 from rutile.devices import selection
-from rutile.devices.base import Device
-from rutile.optimize.layouts import Layout, layout_of
+from rutile.devices.base import Device, Executable
+from rutile.frontend.signature import Signature
+from rutile.ir.ops import Dim3
+from rutile.optimize.layouts import WIDEST_ACCESS, Layout, layout_of
 from rutile.optimize.switches import ALL_PASSES, Pass
-from rutile.runtime import transfer, validation
+from rutile.runtime import contract, streams, transfer, validation
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.options import Options
@@ -30,6 +35,8 @@ class Plan(NamedTuple):
     claims: list[validation.Claim]
     shared: SharedUse
     options: Options
+    signature: Signature
+    grid: Dim3
 
     @property
     def device(self) -> Device:
@@ -44,7 +51,7 @@ class Plan(NamedTuple):
         on_gpu = device is None or device.is_gpu
         layouts = tuple([_layout(array.info, on_gpu) for array in self.arguments.arrays])
         passes = (device.passes if device else ALL_PASSES) if self.options.passes is None else self.options.passes
-        gated = tuple([claim.position for claim in self.device_claims])
+        gated = tuple([claim.position for claim in self.device_claims]) if self.claims else ()
         return self.variant.tailor.get(
             Fit(layouts, self.merged, self.proved.proof.tickets, gated, passes), self.numbers
         )
@@ -55,8 +62,74 @@ class Plan(NamedTuple):
         bounds = self.variant.tailor.get(fit, self.numbers).bounds
         return ledger_of(self.variant.program, self.merged, self.proved, bounds)
 
+    def executable(self, device: Device, program: Program) -> Executable:
+        options, executables = self.options, self.variant.executables
+        if self.shared.size > LEAST_SHARED_BYTES:
+            contract.check_shared_memory(self.shared, device, options.arch)
+        if (executable := executables.get(key := (device, program, options.tuning, options.arch))) is None:
+            executable = executables[key] = device.load(program, options.tuning, options.arch)
+        return executable
+
+    def resident_blocks(self) -> int:
+        program = self.tailored(self.device).program
+        return self.executable(self.device, program).resident_blocks(self.shared.size) * program.kernel.merged_blocks
+
+    def check_residence(self) -> None:
+        if self.variant.program.is_cooperative:
+            contract.check_grid_is_resident(self.variant.program, self.grid, self.resident_blocks(), self.device)
+
+    def real_call(self, program: Program, arrays: Sequence[ArrayInfo]) -> tuple[Dim3, list[object]]:
+        """The grid and the arguments for the executable of a tailored program."""
+        grid, last_scalars = program.kernel.real_grid(self.grid)
+        numbers: list[object] = []
+        for info in arrays:
+            numbers += info.address, *info.shape, *info.strides
+        return grid, [*numbers, *self.arguments.scalars, *last_scalars]
+
+    def waits(self, device: Device) -> bool:
+        """Nothing would order later uses of a host array, or of one whose owner names no stream, after a GPU's kernel.
+
+        And with no array at all, the user has nothing to wait on for what the kernel prints.
+        """
+        if not (arrays := self.arguments.arrays):
+            return device.is_gpu and self.variant.program.prints
+        return device.is_gpu and any(array.info.stream is None or not array.info.device for array in arrays)
+
+    def run(self, device: Device) -> None:
+        program = self.tailored(device).program
+        executable, waits = self.executable(device, program), self.waits(device)
+        self.check_residence()
+        given = [array.info for array in self.arguments.arrays]
+        passed = self._staged(device, given) if waits else given
+        for at in self.mutable:
+            if on_write := given[at].on_write:
+                on_write()
+        stream, others = streams.choose(passed, self.mutable)
+        if claims := self.device_claims:
+            with validation.check_on_device(claims, device, stream) as verdict:
+                grid, arguments = self.real_call(program, [*passed, verdict])
+                executable(grid, self.shared.size, arguments, stream, others)
+        else:
+            grid, arguments = self.real_call(program, passed)
+            executable(grid, self.shared.size, arguments, stream, others)
+        if waits:
+            device.synchronize()
+            for at in program.written:
+                if passed[at] is not given[at]:
+                    transfer.download(passed[at], given[at].as_numpy())
+
+    def _staged(self, device: Device, given: Sequence[ArrayInfo]) -> list[ArrayInfo]:
+        passed, merged = list(given), dict(self.merged)
+        for at, info in enumerate(given):
+            if not info.device:
+                passed[at] = passed[merged[at]] if at in merged else transfer.stage(device, info)
+        return passed
+
+
+_layout_of = functools.lru_cache(maxsize=1024)(layout_of)
+
 
 def _layout(array: ArrayInfo, on_gpu: bool) -> Layout:
     is_staged = on_gpu and not array.device
     address, strides = transfer.staged_place(array) if is_staged else (array.address, array.strides)
-    return layout_of(address, array.shape, strides, array.dtype.itemsize)
+    return _layout_of(address % WIDEST_ACCESS, array.shape, strides, array.dtype.itemsize)

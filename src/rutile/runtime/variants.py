@@ -15,7 +15,7 @@ from rutile.diagnostics.errors import CompileError
 from rutile.frontend.fingerprints import fingerprint
 from rutile.frontend.signature import Signature, captured_numbers, pinned
 from rutile.ir.ops import Dim3
-from rutile.runtime.arguments import probe
+from rutile.runtime.arguments import Arguments, probe
 
 _MOST_SIGNATURES = 256
 _MOST_VERSIONS = 32  # of one signature, which differ in the globals and captures that they were compiled with
@@ -26,6 +26,7 @@ class Variant(NamedTuple):
     proofs: Proofs
     tailor: Tailor
     executables: dict[Hashable, Executable]
+    pinned: frozenset[int]  # the positions among `captured_numbers` of those that are compiled in
 
 
 _Pins = dict[int, Hashable]
@@ -38,18 +39,21 @@ class Variants:
         self._known: dict[tuple[Signature, Dim3], list[tuple[_Pins, Variant]]] = {}
         self._lock = threading.Lock()
 
-    def get(self, signature: Signature, block: Dim3) -> Variant:
+    def get(self, signature: Signature, block: Dim3, arguments: Arguments) -> Variant:
+        """It also adds to the arguments the arrays that the variant captures."""
         key = signature, block
         versions = self._known.get(key, [])
         for pins, variant in versions:
-            if (not pins or pins == _pins(signature, pins)) and all(guard.holds() for guard in variant.program.guards):
+            if (not pins or pins == _pins(signature, pins)) and _is_current(variant.program, arguments):
                 return variant
         positions, program = self._compile(signature, block, set(versions[0][0] if versions else ()))
-        variant = Variant(program, Proofs(program), Tailor(program), {})
+        variant = Variant(program, Proofs(program), Tailor(program), {}, frozenset(positions))
         with self._lock:
             self._known[key] = [(_pins(signature, positions), variant), *versions[: _MOST_VERSIONS - 1]]
             if len(self._known) > _MOST_SIGNATURES:
                 del self._known[next(iter(self._known))]
+        for name, read, _ in program.captured:
+            arguments.add_array(name, read())
         return variant
 
     def _compile(self, signature: Signature, block: Dim3, likely: set[int]) -> tuple[set[int], Program]:
@@ -72,6 +76,22 @@ class Variants:
             except CompileError:
                 groups += _halves(group)
         return needed, program
+
+
+def _is_current(program: Program, arguments: Arguments) -> bool:
+    """Whether the host still has what the program was compiled with. If so, its arrays join the arguments."""
+    for guard in program.guards:
+        if not guard.holds():
+            return False
+    if program.captured:
+        captured = Arguments()
+        try:
+            if any(captured.add_array(name, read()) != spec for name, read, spec in program.captured):
+                return False
+        except Exception:  # compiling again reports it, at the line that reads it
+            return False
+        arguments.arrays += captured.arrays
+    return True
 
 
 def _halves(positions: list[int]) -> list[list[int]]:
