@@ -10,7 +10,8 @@ import rutile as rt
 from benchmarks import in_rutile
 from rutile import Array, MutArray, atomic, block, f32, thread, warp
 from rutile.codegen.architectures import ARCHITECTURES
-from tests.support import DTYPES, assemblable_architectures, marked_line, run_python
+from rutile.optimize.switches import NO_PASSES
+from tests.support import DTYPES, assemblable_architectures, marked_line, run_python, with_passes
 
 pytestmark = pytest.mark.usefixtures("assembler")
 
@@ -159,5 +160,5 @@ def test_tables_fill_constant_memory_and_then_global_memory():
     for overflows, in_global_memory in [(False, 0), (True, 1)]:
         look_up[1](overflows, out)
         assert out.tolist() == [large[i] + larger[i] + small[i % 4] * overflows for i in range(0, 4000, 129)]
-        ptx = look_up[1].compile(overflows, out).ptx
+        ptx = with_passes(look_up, NO_PASSES)[1].compile(overflows, out).ptx
         assert (ptx.count("ld.const"), ptx.count("ld.global.nc")) == (2, in_global_memory)

@@ -21,7 +21,7 @@ def test_the_ledger_of_a_plain_kernel():
     assert not out.any()
     assert {name: row.status for name, row in ledger.items()} == {
         **dict.fromkeys(["ownership", "races", "barriers"], "proved"),
-        "bounds": "checked at run time",
+        "bounds": "checked at launch",
         **dict.fromkeys(["compiler", "algorithm", "application"], "not examined"),
     }
     assert str(marked_line(fill)) in ledger["bounds"].detail

@@ -1,7 +1,8 @@
 import numpy as np
 
 import rutile as rt
-from tests.support import HEADER
+from rutile.optimize.switches import NO_PASSES
+from tests.support import HEADER, with_passes
 
 SOURCE = """
 @rt.kernel(block=32)
@@ -18,7 +19,8 @@ def total(x: Array[f32], limit: f32, out: MutArray[f32]):
 
 def test_structure_types_and_lines_with_dead_code_gone(import_source):
     x = np.zeros(1, rt.f32)
-    assert import_source(HEADER + SOURCE).total[1].compile(x, 1, x.copy()).ir.splitlines() == [
+    total = with_passes(import_source(HEADER + SOURCE).total, NO_PASSES)
+    assert total[1].compile(x, 1, x.copy()).ir.splitlines() == [
         "kernel total(x: global<f32, 1>, out: global<f32, 1>, limit: f32) block=(32, 1, 1):",
         "  %0: f32 = ^0 scope:  # line 8",
         "    %1: f32 = ^1 for 0, x.shape[0], 1, 0.0 as %2: i64, %3: f32:  # line 8",

@@ -56,7 +56,7 @@ def _aligned_memory(size: int) -> Memory:
 class CpuDevice(Device):
     name = "cpu"
     # LLVM vectorises the loop over a block's threads, and does so best with indices as wide as addresses.
-    passes = ALL_PASSES & ~Pass.COARSENING & ~Pass.VECTORS & ~Pass.NARROWING
+    passes = ALL_PASSES & ~Pass.COARSENING & ~Pass.VECTORS & ~Pass.BATCHING & ~Pass.NARROWING
     description = f"the CPU ({_CORES} core{'s' * (_CORES > 1)})"
 
     def load(self, program: Program, tuning: Tuning, arch: Architecture | None) -> Executable:

@@ -1,27 +1,69 @@
-"""Copies a kernel, so that a pass can change one copy and leave the other."""
+"""Copies a kernel or an op, so that a pass can change one copy and leave the other."""
 
 import copy
 import dataclasses
 from collections.abc import Mapping
 
 from rutile.ir import ops
-from rutile.ir.values import Value
+from rutile.ir.values import Allocation, Const, Value
 
 
 def copy_kernel(kernel: ops.Kernel, renamed: Mapping[Value, Value] | None = None) -> ops.Kernel:
     """The ops are new, and the values are the same, but for the operands that are `renamed`."""
-    copies: dict[ops.Op, ops.Op] = {}
-    rename = (renamed or {}).get
+    return dataclasses.replace(kernel, body=_copy_region(kernel.body, renamed or {}, {}))
 
-    def copy_region(region: ops.Region) -> ops.Region:
-        return ops.Region(list(region.parameters), [copy_op(op) for op in region.ops])
 
-    def copy_op(op: ops.Op) -> ops.Op:
-        twin = copies[op] = copy.copy(op)
-        twin.operands = [rename(operand, operand) for operand in op.operands]
-        twin.regions = [copy_region(region) for region in op.regions]
+def duplicate(op: ops.Op, renamed: Mapping[Value, Value]) -> ops.Op:
+    """A copy with values of its own, to stand beside the op. No jump may leave the op."""
+    twins = dict(renamed)
+    (twin,) = _copy_region(ops.Region(ops=[op]), {}, {}).ops
+    for inner in ops.Region(ops=[twin]).walk():
+        inner.operands = [twins.get(operand, operand) for operand in inner.operands]
+        twins.update((value, Value(value.type)) for value in _defined_by(inner))
+        inner.results = [twins[result] for result in inner.results]
+        for region in inner.regions:
+            region.parameters = [twins[parameter] for parameter in region.parameters]
+    return twin
+
+
+def free_values(op: ops.Op) -> list[Value]:
+    """The numbers that the op and those in it take from outside, but for constants."""
+    everything = list(ops.Region(ops=[op]).walk())
+    own = {value for inner in everything for value in _defined_by(inner)}
+    used = dict.fromkeys(operand for inner in everything for operand in inner.operands)
+    return [value for value in used if value not in own and not isinstance(value, Const | Allocation)]
+
+
+def _defined_by(op: ops.Op) -> list[Value]:
+    return [*op.results, *(parameter for region in op.regions for parameter in region.parameters)]
+
+
+def _copy_region(region: ops.Region, renamed: Mapping[Value, Value], copies: dict[ops.Op, ops.Op]) -> ops.Region:
+    twins = []
+    for op in region.ops:
+        twins.append(twin := copies.setdefault(op, copy.copy(op)))
+        twin.operands = [renamed.get(operand, operand) for operand in op.operands]
+        twin.regions = [_copy_region(nested, renamed, copies) for nested in op.regions]
         if isinstance(twin, ops.Jump):
             twin.target = copies[twin.target]
-        return twin
+    return ops.Region(list(region.parameters), twins)
 
-    return dataclasses.replace(kernel, body=copy_region(kernel.body))
+
+def fresh_copy(op: ops.Op, names: dict[Value, Value], targets: dict[ops.Op, ops.Op] | None = None) -> ops.Op:
+    """A copy that defines new values, which are added to `names`. Its operands and jumps' targets are renamed."""
+    targets = {} if targets is None else targets
+
+    def define(values: list[Value]) -> list[Value]:
+        names.update((value, Value(value.type)) for value in values)
+        return [names[value] for value in values]
+
+    twin = targets[op] = copy.copy(op)
+    twin.operands = [names.get(operand, operand) for operand in op.operands]
+    twin.regions = [
+        ops.Region(define(region.parameters), [fresh_copy(inner, names, targets) for inner in region.ops])
+        for region in op.regions
+    ]
+    twin.results = define(op.results)
+    if isinstance(twin, ops.Jump):
+        twin.target = targets.get(twin.target, twin.target)
+    return twin

@@ -31,6 +31,7 @@ class _Verifier:
         self._visible: set[Value] = {*kernel.arrays, *kernel.scalars, *extents}
         self._enclosing: set[ops.Op] = set()
         self._left: set[ops.Op] = set()
+        self._defined: set[Value] = set()
 
     def region(self, region: ops.Region) -> None:
         defined = list(region.parameters)
@@ -45,6 +46,9 @@ class _Verifier:
             defined += op.results
         if goes_on:
             raise InvalidIR("a region does not end in a jump")
+        if not self._defined.isdisjoint(defined):
+            raise InvalidIR("a value is defined twice")
+        self._defined.update(defined)
         self._visible.difference_update(defined)
 
     def _is_visible(self, value: Value) -> bool:
@@ -98,7 +102,7 @@ def _is_well_typed(op: ops.Op) -> bool:
         case ops.Access():
             return _is_well_addressed(op) and _moves_its_types(op)
         case ops.Check():
-            return operands[0] is Scalar.BOOL and len(operands) <= 1 + ops.Check.MOST_VALUES
+            return operands[0] is Scalar.BOOL and len(operands) <= 1 + ops.Check.MOST_VALUES + 4 * op.names_thread
         case ops.Exchange():
             return operands == [Scalar.U32, Scalar.U32] and results == [Scalar.U32]
         case ops.Gathered():

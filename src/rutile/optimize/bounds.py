@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rutile.diagnostics.span import Span
 from rutile.ir import ops
-from rutile.ir.values import Value
+from rutile.ir.values import Const, Value
 from rutile.optimize.polynomials import Polynomial
 from rutile.optimize.premises import Premises
 from rutile.optimize.pruning import prune
@@ -29,6 +29,10 @@ class Bounds(NamedTuple):
 
 def _is_of_bounds(op: ops.Op) -> bool:
     return isinstance(op, ops.Check) and op.failure.kind is IndexError
+
+
+def _always_fails(op: ops.Op) -> bool:
+    return isinstance(op, ops.Check) and isinstance(op.operands[0], Const) and not op.operands[0].literal
 
 
 def remove_checks(kernel: ops.Kernel, premises: Premises) -> Bounds:
@@ -64,9 +68,8 @@ class _Settling(Walk):
         for truth, other in ((True, op.regions[1]), (False, op.regions[0])):
             wanted = condition if truth else condition.negated()
             # An `assert` or a `raise` is a branch to a check that always fails.
-            *rest, last = other.ops
-            is_raise = isinstance(last, ops.Exit) and last.failed and bool(rest)
-            if self._cannot_fail(rest[-1], wanted) if is_raise else self.reasoner.always(wanted.if_true):
+            failure = next(filter(_always_fails, other.ops), None)
+            if self._cannot_fail(failure, wanted) if failure else self.reasoner.always(wanted.if_true):
                 self.branches[op] = truth
                 return truth
         return None

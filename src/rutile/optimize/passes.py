@@ -6,6 +6,7 @@ from dataclasses import replace
 from rutile.ir import ops
 from rutile.ir.copying import copy_kernel
 from rutile.ir.verify import verify
+from rutile.optimize.batching import batch_loops
 from rutile.optimize.bounds import Bounds, remove_checks
 from rutile.optimize.coarsening import coarsen
 from rutile.optimize.dead_code import remove_dead_code
@@ -35,6 +36,9 @@ def optimise(
         kernel = coarsen(kernel, premises, found)
     if Pass.VECTORS in passes:
         vectorise(kernel, premises, found)
+    if Pass.BATCHING in passes:
+        remove_dead_code(kernel)
+        batch_loops(kernel)
     if passes & (Pass.NARROWING | Pass.DIVISION):
         remove_dead_code(kernel)
         narrow(kernel, premises, passes)

@@ -9,6 +9,7 @@ class Pass(enum.Flag):
     NO_ALIAS = enum.auto()
     COARSENING = enum.auto()
     VECTORS = enum.auto()
+    BATCHING = enum.auto()
     NARROWING = enum.auto()
     DIVISION = enum.auto()
 

@@ -34,9 +34,7 @@ class Forms:
         self.conditions: dict[Value, Condition] = {}
         self.exact: set[ops.Binary] = set()  # the sums, differences and products that do not wrap
         self._atoms: dict[Hashable, Polynomial] = {}
-        self._unwritten = set(kernel.arrays).difference(analysis.writes(kernel))
-        if analysis.has_effect(kernel.body, ops.Effect.OUTSIDE):  # inline PTX may have been given an address
-            self._unwritten = {array for array in self._unwritten if array.borrowed}
+        self._unwritten = set(kernel.arrays).difference(analysis.may_change(kernel))
         self._coordinates: dict[tuple[ops.Register, int], Polynomial] = {}
         for axis in (2, 1, 0):
             merged = Polynomial.of(kernel.merged_blocks if axis == 0 else 1)
@@ -209,6 +207,8 @@ class Forms:
         self._facts.add(b - 1 - remainder)
         self._facts.add(rest, side=-1)
         self._facts.add(b - 1 - rest, side=1)
+        if b.is_of_the_launch and not b.is_constant and (ceiling := self._reasoner.ceiling(a)) is not None:
+            self._facts.add(self._premises.derived("floordiv", ceiling, b) - quotient)
         return quotient, remainder
 
     def _bitwise(self, kind: str, type: Scalar, a: Polynomial, b: Polynomial) -> Polynomial | None:

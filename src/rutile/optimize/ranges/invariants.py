@@ -18,6 +18,7 @@ class Guess(enum.Enum):
     NEVER_FALLS = enum.auto()  # below its first value
     NEVER_RISES = enum.auto()
     NOT_NEGATIVE = enum.auto()
+    BELOW_ITS_PEERS = enum.auto()  # as when buffers take turns
     ABOVE_LEAST_I32 = enum.auto()
     BELOW_MOST_I32 = enum.auto()
     AT_LEAST_ITS_PACE = enum.auto()  # its first value, and an increment for each turn so far
@@ -27,6 +28,7 @@ class Guess(enum.Enum):
 class Carried(NamedTuple):
     value: Value
     first: Polynomial
+    peak: int  # the largest constant that any of the loop's integers starts from, or 1
     increment: Polynomial | None  # what the loop adds to it somewhere, if that is the same in every turn
 
     def slack(self, guess: Guess, now: Polynomial, turns: Polynomial | None) -> Polynomial | None:
@@ -38,6 +40,8 @@ class Carried(NamedTuple):
                 return self.first - now
             case Guess.NOT_NEGATIVE:
                 return now
+            case Guess.BELOW_ITS_PEERS:
+                return -now + self.peak if self.first.is_constant else None
             case Guess.ABOVE_LEAST_I32:
                 return now - _LEAST_I32 if self.value.scalar_type.size == 8 else None
             case Guess.BELOW_MOST_I32:
@@ -55,7 +59,7 @@ class Carried(NamedTuple):
     def atom(self, guesses: list[Guess]) -> Polynomial:
         limits, (least, most) = self.value.scalar_type.limits, self.first.extremes
         lows = {Guess.NEVER_FALLS: least, Guess.NOT_NEGATIVE: 0, Guess.ABOVE_LEAST_I32: _LEAST_I32}
-        highs = {Guess.NEVER_RISES: most, Guess.BELOW_MOST_I32: _MOST_I32}
+        highs = {Guess.NEVER_RISES: most, Guess.BELOW_ITS_PEERS: self.peak, Guess.BELOW_MOST_I32: _MOST_I32}
         low = max([limits[0], *(lows[guess] for guess in guesses if guess in lows)])
         high = min([limits[-1], *(highs[guess] for guess in guesses if guess in highs)])
         return Polynomial.of(Atom(low, max(high, low)))

@@ -21,6 +21,7 @@ _STEPS_FOR_A_CLAIM, _STEPS_WHEN_SPENT = 300, 12
 _MOST_TERMS = 24
 _MOST_CASES_USED = 32
 _LAUNCH_FACTS_USED = 6
+_MISSES_KEPT = 4
 _TELLING_LIMIT = 1 << 15  # beyond it, an atom's own range seldom shows what its facts do not
 
 
@@ -67,10 +68,25 @@ class Reasoner:
     def grounds(self, claim: Claim) -> Grounds | None:
         """They become premises. If there are none, so does the failure of those that came closest."""
         found = self._search(claim, asks_launch=True)
-        closest = sorted(self._missed, key=self._premises.value)[-1:]
-        for slack in closest if found is None else found:
+        possible = [slack for slack in dict.fromkeys(self._missed) if slack.extremes[1] >= 0]
+        for slack in sorted(possible, key=self._premises.value)[-_MISSES_KEPT:] if found is None else found:
             self._premises.holds(slack)
         return found
+
+    def ceiling(self, number: Polynomial) -> Polynomial | None:
+        """A polynomial of the launch that it is at most, if one lies close at hand."""
+        room = -number
+        for _ in range(_STEPS_WHEN_SPENT):
+            if room.is_of_the_launch:
+                return -room
+            factor = room.factor_of(atom := room.top)
+            side = 1 if factor.extremes[0] >= 0 else -1 if factor.extremes[1] <= 0 else 0
+            bounds = self._bounds(atom, side) if side else []
+            exact = [bound for bound in bounds if _ratio(factor, bound.factor) or bound.factor == Polynomial.of(side)]
+            if not exact:
+                break
+            room = min((_without(room, factor, bound, side) for bound in exact), key=_unknowns)
+        return None
 
     def _search(self, claim: Claim, *, asks_launch: bool) -> Grounds | None:
         allowed = self._allowed = _STEPS_FOR_A_CLAIM if self._steps > 0 else _STEPS_WHEN_SPENT
@@ -92,6 +108,8 @@ class Reasoner:
             self._allowed -= len(slacks) // 8
             with self.facts.supposing(slacks):
                 found = self._show(part)
+            if found is None and slacks:  # perhaps no thread takes that path
+                found = self._show(-slacks[0] - 1)
             if found is None:
                 return None
             grounds += found
@@ -129,8 +147,8 @@ class Reasoner:
                 yield (), slack - bound.slack * multiple
         for side in (1, -1):
             if (grounds := self._sign_grounds(factor * side)) is not None:
-                for bound in self._bounds(atom, side):
-                    yield grounds, _without(slack, factor * side, bound.slack, bound.factor * side)
+                rests = [_without(slack, factor, bound, side) for bound in self._bounds(atom, side)]
+                yield from ((grounds, rest) for rest in sorted(rests, key=_unknowns))
                 break
         if (cases := self.facts.cases.get(atom)) is not None:
             here = Polynomial.of(atom)
@@ -167,10 +185,15 @@ def _ratio(a: Polynomial, b: Polynomial) -> int:
     return multiple if multiple > 0 and b * multiple == a else 0
 
 
-def _without(slack: Polynomial, size: Polynomial, bound: Polynomial, bound_size: Polynomial) -> Polynomial:
-    """Cancels the top atom, whose factors are these sizes with one sign. Only the first can be 0."""
-    if multiple := _ratio(size, bound_size):
-        return slack - bound * multiple
+def _unknowns(slack: Polynomial) -> int:
+    return sum(monomial[-1] > 0 for monomial in slack.terms if monomial)
+
+
+def _without(slack: Polynomial, factor: Polynomial, bound: Bound, side: int) -> Polynomial:
+    """Cancels the top atom. Its factors are both on one side of 0, and the bound's is not 0."""
+    if multiple := _ratio(factor, bound.factor):
+        return slack - bound.slack * multiple
+    size, bound_size = factor * side, bound.factor * side
     if bound_size.is_constant and bound_size.offset == 1:
-        return slack - bound * size
-    return (slack + 1) * bound_size - 1 - bound * size  # an integer is at least 0 exactly when it is above -1
+        return slack - bound.slack * size
+    return (slack + 1) * bound_size - 1 - bound.slack * size  # an integer is at least 0 exactly when it is above -1

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from rutile.ir import ops
 from rutile.ir.types import Scalar
-from rutile.ir.values import Fixed, Value
+from rutile.ir.values import FALSE, TRUE, Fixed, Value
 from rutile.optimize.polynomials import Atom, Polynomial
 from rutile.optimize.premises import Premises
 from rutile.optimize.ranges.forms import Forms, Path
@@ -21,6 +22,9 @@ _STEPS, _STEPS_FOR_EACH_OP = 5000, 10
 _LONGEST_PATH = 48  # slacks
 
 Guesses = dict[Value, list[Guess]]
+
+_guesses_left: WeakKeyDictionary[Premises, Guesses] = WeakKeyDictionary()
+"""Spares a later pass the walks that dropped wrong guesses for an earlier one."""
 
 
 class _Arrival(NamedTuple):
@@ -45,6 +49,7 @@ class Walk:
         self._marks: dict[ops.Op, int] = {}  # how many facts there were as each op began
         self._arrivals: dict[ops.Op, list[_Arrival]] = defaultdict(list)
         self._heads: dict[ops.Op, _Head] = {}
+        self._taken: dict[Value, Value] = {}  # the condition of each enclosing `If`, as a constant
 
     def defined(self, value: Value) -> None:
         """For each integer that steers, but for constants and parameters."""
@@ -83,7 +88,7 @@ class Walk:
 
     def _arrive(self, target: ops.Op, values: Sequence[Value]) -> None:
         mark = max(self._marks[target], len(self._facts) - _LONGEST_PATH)
-        self._arrivals[target].append(_Arrival(self._facts.since(mark), values))
+        self._arrivals[target].append(_Arrival(self._facts.since(mark), [self._taken.get(x, x) for x in values]))
 
     def _control(self, op: ops.Op) -> bool:
         """Whether what follows can be reached."""
@@ -96,7 +101,9 @@ class Walk:
             for side, (claim, region) in enumerate(zip(condition, op.regions, strict=True)):
                 if truth is None or truth != bool(side):
                     self.reasoner.assume(claim)
+                    self._taken[op.operands[0]] = FALSE if side else TRUE
                     self.region(region)
+                    self._taken.pop(op.operands[0], None)
                     self._facts.forget(mark)
         else:
             if isinstance(op, ops.Loop):
@@ -125,7 +132,7 @@ class Walk:
         start, stop, step = map(self.meanings.number, op.operands[:3])
         sign = 1 if self.reasoner.shows(step - 1) else -1 if self.reasoner.shows(-step - 1) else 0
         self.visited(op)
-        turns = None
+        turns, count = None, None
         if sign and step.is_constant and step.offset:
             distance, size = (stop - start) * sign, abs(step.offset)
             turns = Polynomial.of(Atom(0, max(-(-distance.extremes[1] // size), 0)))
@@ -142,6 +149,8 @@ class Walk:
         mark = len(self._facts)
         self.forms[op.regions[0].parameters[0]] = counter
         self._facts.add((counter - start) * sign)
+        if turns is not None and count is not None:  # tighter than the next, where the step is long
+            self._facts.add(count - 1 - turns)
         self._facts.add_with_consequences(((stop - counter) * sign - 1) * abs(sign))
         self._announce(op.regions[0].parameters[:1])
         self.region(op.regions[0])
@@ -155,9 +164,10 @@ class Walk:
         values = [(at, value) for at, value in enumerate(ops.carried(op)) if value in self.steering]
         values = [(at, value) for at, value in values if value.type is not Scalar.BOOL]
         increments = self._increments(op) if values and turns is not None else {}
-        for position, value in values:
-            first = self.meanings.number(ops.initial(op)[position])
-            head.carried[position] = Carried(value, first, increments.get(value))
+        firsts = [self.meanings.number(ops.initial(op)[position]) for position, _ in values]
+        peak = max([1, *(first.offset for first in firsts if first.is_constant)])
+        for (position, value), first in zip(values, firsts, strict=True):
+            head.carried[position] = Carried(value, first, peak, increments.get(value))
         # All are tested before any is assumed.
         guesses = {carried: self._guesses_at_first(carried) for carried in head.carried.values()}
         for carried, kept in guesses.items():
@@ -199,7 +209,7 @@ WalkT = TypeVar("WalkT", bound=Walk)
 
 def analyse(kernel: ops.Kernel, premises: Premises, kind: type[WalkT] = Walk) -> WalkT:  # type: ignore[assignment]
     """A finished walk, in which every guess has held."""
-    steering, guesses = steering_values(kernel), Guesses()
+    steering, guesses = steering_values(kernel), _guesses_left.setdefault(premises, {})
     for attempt in range(1, _MOST_WALKS + 1):
         walk = kind(kernel, premises, steering, guesses if attempt < _MOST_WALKS else None)
         walk.region(kernel.body)
