@@ -19,6 +19,7 @@ from rutile.ir.types import Scalar
 from rutile.ir.values import Const, Value
 
 _SMALL = 1 << 16
+_PLACE_SIZE = 4
 _NO_SITE, _NO_WORD = Operand("i32", "-1"), Operand("i64", "0")
 
 
@@ -28,18 +29,26 @@ class Faults:
         self._target, self._code = target, code
         self.goes_on = analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
         self._bounded = _bounded_loops(kernel)
-        value_counts = [len(op.operands) - 1 for op in kernel.body.walk() if isinstance(op, ops.Check)]
+        checks = [op for op in kernel.body.walk() if isinstance(op, ops.Check)]
+        value_counts = [_value_count(op) for op in checks]
         self._can_fail = bool(value_counts)
         self._ticks = code.variable(Operand("i32", "0"))
         # The failure that is not yet reported.
         self._site, self._words = code.slot("i32"), [code.slot("i64") for _ in range(max(value_counts, default=0))]
         self._forget()
+        # A thread that stands for several blames one of those.
+        names_threads = any(op.names_thread for op in checks)
+        self._place = [code.variable(Operand("i32", "0")) for _ in range(_PLACE_SIZE * names_threads)]
         self._has_reported = code.variable(Operand("i1", "false"))
 
     def check(self, op: ops.Check, condition: Operand, values: Sequence[Operand]) -> None:
-        code, types = self._code, tuple(value.scalar_type for value in op.operands[1:])
+        code, count = self._code, _value_count(op)
+        types = tuple(value.scalar_type for value in op.operands[1 : 1 + count])
         site = Operand("i32", str(self._target.add_site(abi.Site(op.failure, op.span, types))))
-        notes = zip([site, *self._target.words(values, types)], [self._site, *self._words], strict=False)
+        notes = [
+            *zip([site, *self._target.words(values[:count], types)], [self._site, *self._words], strict=False),
+            *zip((code.cast("trunc", value, "i32") for value in values[count:]), self._place, strict=False),
+        ]
         # On its way to a later report, the thread could wait to reconverge with lanes that are spinning on it.
         is_urgent = self._target.has_spin_loop
         if self.goes_on:
@@ -106,7 +115,9 @@ class Faults:
         return self._code.compare("ne", self._code.load("i32", self._site), _NO_SITE)
 
     def _report(self) -> None:
-        self._target.report(self._code.load("i32", self._site), [self._code.load("i64", word) for word in self._words])
+        load = self._code.load
+        words, place = [load("i64", word) for word in self._words], [load("i32", slot) for slot in self._place]
+        self._target.report(load("i32", self._site), words, place)
 
     def _report_and_exit(self) -> None:
         self._report()
@@ -116,6 +127,10 @@ class Faults:
         self._code.store(_NO_SITE, self._site)
         for word in self._words:
             self._code.store(_NO_WORD, word)
+
+
+def _value_count(op: ops.Check) -> int:
+    return len(op.operands) - 1 - _PLACE_SIZE * op.names_thread
 
 
 def _bounded_loops(kernel: ops.Kernel) -> set[ops.Op]:

@@ -193,9 +193,12 @@ class _Gpu(Target):
             self.code.call_external("void", "llvm.nvvm.exit")
         self.code.do("unreachable" if early else "ret void")
 
-    def report(self, site: Operand, words: Sequence[Operand]) -> None:
+    def report(self, site: Operand, words: Sequence[Operand], place: Sequence[Operand] = ()) -> None:
         """As one piece of PTX. A call would cost the kernel registers, and so would what LLVM hoists out of IR."""
         record = abi.Record
+        own = [f"%{register}.{letter}" for register in ("tid", "ctaid") for letter in "xyz"]
+        coordinates = [*(f"${5 + len(words) + at}" for at in range(len(place))), *own[len(place) :]]
+        offsets = [field.offset + 4 * axis for field in (record.thread, record.block) for axis in range(3)]
         ptx = [
             "{ .reg .pred late; .reg .b64 old; .reg .b32 index;",
             "ld.volatile.global.u64 old, [$2]; setp.eq.u64 late, old, $3; @late bra REPORTED;",
@@ -203,16 +206,15 @@ class _Gpu(Target):
             "atom.global.exch.b64 old, [$0], 1; setp.ne.u64 late, old, 0; @late bra REPORTED;",
             f"st.global.u32 [$1+{record.site.offset}], $4;",
             *(
-                f"mov.u32 index, %{register}.{letter}; st.global.u32 [$1+{field.offset + 4 * axis}], index;"
-                for register, field in (("tid", record.thread), ("ctaid", record.block))
-                for axis, letter in enumerate("xyz")
+                f"mov.u32 index, {coordinate}; st.global.u32 [$1+{offset}], index;"
+                for coordinate, offset in zip(coordinates, offsets, strict=True)
             ),
             *(f"st.global.u64 [$1+{record.values.offset + 8 * at}], ${5 + at};" for at in range(len(words))),
             f"st.volatile.global.u64 [$1+{record.ticket.offset}], $3; REPORTED: }}",
         ]
         # LLVM weighs inline PTX by its statements that start with a letter, and would unroll less for this cold code.
         text = " ".join(ptx).replace("; ", "; /**/ ")
-        inline_ptx(self.code, text, "void", [*self.fault_channel, site, *words], ops.Effect.FAULTS)
+        inline_ptx(self.code, text, "void", [*self.fault_channel, site, *words, *place], ops.Effect.FAULTS)
 
     def unroll_hint(self, times: int) -> str:
         return f", !llvm.loop {self.metadata.unrolled_loop(times)}"

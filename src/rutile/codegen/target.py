@@ -189,8 +189,11 @@ class Target(ABC):
     def exchange(self, word: Operand, lane: Operand) -> Operand: ...
 
     @abstractmethod
-    def report(self, site: Operand, words: Sequence[Operand]) -> None:
-        """Sets the flag and, if this thread wins the claim, writes the record."""
+    def report(self, site: Operand, words: Sequence[Operand], place: Sequence[Operand] = ()) -> None:
+        """Sets the flag and, if this thread wins the claim, writes the record.
+
+        The i32s of `place` stand in for the first of the thread's coordinates, and then of the block's.
+        """
 
     @abstractmethod
     def exit(self, *, early: bool) -> None:
