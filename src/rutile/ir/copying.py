@@ -13,40 +13,13 @@ def copy_kernel(kernel: ops.Kernel, renamed: Mapping[Value, Value] | None = None
     return dataclasses.replace(kernel, body=_copy_region(kernel.body, renamed or {}, {}))
 
 
-def duplicate(op: ops.Op, renamed: Mapping[Value, Value]) -> ops.Op:
-    """A copy with values of its own, to stand beside the op. No jump may leave the op."""
-    twins = dict(renamed)
-    (twin,) = _copy_region(ops.Region(ops=[op]), {}, {}).ops
-    for inner in ops.Region(ops=[twin]).walk():
-        inner.operands = [twins.get(operand, operand) for operand in inner.operands]
-        twins.update((value, Value(value.type)) for value in _defined_by(inner))
-        inner.results = [twins[result] for result in inner.results]
-        for region in inner.regions:
-            region.parameters = [twins[parameter] for parameter in region.parameters]
-    return twin
-
-
 def free_values(op: ops.Op) -> list[Value]:
     """The numbers that the op and those in it take from outside, but for constants."""
     everything = list(ops.Region(ops=[op]).walk())
-    own = {value for inner in everything for value in _defined_by(inner)}
+    own = {result for inner in everything for result in inner.results}
+    own.update(parameter for inner in everything for region in inner.regions for parameter in region.parameters)
     used = dict.fromkeys(operand for inner in everything for operand in inner.operands)
     return [value for value in used if value not in own and not isinstance(value, Const | Allocation)]
-
-
-def _defined_by(op: ops.Op) -> list[Value]:
-    return [*op.results, *(parameter for region in op.regions for parameter in region.parameters)]
-
-
-def _copy_region(region: ops.Region, renamed: Mapping[Value, Value], copies: dict[ops.Op, ops.Op]) -> ops.Region:
-    twins = []
-    for op in region.ops:
-        twins.append(twin := copies.setdefault(op, copy.copy(op)))
-        twin.operands = [renamed.get(operand, operand) for operand in op.operands]
-        twin.regions = [_copy_region(nested, renamed, copies) for nested in op.regions]
-        if isinstance(twin, ops.Jump):
-            twin.target = copies[twin.target]
-    return ops.Region(list(region.parameters), twins)
 
 
 def fresh_copy(op: ops.Op, names: dict[Value, Value], targets: dict[ops.Op, ops.Op] | None = None) -> ops.Op:
@@ -67,3 +40,14 @@ def fresh_copy(op: ops.Op, names: dict[Value, Value], targets: dict[ops.Op, ops.
     if isinstance(twin, ops.Jump):
         twin.target = targets.get(twin.target, twin.target)
     return twin
+
+
+def _copy_region(region: ops.Region, renamed: Mapping[Value, Value], copies: dict[ops.Op, ops.Op]) -> ops.Region:
+    twins = []
+    for op in region.ops:
+        twins.append(twin := copies.setdefault(op, copy.copy(op)))
+        twin.operands = [renamed.get(operand, operand) for operand in op.operands]
+        twin.regions = [_copy_region(nested, renamed, copies) for nested in op.regions]
+        if isinstance(twin, ops.Jump):
+            twin.target = copies[twin.target]
+    return ops.Region(list(region.parameters), twins)

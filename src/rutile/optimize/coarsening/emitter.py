@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from rutile.ir import fold, ops
 from rutile.ir.builder import Builder
-from rutile.ir.copying import duplicate, free_values
+from rutile.ir.copying import free_values, fresh_copy
 from rutile.ir.types import Scalar
 from rutile.ir.values import Const, Value
 from rutile.optimize.coarsening.terms import Term, Terms
@@ -58,7 +58,7 @@ class Emitter:
         operands = self.values(term.operands)
         if term.op.regions:
             renamed = dict(zip(free_values(term.op), operands, strict=True))
-            return self.append(duplicate(term.op, renamed)).results[0]
+            return self.append(fresh_copy(term.op, renamed)).results[0]
         op = copy.copy(term.op)
         op.operands, op.regions = operands, []
         return self._builder.define(op, term.type)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from rutile.ir import ops
-from rutile.ir.copying import duplicate, free_values
+from rutile.ir.copying import free_values, fresh_copy
 from rutile.ir.values import Value
 from rutile.optimize.coarsening.emitter import Emitter
 from rutile.optimize.coarsening.groups import Grouping
@@ -39,7 +39,7 @@ def one_by_one(
 
     def run() -> list[Value]:
         renamed = {value: emitter.value(pick(lanes_of(value))) for value in free_values(scope)}
-        return emitter.append(duplicate(scope, renamed)).results
+        return emitter.append(fresh_copy(scope, renamed)).results
 
     with emitter.inside(loop.regions[0]):
         runs = terms.compare("lt", pick(takes_part[0]), takes_part[1])
