@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 import rutile as rt
 from rutile import atomic, block, f32, i32, thread, u8
+from rutile.ir.types import OFFSET_MARGIN
 from rutile.optimize.switches import ALL_PASSES, Pass
 from tests.support import with_passes
 
@@ -30,7 +31,7 @@ def test_offsets_of_32_bits_serve_any_strides_and_mix_with_those_of_64():
         np.testing.assert_array_equal(out, np.where(np.indices((3, 4)).sum(axis=0) % 2, a, b))
 
 
-@pytest.mark.parametrize("step", [2**31 - 1, 2**31, 2**32 + 1])
+@pytest.mark.parametrize("step", [2**31 - OFFSET_MARGIN - 1, 2**31, 2**32 + 1])
 def test_an_element_beyond_the_reach_of_32_bits(step):
     memory = np.frombuffer(mmap.mmap(-1, step + 1), u8)  # of which two pages are ever touched
     ends, out = as_strided(memory, (1, 2), (7, step)), np.zeros((1, 2), u8)

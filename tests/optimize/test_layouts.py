@@ -4,17 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rutile.ir.types import Scalar, offset_unit
+from rutile.ir.types import OFFSET_MARGIN, Scalar, offset_unit
 from rutile.optimize.layouts import Layout, layout_of
+
+LONGEST = 2**31 - OFFSET_MARGIN
 
 
 @pytest.mark.parametrize(
     ("address", "shape", "strides", "itemsize", "expected"),
     [
-        (256, (2**31,), (4,), 4, Layout(True, 16, True)),
-        (256, (2**31 + 1,), (4,), 4, Layout(True, 16, False)),
-        (264, (2**31,), (-4,), 4, Layout(False, 4, True)),
-        (256, (2**31 + 1,), (0,), 4, Layout(False, 16, False)),
+        (256, (LONGEST,), (4,), 4, Layout(True, 16, True)),
+        (256, (LONGEST + 1,), (4,), 4, Layout(True, 16, False)),
+        (264, (LONGEST,), (-4,), 4, Layout(False, 4, True)),
+        (256, (LONGEST + 1,), (0,), 4, Layout(False, 16, False)),
         (256, (1, 5, 1), (2**60 + 1, 8, 3), 4, Layout(True, 8, True)),
         (256, (2**16, 2**15 + 1), (2**17, -4), 4, Layout(False, 4, False)),
         (256, (4,), (12,), 8, Layout(False, 4, False)),

@@ -10,7 +10,7 @@ from rutile.codegen import packing
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand, i64
 from rutile.ir import analysis, ops
-from rutile.ir.types import Field, Scalar, offset_unit
+from rutile.ir.types import OFFSET_MARGIN, Field, Scalar, offset_unit
 from rutile.ir.values import Allocation, Const, Value
 
 
@@ -20,11 +20,22 @@ def from_memory(code: Function, scalar: Scalar, value: Operand) -> Operand:
 
 def _keeps_to_itself(kernel: ops.Kernel) -> bool:
     """Whether no thread can see what another has written."""
-    shares = ops.Effect.CONVERGENT
     return not any(
-        op.waiver or op.effects & shares or isinstance(op, ops.Atomic | ops.Fence | ops.InlinePtx)
+        op.waiver or op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Atomic | ops.Fence | ops.InlinePtx)
         for op in kernel.body.walk()
     )
+
+
+def _sums_with_constants(kernel: ops.Kernel) -> dict[Value, tuple[Value, int]]:
+    """Each integer that is another plus a constant."""
+    sums: dict[Value, tuple[Value, int]] = {}
+    for op in kernel.body.walk():
+        if not (isinstance(op, ops.Binary) and op.kind in ("add", "sub") and op.results[0].scalar_type.is_integer):
+            continue
+        if isinstance(constant := op.operands[1], Const):
+            base, before = sums.get(op.operands[0], (op.operands[0], 0))
+            sums[op.results[0]] = base, before + int(constant.literal) * (1 if op.kind == "add" else -1)
+    return sums
 
 
 class Accesses:
@@ -34,6 +45,7 @@ class Accesses:
         self._target, self._code, self._parts, self._are_guarded = target, target.code, parts, are_guarded
         self._origins, self._written = analysis.Origins(kernel), analysis.may_change(kernel)
         self._keeps_to_itself = _keeps_to_itself(kernel)
+        self._sums = _sums_with_constants(kernel)
         self._tags: dict[Allocation, int] = {}
 
     def pointer_attributes(self, array: Allocation) -> str:
@@ -60,7 +72,7 @@ class Accesses:
             start, size, parts = op.start, op.size, op.parts
         else:
             start, size, parts = op.array.array_type.element.fields[op.field].offset, op.type.size, (Field(0, op.type),)
-        address, values = self._moved(self._element(op), "i8", i64(start)), self._numbers(op.values)
+        address, values = self._address(op, start), self._numbers(op.values)
         if isinstance(op, ops.Atomic):
             old = target.atomic(op, address, [code.cast("bitcast", value, f"i{op.type.bits}") for value in values])
             return [code.cast("bitcast", old, target.memory_type(op.type))] if op.results else []
@@ -79,27 +91,33 @@ class Accesses:
         numbers = packing.unpacked(target, parts, size, loaded)
         return [from_memory(code, part.type, number) for part, number in zip(parts, numbers, strict=True)]
 
-    def _element(self, op: ops.Access) -> Operand:
-        """The address of the element. An access that runs is in bounds, so nothing here wraps."""
-        code, array = self._code, op.array.array_type
-        (address, *strides), indices = self._parts(op.array), self._numbers(op.indices)
-        if not indices:
-            return address
-        if array.space == "global" and not self._kernel.compact.issuperset(self._origins[op.array]):
-            for index, stride in zip(indices, strides, strict=True):
-                address = self._moved(address, "i8", code.binary("mul nsw", code.cast("sext", index, "i64"), stride))
-            return address
-        unit = offset_unit(array.element.size)
+    def _address(self, op: ops.Access, start: int) -> Operand:
+        """So many bytes from the element. An access that runs is in bounds, so nothing here wraps."""
+        code, array, indices = self._code, op.array.array_type, op.indices
+        (address, *strides), origins = self._parts(op.array), self._origins[op.array]
+        if not indices or (array.space == "global" and not self._kernel.compact.issuperset(origins)):
+            for index, stride in zip(self._numbers(indices), strides, strict=True):
+                address = self._moved(address, code.binary("mul nsw", code.cast("sext", index, "i64"), stride))
+            return self._moved(address, i64(start))
+        unit, shift = offset_unit(array.element.size), 0
+        if array.space == "shared" or (array.space == "global" and self._kernel.dense.issuperset(origins)):
+            indices[-1], shift = self._without_constant(indices[-1], OFFSET_MARGIN * unit // array.element.size)
         steps = [code.cast("trunc", code.binary("ashr", stride, unit.bit_length() - 1), "i32") for stride in strides]
-        indices = [code.cast("trunc nuw nsw", index, "i32") for index in indices]
-        offsets = [code.binary("mul nsw", *pair) for pair in zip(indices, steps, strict=True)]
-        offset = functools.reduce(functools.partial(code.binary, "add nsw"), offsets)
-        return self._moved(address, f"[{unit} x i8]", code.cast("sext", offset, "i64"))
+        narrow = [code.cast("trunc nsw", index, "i32") for index in self._numbers(indices)]
+        offsets = [code.binary("mul nsw", *pair) for pair in zip(narrow, steps, strict=True)]
+        offset = code.cast("sext", functools.reduce(functools.partial(code.binary, "add nsw"), offsets), "i64")
+        address = self._moved(address, offset, unit, is_inside=not shift)
+        return self._moved(address, i64(start + shift * array.element.size), is_inside=not shift)
 
-    def _moved(self, address: Operand, type: str, count: Operand) -> Operand:
+    def _without_constant(self, index: Value, most: int) -> tuple[Value, int]:
+        """Neighbours then share one offset. Left to take the constant out, LLVM adds the rest up in 64 bits."""
+        base, constant = self._sums.get(index, (index, 0))
+        return (base, constant) if abs(constant) <= most else (index, 0)
+
+    def _moved(self, address: Operand, count: Operand, unit: int = 1, *, is_inside: bool = True) -> Operand:
         if count == i64(0):
             return address
-        return self._code.let(address.type, f"getelementptr inbounds {type}, {address}, {count}")
+        return self._code.let(address.type, f"getelementptr {'inbounds ' * is_inside}[{unit} x i8], {address}, {count}")
 
     def _notes(self, op: ops.Access) -> str:
         origins, space = self._origins[op.array], op.array.array_type.space

@@ -112,6 +112,10 @@ LARGEST_EXTENT = 2**48
 """No axis of an array is longer. Launches check it, and code generation relies on it."""
 
 
+OFFSET_MARGIN = 2**16
+"""How far outside its array a 32-bit offset may point, in `offset_unit`s, and still not overflow."""
+
+
 def offset_unit(itemsize: int) -> int:
     """The bytes in which a 32-bit offset counts: a power of two, so that a shift turns a stride into it."""
     return itemsize & -itemsize

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rutile.ir.types import offset_unit
+from rutile.ir.types import OFFSET_MARGIN, offset_unit
 
 WIDEST_ACCESS = 16
 _LONGEST_SHORT_ROW = 32  # bytes
@@ -22,13 +22,13 @@ def layout_of(address: int, shape: Sequence[int], strides: Sequence[int], itemsi
     """An axis of one element or none has no stride that matters: frameworks put any number there.
 
     An array is compact if its strides are whole `offset_unit`s, and all its axes together reach fewer than 2**31 of
-    them. So no part of an offset overflows, in any order or with any signs. An axis of stride 0 is taken to step by one
-    unit, which makes every index fit too.
+    them, less the margin. So no part of an offset overflows, in any order or with any signs. An axis of stride 0 is
+    taken to step by one unit, which makes every index fit too.
     """
     is_dense = bool(shape) and (strides[-1] == itemsize or shape[-1] <= 1)
     axes, unit = [*zip(shape, strides, strict=True)], offset_unit(itemsize)
     reach = sum((size - 1) * (abs(step) or unit) for size, step in axes if size > 1)
-    is_compact = reach < unit << 31 and not any(step % unit for size, step in axes if size > 1)
+    is_compact = reach < unit * (2**31 - OFFSET_MARGIN) and not any(step % unit for size, step in axes if size > 1)
     is_flat = is_dense and len(shape) > 1 and 0 < strides[-2] == shape[-1] * itemsize <= _LONGEST_SHORT_ROW
 
     def alignment(contiguous_axes: int) -> int:

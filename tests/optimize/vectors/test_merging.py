@@ -249,3 +249,17 @@ def test_random_loads_and_stores(import_source, seed):
     dtype = (np.int32, np.int16, np.int64, np.uint8)[seed % 4]
     found = compared(kernel, 8, numbers(64, dtype, 1), numbers(64, dtype, 2), numbers((16, 4), dtype, 3))
     assert len({word[1:] for words in found.values() for word in words.split()}) > 1
+
+
+def test_narrow_numbers_keep_their_signs_and_roundings():
+    @rt.kernel(block=4)
+    def double(a, b, c, d, e, wide):
+        i = thread.index_1d()
+        for row, x in enumerate((a, b, c, d, e)):
+            for k in range(8):
+                v = x[8 * i + k]
+                x[8 * i + k], wide[row, 8 * i + k] = v + v if v < 50 else v, f32(v)
+
+    narrow = [(np.arange(-112, 112, 7) * 1.01).astype(dtype) for dtype in (rt.i8, i16, f16, rt.bf16)]
+    found = compared(double, 4, narrow[0].view(u8).copy(), *narrow, numbers((5, 32)))
+    assert [found[name] for name in "abcde"] == ["r8 w8"] * 2 + ["r16 w16"] * 3

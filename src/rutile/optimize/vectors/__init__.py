@@ -22,15 +22,12 @@ def vectorise(kernel: ops.Kernel, premises: Premises, layouts: Mapping[Allocatio
     while unroll_loops(kernel, places, settled):
         places = Places(kernel, premises, layouts)
     merge_accesses(kernel, places)
-    kernel.short_rows = tuple(_rows_used_as_records(kernel, places).items())
+    kernel.short_rows = _rows_used_as_records(kernel, places)
 
 
-def _rows_used_as_records(kernel: ops.Kernel, places: Places) -> dict[Allocation, int]:
-    """With these as constants, offsets fold into instructions. Code for other arrays serves any length of row."""
+def _rows_used_as_records(kernel: ops.Kernel, places: Places) -> tuple[tuple[Allocation, int], ...]:
+    """With these lengths as constants, offsets fold into instructions. Code for other arrays serves any length."""
     lengths = {array: length for array in kernel.arrays if (length := places.short_row(array))}
-    for op in kernel.body.walk() if lengths else ():
-        if not (isinstance(op, ops.Access) and isinstance(used := op.array, Allocation) and used in lengths):
-            continue
-        if not places.forms[op.indices[-1]].exact.is_constant:
-            del lengths[used]
-    return lengths
+    accesses = (op for op in kernel.body.walk() if isinstance(op, ops.Access) and op.array in lengths)
+    records = {op.array for op in accesses if places.forms[op.indices[-1]].exact.is_constant}
+    return tuple((array, length) for array, length in lengths.items() if array in records)

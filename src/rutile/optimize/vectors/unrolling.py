@@ -1,12 +1,12 @@
 """Unrolls the loops whose turns access adjacent bytes, so that those accesses stand in one region."""
 
-import copy
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 from rutile.ir import ops
 from rutile.ir.builder import Builder
+from rutile.ir.copying import fresh_copy
 from rutile.ir.types import Scalar
 from rutile.ir.values import Const, Value
 from rutile.optimize.layouts import WIDEST_ACCESS
@@ -144,24 +144,13 @@ def _number(literal: int) -> Const:
 
 def _repeat(builder: Builder, loop: ops.For, first: Value, carried: Sequence[Value], turns: int) -> list[Value]:
     """Appends so many turns, from a value of the counter. Gives what the last one carries on."""
-    body = loop.regions[0]
+    *body, onward = loop.regions[0].ops
+    once = ops.Scope(span=loop.span)
+    once.regions = [ops.Region(ops=[*body, ops.Leave(target=once, operands=onward.operands, span=loop.span)])]
     for turn in range(turns):
         counter = builder.binary("add", first, builder.binary("mul", loop.operands[2], _number(turn)))
-        names = dict(zip(body.parameters, [counter, *carried], strict=True))
-        *copies, last = _fresh(body.ops, names, {})
+        names = dict(zip(loop.regions[0].parameters, [counter, *carried], strict=True))
+        *copies, last = fresh_copy(once, names).regions[0].ops
         builder.region.ops += copies
         carried = last.operands
     return list(carried)
-
-
-def _fresh(sequence: Sequence[ops.Op], names: dict[Value, Value], twins: dict[ops.Op, ops.Op]) -> list[ops.Op]:
-    """Copies of ops that hold no loop, with new results."""
-    for op in sequence:
-        twin = twins[op] = copy.copy(op)
-        twin.operands = [names.get(operand, operand) for operand in op.operands]
-        twin.regions = [ops.Region(ops=_fresh(region.ops, names, twins)) for region in op.regions]
-        twin.results = [Value(result.type) for result in op.results]
-        names.update(zip(op.results, twin.results, strict=True))
-        if isinstance(twin, ops.Jump):
-            twin.target = twins.get(twin.target, twin.target)
-    return [twins[op] for op in sequence]
