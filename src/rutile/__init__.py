@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from rutile.compiler.compiled import Compiled
     from rutile.compiler.ledger import Ledger
     from rutile.devices.selection import device, synchronize
+    from rutile.runtime.autotune.kernel import autotune
     from rutile.runtime.buffer import Buffer, empty, full, to_device, zeros
     from rutile.runtime.kernel import Kernel, kernel
     from rutile.runtime.launch import Launch
@@ -47,6 +48,7 @@ else:
         "Compiled": "rutile.compiler.compiled",
         "Ledger": "rutile.compiler.ledger",
         "Launch": "rutile.runtime.launch",
+        "autotune": "rutile.runtime.autotune.kernel",
         **dict.fromkeys(["device", "synchronize"], "rutile.devices.selection"),
         **dict.fromkeys(["Buffer", "empty", "full", "to_device", "zeros"], "rutile.runtime.buffer"),
         **dict.fromkeys(["Kernel", "kernel"], "rutile.runtime.kernel"),
@@ -91,6 +93,7 @@ __all__ = [
     "SafetyError",
     "UnprovedError",
     "atomic",
+    "autotune",
     "bf16",
     "bits",
     "block",

@@ -1,0 +1,1 @@
+"""`rt.autotune`: a kernel that launches the fastest of several candidates."""
