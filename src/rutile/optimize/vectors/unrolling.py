@@ -145,12 +145,9 @@ def _number(literal: int) -> Const:
 def _repeat(builder: Builder, loop: ops.For, first: Value, carried: Sequence[Value], turns: int) -> list[Value]:
     """Appends so many turns, from a value of the counter. Gives what the last one carries on."""
     *body, onward = loop.regions[0].ops
-    once = ops.Scope(span=loop.span)
-    once.regions = [ops.Region(ops=[*body, ops.Leave(target=once, operands=onward.operands, span=loop.span)])]
     for turn in range(turns):
         counter = builder.binary("add", first, builder.binary("mul", loop.operands[2], _number(turn)))
         names = dict(zip(loop.regions[0].parameters, [counter, *carried], strict=True))
-        *copies, last = fresh_copy(once, names).regions[0].ops
-        builder.region.ops += copies
-        carried = last.operands
+        builder.region.ops += [fresh_copy(op, names) for op in body]
+        carried = [names.get(value, value) for value in onward.operands]
     return list(carried)
