@@ -2,6 +2,7 @@ import numpy as np
 
 import rutile as rt
 from rutile import thread
+from rutile.compiler import tailoring
 from rutile.devices import selection
 
 
@@ -19,3 +20,15 @@ def test_launches_of_other_sizes_share_machine_code(monkeypatch):
         shift.over(size)(x, out, by)
         np.testing.assert_array_equal(out, x[by:])
     assert len(loaded) == 1
+
+
+def test_numbers_that_each_call_for_other_code_stop_getting_it(monkeypatch):
+    @rt.kernel(block=1)
+    def copy(x, wanted, out):
+        for k in rt.unroll(range(6)):
+            if wanted[k]:
+                out[k] = x[k]
+
+    monkeypatch.setattr(tailoring, "_MOST_PROGRAMS", 2)
+    listings = {copy[1].compile(np.zeros(size), np.zeros(6, bool), np.zeros(6)).ir for size in range(6, 0, -1)}
+    assert len(listings) == 3

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _MOST_FORMS = 64  # for one fit
 _MOST_FITS = 256
+_MOST_PROGRAMS = 16  # for one fit; further launches share one that asks nothing of their numbers
+_UNGUIDED = Pass.UNIT_STRIDES | Pass.NO_ALIAS | Pass.BATCHING
 
 
 class Fit(NamedTuple):
@@ -50,8 +52,9 @@ class Tailor:
             if form.test.holds(numbers):
                 return form
         with pipeline.compiling():
-            form = self._make(fit, numbers)
-            self._forms[fit] = [form, *self._forms.get(fit, [])[: _MOST_FORMS - 1]]
+            is_crowded = len({form.program for form in self._forms.get(fit, ())}) >= _MOST_PROGRAMS
+            form = self._make(fit._replace(passes=fit.passes & _UNGUIDED) if is_crowded else fit, numbers)
+            self._forms[fit] = [*self._forms.get(fit, [])[1 - _MOST_FORMS :], form]
             if len(self._forms) > _MOST_FITS:
                 del self._forms[next(iter(self._forms))]
         return form

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 from rutile.diagnostics.span import Span
 from rutile.ir import ops
 from rutile.ir.values import Const, Value
+from rutile.optimize.peeling import peel_loops
 from rutile.optimize.polynomials import Polynomial
 from rutile.optimize.premises import Premises
 from rutile.optimize.pruning import prune
 from rutile.optimize.ranges import Walk, analyse
 from rutile.optimize.ranges.claims import Condition
 from rutile.optimize.ranges.reasoning import Grounds
+
+_MOST_PEELINGS = 2  # levels of loops
 
 
 class Bounds(NamedTuple):
@@ -37,14 +40,20 @@ def _always_fails(op: ops.Op) -> bool:
 
 def remove_checks(kernel: ops.Kernel, premises: Premises) -> Bounds:
     """Changes the kernel in place."""
-    walk = analyse(kernel, premises, _Settling)
-    prune(kernel, walk.passed, walk.branches)
+    hoisted: dict[ops.Op, Grounds] = {}
+    for peelings_left in reversed(range(_MOST_PEELINGS + 1)):
+        walk = analyse(kernel, premises, _Settling)
+        constants = {value: form.offset for value, form in walk.forms.items() if form.is_constant}
+        prune(kernel, walk.passed, walk.branches, constants)
+        hoisted |= walk.hoisted
+        if not (peelings_left and peel_loops(kernel)):
+            break
     least: dict[Polynomial, int] = {}
-    for slack in (slack for grounds in walk.hoisted.values() for slack in grounds):
+    for slack in (slack for grounds in hoisted.values() for slack in grounds):
         rest = slack - slack.offset
         least[rest] = min(slack.offset, least.get(rest, slack.offset))
     conditions = [premises.show_claim(rest + offset) for rest, offset in least.items()]
-    return Bounds([op.span for op in walk.hoisted], Bounds.all_left(kernel).left, conditions)
+    return Bounds([op.span for op in hoisted], Bounds.all_left(kernel).left, conditions)
 
 
 class _Settling(Walk):

@@ -7,15 +7,23 @@ from rutile.ir import ops
 from rutile.ir.values import TRUE, Const, Value
 
 
-def prune(kernel: ops.Kernel, passed: Collection[ops.Op], branches: Mapping[ops.Op, bool]) -> None:
+def prune(
+    kernel: ops.Kernel, passed: Collection[ops.Op], branches: Mapping[ops.Op, bool], constants: Mapping[Value, int]
+) -> None:
     """Changes the kernel in place. `branches` has the value of each `If`'s condition that is known."""
-    _Pruning(passed, branches).region(kernel.body)
+    _Pruning(passed, branches, constants).region(kernel.body)
 
 
 class _Pruning:
-    def __init__(self, passed: Collection[ops.Op], branches: Mapping[ops.Op, bool]) -> None:
+    def __init__(
+        self, passed: Collection[ops.Op], branches: Mapping[ops.Op, bool], constants: Mapping[Value, int]
+    ) -> None:
         self._passed, self._branches = passed, branches
-        self._renamed: dict[Value, Value] = {}
+        self._renamed: dict[Value, Value] = {
+            value: Const(value.type, number)
+            for value, number in constants.items()
+            if number in value.scalar_type.limits
+        }
         self._replaced: dict[ops.Op, ops.Op] = {}
         self._leaves: Counter[ops.Op] = Counter()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,8 @@ from typing import NamedTuple
 from rutile.optimize.polynomials import Atom, Polynomial
 
 _OLDEST_USED, _NEWEST_USED = 2, 4  # of the facts that bound an atom on one side
-_MOST_CONSEQUENCES = 6
+_MOST_CONSEQUENCES = 8
+_TELLING_LIMIT = 1 << 15
 
 
 class Bound(NamedTuple):
@@ -60,17 +62,18 @@ class Facts:
 
     def add_with_consequences(self, slack: Polynomial) -> None:
         """Also what follows for the atoms below: `256 * block + thread < n` bounds `block`, and then `n`."""
-        for _ in range(_MOST_CONSEQUENCES):
+        pending = [slack]
+        for slack in itertools.islice(pending, _MOST_CONSEQUENCES):
             self.add(slack)
             if slack.is_of_the_launch or slack.extremes[0] >= 0:
-                return
+                continue
             if not (factor := slack.factor_of(atom := slack.top)).is_constant:
-                return
+                continue
             opposite = -1 if factor.offset > 0 else 1
-            other = next(iter(self._bounds.get((atom, opposite), ())), None) or limit(atom, opposite)
-            if not other.factor.is_constant:
-                return
-            slack = slack * abs(other.factor.offset) + other.slack * abs(factor.offset)
+            others = self._bounds.get((atom, opposite), [])[:1]
+            for other in others + [limit(atom, opposite)] * (not others or is_telling(atom, opposite)):
+                if other.factor.is_constant:
+                    pending.append(slack * abs(other.factor.offset) + other.slack * abs(factor.offset))
 
     def since(self, mark: int) -> tuple[Polynomial, ...]:
         """What was learnt after there were so many facts."""
@@ -93,6 +96,11 @@ class Facts:
 def limit(atom: Atom, side: int) -> Bound:
     """The bound that an atom's own range gives."""
     return Bound((Polynomial.of(atom) - (atom.low if side > 0 else atom.high)) * side, Polynomial.of(side))
+
+
+def is_telling(atom: Atom, side: int) -> bool:
+    """Whether that bound is likely to show something that the atom's facts do not."""
+    return abs(atom.low if side > 0 else atom.high) < _TELLING_LIMIT
 
 
 def _tightened(slack: Polynomial) -> Polynomial:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from rutile.optimize.polynomials import Atom, Polynomial
 from rutile.optimize.premises import Premises
 from rutile.optimize.ranges.claims import NEVER, AllOf, AnyOf, ByCase, Claim
-from rutile.optimize.ranges.facts import Bound, Facts, limit
+from rutile.optimize.ranges.facts import Bound, Facts, is_telling, limit
 
 Grounds = tuple[Polynomial, ...]
 """The slacks of the launch that a claim follows from."""
@@ -22,7 +22,6 @@ _MOST_TERMS = 24
 _MOST_CASES_USED = 32
 _LAUNCH_FACTS_USED = 6
 _MISSES_KEPT = 4
-_TELLING_LIMIT = 1 << 15  # beyond it, an atom's own range seldom shows what its facts do not
 
 
 class Reasoner:
@@ -163,8 +162,11 @@ class Reasoner:
 
     def _bounds(self, atom: Atom, side: int) -> list[Bound]:
         bounds = self.facts.bounds(atom, side)
-        is_telling = abs(atom.low if side > 0 else atom.high) < _TELLING_LIMIT
-        return [*bounds, limit(atom, side)] if is_telling or not (bounds or atom in self.facts.cases) else bounds
+        return (
+            [*bounds, limit(atom, side)]
+            if is_telling(atom, side) or not (bounds or atom in self.facts.cases)
+            else bounds
+        )
 
     def _rounded(self, slack: Polynomial) -> Polynomial | None:
         """`n - 16 * k >= 0` as `n // 16 - k >= 0`, which keeps what the bounds of `k` would lose."""
