@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import glob
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -31,18 +33,14 @@ _MOST_PROOFS = 32  # of one kernel
 
 @functools.cache
 def _version(distribution: str) -> str:
-    """Without importing it."""
-    from importlib import metadata
-
-    try:
-        return metadata.version(distribution)
-    except metadata.PackageNotFoundError:
-        return os.urandom(16).hex()  # which no other process shares
+    """From the names of its records, since `importlib.metadata` takes as long to import as a kernel to compile."""
+    records = [name for folder in sys.path for name in glob.glob(f"{distribution}-*-info", root_dir=folder or None)]
+    return " ".join(sorted(set(records))) or os.urandom(16).hex()  # which no other process shares
 
 
 def proof(kernel: ops.Kernel, merged: Merged, numbers: Numbers, prove: Callable[[], Proof]) -> Proof:
     """A saved proof that covers the launch, or else a new one. A refusal is never saved."""
-    key = cache.key("proofs", kernel_digest(kernel), merged, _version("z3-solver"))
+    key = cache.key("proofs", kernel_digest(kernel), merged, _version("z3_solver"))
     for saved in map(Proof.from_data, cache.get_json(key) or []):
         if saved.cover(numbers):
             return saved
