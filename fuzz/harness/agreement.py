@@ -12,6 +12,8 @@ from fuzz.harness.reference import Fault, Outcome
 from rutile.optimize.switches import ALL_PASSES, NO_PASSES
 from tests.support import with_passes
 
+_TURNS = 3  # with every pass: the second leaves a shortcut, which the third takes and the next launch meets
+
 
 class Difference(NamedTuple):
     kind: str  # what shrinking must keep
@@ -26,9 +28,9 @@ class Difference(NamedTuple):
 class Contestants:
     """One kernel with each set of optimisations. Each lasts for all the launches, as a user's would."""
 
-    def __init__(self, kernel, pass_sets, counts):
+    def __init__(self, kernel, pass_sets, counts, *, as_buffers=False):
         self._kernels = {passes: with_passes(kernel, passes) for passes in pass_sets}
-        self._kernel, self._counts = kernel, counts
+        self._kernel, self._counts, self._as_buffers = kernel, counts, as_buffers
         self.names = list(inspect.signature(kernel.__wrapped__).parameters)
 
     def compare(self, grid, arguments, expected):
@@ -56,7 +58,7 @@ class Contestants:
 
         def attempt(kernel):
             try:
-                _run(kernel[grid], memory.Placement(arguments))
+                _run(kernel[grid], memory.Placement(arguments, self._as_buffers))
             except (rt.SafetyError, rt.LaunchError):
                 return None
             return Difference("a launch that should be refused", str(refusal))
@@ -75,13 +77,20 @@ class Contestants:
         return None
 
     def _compare(self, launch, arguments, expectation):
-        placement = memory.Placement(arguments)
+        for turn in range(_TURNS):
+            placement = memory.Placement(arguments, self._as_buffers)
+            if difference := self._compare_once(launch, arguments, placement, expectation):
+                return difference._replace(detail=f"{difference.detail}, in run {turn + 1} of this launch")
+            if launch._options.passes != ALL_PASSES:
+                return None
+        self._counts.update(["launches with every pass", *effects_of(launch, placement.arguments)])
+        return None
+
+    def _compare_once(self, launch, arguments, placement, expectation):
         outcome = _run(launch, placement)
         if (at := memory.stray_write(arguments, outcome.images)) is not None:
             return Difference("a stray write", f"a byte has changed in or around `{self.names[at]}`")
         expected = expectation(outcome)
-        if launch._options.passes == ALL_PASSES:
-            self._counts.update(["launches with every pass", *effects_of(launch, placement.arguments)])
         if expected.faults and not outcome.faults:
             return Difference("a missed fault", f"the reference has {expected.faults[0]}")
         if not outcome.faults:

@@ -75,8 +75,8 @@ def copies(arguments):
 class Placement:
     """The arguments on the current device. NumPy arrays would not do on a GPU, where a launch lays them out anew."""
 
-    def __init__(self, arguments):
-        self._device = current_device()
+    def __init__(self, arguments, as_buffers):
+        self._device, self._as_buffers = current_device(), as_buffers
         self._places = {memory: self._place(memory) for memory in {view.memory: 0 for view in views_among(arguments)}}
         self.arguments = [self._array(one) if isinstance(one, View) else one for one in arguments]
 
@@ -100,10 +100,8 @@ class Placement:
     def _array(self, view):
         address, owner = self._places[view.memory]
         info = ArrayInfo(owner, address + view.offset, view.shape, view.placed_strides, view.dtype)
-        if not self._device.is_gpu:
-            return info.as_numpy()
-        info.device = self._device
-        return Buffer(_Storage(self._device, owner), info)
+        info.device = self._device if self._device.is_gpu else None
+        return Buffer(_Storage(self._device, owner), info) if info.device or self._as_buffers else info.as_numpy()
 
 
 def _fenced(count, size, pitch):

@@ -10,6 +10,7 @@ from multiprocessing.connection import wait
 from typing import NamedTuple
 
 import rutile as rt
+from fuzz.harness.switches import scale_of
 
 CRASHED = "the process crashed or hung"
 
@@ -38,8 +39,9 @@ def _serve(pipe, job):
         for seed in iter(pipe.recv, None):
             faulthandler.dump_traceback_later(_HUNG_AFTER_SECONDS + job.seconds_to_shrink, exit=True)
             counts, report = Counter(), None
-            for report in job.attempt(seed, counts):
-                pipe.send((False, Result(seed, counts, report)))  # in case shrinking it crashes
+            with scale_of(seed):
+                for report in job.attempt(seed, counts):
+                    pipe.send((False, Result(seed, counts, report)))  # in case shrinking it crashes
             faulthandler.cancel_dump_traceback_later()
             pipe.send((True, Result(seed, counts, report)))
             if report and job.device == "cuda":  # the context may be lost

@@ -62,6 +62,9 @@ class Case:
             return f"{'Mut' * array.is_mutable}Array[{self.types.get(array.role, array.role)}]"
         return self.types["N"] if name in launches.SIZES else "int"
 
+    def scalar_type(self, name):
+        return self.dtype(self._annotation(name).replace("int", "i64"))
+
     def dtype(self, role):
         if role == "Item":
             return np.dtype([(name, self.dtype(type)) for name, type in self.fields.items()], align=True)
@@ -83,16 +86,16 @@ def generate(seed):
     fields = [("a", element), ("b", element), ("c", rng.choice(_INTEGERS)), ("e", rng.choice([element, "f32", "u8"]))]
     fields = fields[: rng.choice([3, 4])]
     fields = rng.sample(fields, len(fields)) if rng.random() < 0.4 else fields
-    body = _Writer(rng, family, block, element, width).body()
+    is_plain = rng.random() < 0.3  # like the kernels that most people write, which most passes apply to
+    body = _Writer(rng, family, block, element, width, is_plain).body()
     case = Case(seed, block, types, width, dict(fields), body)
-    return replace(case, launches=launches.series(case, family))
+    return replace(case, launches=launches.series(case, family, is_plain))
 
 
 class _Writer:
-    def __init__(self, rng, family, block, element, width):
+    def __init__(self, rng, family, block, element, width, is_plain):
         self._rng, self._family, self._width, self._counters = rng, family, width, []
-        self._is_plain = rng.random() < 0.3  # the kernels that most people write, and that most passes apply to
-        self._has_integers = False
+        self._is_plain, self._has_integers = is_plain, False
         is_flat, is_bool = len(block) == 1, element == "bool_"
         self._rules = frames.RULES | statements.RULES
         self._rules |= {
@@ -131,11 +134,14 @@ class _Writer:
         kinds = [
             (3 if rank == 1 else 1, statements.PLAIN),
             (5 * (rank == 2), statements.IN_PLANES),
+            (0.5, statements.NEIGHBOURS),
+            (0.7, statements.GATHERS),
             (6 * (rank == 3), statements.IN_SOLIDS),
         ]
         if not self._is_plain:
             kinds += [
-                (2.5, statements.NEIGHBOURS),
+                (2, statements.NEIGHBOURS),
+                (1, statements.GATHERS),
                 (4, statements.ARITHMETIC),
                 (1.2, statements.NARROW),
                 (1, statements.LOADED),

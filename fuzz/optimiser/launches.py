@@ -9,6 +9,7 @@ import numpy as np
 
 import rutile as rt
 from fuzz.harness import memory
+from rutile.ir.types import offset_unit
 
 
 class Parameter(NamedTuple):
@@ -35,6 +36,9 @@ ARRAYS = {
     "far": Parameter("E", False, lambda size, width: (2**33,)),
     "tall": Parameter("E", False, lambda size, width: (2**31 + 8, width)),
     "p": Parameter("I", False, _line()),
+    "starts": Parameter("I", False, _line(more=1)),
+    "weights": Parameter("E", False, lambda size, width: (3, 3)),
+    "square": Parameter("E", False, lambda size, width: (size[-1], size[-1])),
     "items": Parameter("Item", False, _line()),
     "A": Parameter("E", False, lambda size, width: size[-2:]),
     "B": Parameter("E", False, lambda size, width: size[-2:]),
@@ -45,6 +49,7 @@ ARRAYS = {
     "wout": Parameter("E", True, _line(times=0)),
     "rout": Parameter("E", True, _rows),
     "made": Parameter("Item", True, _line()),
+    "bins": Parameter("i32", True, lambda size, width: (8,)),
     "log": Parameter("i64", True, _line()),
     "O": Parameter("E", True, lambda size, width: size[-2:]),
     "turned": Parameter("F", True, lambda size, width: size[::-1]),
@@ -58,8 +63,11 @@ _TWINS += [("items", "made"), ("A", "O"), ("V", "U")]
 _EDGES = [0, 2**7, 2**8, 2**15, 2**16, *[2**31, -(2**31), 2**32] * 2, 2**30, 2**33, 2**62, 2**63, -(2**63)]
 _LAYOUTS = [*["misaligned"] * 4, "strided", "strided", "reversed", "broadcast", "padded", "transposed", "spread"]
 _BROADCAST = ("far", "tall")
-_LAUNCHES = 9
-_MOST_THREADS = 320
+_LAUNCHES = 7
+_PUSHES = 4
+_MOST_THREADS = [*[320] * 5, 700, 1200]  # a coarsened block stands for about 512
+_MOST_PLAIN_THREADS = [320, 700, 1200, 2400]
+_INDICES = ("p", "starts")
 _MOST_ISLANDS = 100
 
 
@@ -75,10 +83,11 @@ class Launch(NamedTuple):
     values: dict  # an integer or a `Shaped` for each parameter
     seed: int
     is_vast: bool = False  # it has over 2**31 threads, which only a GPU runs in a moment
+    push: tuple | None = None  # a parameter, an axis and a direction, for `limits.pushed`
 
-    def arguments(self, case, names):
+    def arguments(self, case):
         made = {}
-        for name in names:
+        for name in case.parameters():
             value = self.values[name]
             if not isinstance(value, Shaped):
                 made[name] = value
@@ -90,9 +99,11 @@ class Launch(NamedTuple):
                 made[name] = _view(value, case.dtype(ARRAYS[name].role), name, draw)
         return list(made.values())
 
-    def describe(self, case, names):
-        lines = [f"kernel[{', '.join(map(str, self.grid))}]"]
-        for name, argument in zip(names, self.arguments(case, names), strict=True):
+    def describe(self, case):
+        names, lines = case.parameters(), [f"kernel[{', '.join(map(str, self.grid))}]"]
+        if self.push:
+            lines[0] += f", with `{self.push[0]}` as {'large' if self.push[2] > 0 else 'small'} as the same code serves"
+        for name, argument in zip(names, self.arguments(case), strict=True):
             value = self.values[name]
             if isinstance(value, Shaped) and value.twin in names:
                 argument = value.twin + ", one element earlier" * (value.layout == "shifted")
@@ -102,30 +113,37 @@ class Launch(NamedTuple):
         return "\n".join(lines)
 
 
-def series(case, family):
+def series(case, family, is_plain):
     rng = random.Random(f"launches {case.seed}")
     names = case.parameters()
-    mild = _mild(rng, case, family, names)
-    launches = [mild, mild] if rng.random() < 0.8 else []  # the second time takes the quick path
+    most_threads = rng.choice(_MOST_PLAIN_THREADS if is_plain else _MOST_THREADS)
+    mild = _mild(rng, case, family, most_threads)
+    launches = [mild] if rng.random() < 0.8 else []
     while len(launches) < _LAUNCHES:
         if rng.random() < 0.3:
-            launches.append(mild := _mild(rng, case, family, names))
+            launches.append(mild := _mild(rng, case, family, most_threads))
         launch = mild
         for _ in range(rng.choice([1, 1, 1, 2, 3])):
             launch = _changed(rng, launch, case)
         launches.append(launch)
+    for name in rng.sample([name for name in names if name != "s"], min(len(names) - 1, _PUSHES)):
+        axis = rng.randrange(len(mild.values[name].shape)) if name in ARRAYS else 0
+        directions = [1, -1] if name in _BROADCAST or name not in ARRAYS else [-1]
+        launches += [mild._replace(push=(name, axis, direction)) for direction in directions]
     if math.prod(case.block) >= 32 and family.grid_rank == 1 and not family.waits and rng.random() < 0.15:
         blocks = rng.choice([2**31, 2**32]) // math.prod(case.block) + rng.choice([0, 1, 9])
         launches.append(mild._replace(grid=(blocks,), is_vast=True))
     return tuple(launches)
 
 
-def _mild(rng, case, family, names):
+def _mild(rng, case, family, most_threads):
+    names = case.parameters()
     block = case.block if family.grid_rank > 1 else (math.prod(case.block),)
-    size, room = [], _MOST_THREADS // math.prod(block)
+    size, room = [], most_threads // math.prod(block)
     for axis, threads in enumerate(block):
-        most = max(min(room, 3 if axis else 9 if family.grid_rank > 1 else 20), 1)
-        blocks = rng.choice([count for count in (1, 1, 2, 3, 4, 4, 5, 8, 8, 9, 16, 17) if count <= most])
+        most = max(room if axis == len(block) - 1 or rng.random() < 0.3 else math.isqrt(room), 1)
+        power = 2 ** int(math.log2(most))
+        blocks = min(rng.choice([1, 2, 3, power // 2 + 1, power, power, power + 1, rng.randint(1, most), most]), most)
         tail = 0 if family.fit == "exactly" else rng.choice([0, 0, 0, 1, 1, 2, 3, 4, 8, threads - 1, threads // 2])
         size.insert(0, max(blocks * threads - tail, 1))
         room //= blocks
@@ -148,7 +166,8 @@ def _changed(rng, launch, case):
     arrays, scalars = [name for name in values if name in ARRAYS], [name for name in values if name not in ARRAYS]
     twins = [pair for pair in _TWINS if {*pair} <= {*values} and len({case.dtype(ARRAYS[n].role) for n in pair}) == 1]
     weights = {"grid": 2, "extent": 3, "layout": 3, "scalar": 2 * min(len(scalars), 3), "twins": 1.5 * bool(twins)}
-    weights["entry"] = 1 * ("p" in values)
+    indices = [name for name in _INDICES if name in values]
+    weights["entry"] = 1.5 * len(indices)
     match rng.choices(list(weights), list(weights.values()))[0]:
         case "grid":
             grid, axis = list(launch.grid), rng.randrange(len(launch.grid))
@@ -168,7 +187,8 @@ def _changed(rng, launch, case):
             twin, name = rng.choice(twins)
             value = values[name]._replace(twin=twin, layout="shifted" if rng.random() < 0.15 else "dense")
         case "entry":
-            name, length = "p", values["p"].shape[0]
+            name = rng.choice(indices)
+            length = values[name].shape[0]
             value = values[name]._replace(stray=rng.choice([-1, length, length, length + 1, _edge(rng), 2**32 + 1]))
     return launch._replace(values=values | {name: value})
 
@@ -182,7 +202,7 @@ def _resized(rng, array, name):
     extent = shape[axis]
     if name in _BROADCAST and axis == 0:
         shape[0] = rng.choice([8, 1000, 2**30, 2**31 - 1, 2**31, 2**31 + 1, 2**32 - 1, 2**32, 2**32 + 5, 2**40])
-    elif not ARRAYS[name].is_mutable and name != "table" and axis == 0 and rng.random() < 0.12:
+    elif not ARRAYS[name].is_mutable and name not in ("table", "weights") and axis == 0 and rng.random() < 0.12:
         return Shaped((rng.choice([2**31 - 1, 2**31, 2**32 + 3]), *shape[1:]), "broadcast")
     else:
         shape[axis] = max(rng.choice([*[extent - 1] * 4, extent + 1, extent + 1, extent + 16, extent - 4, 0, 1]), 0)
@@ -197,7 +217,7 @@ def _scalar(rng, name, value, case):
     if name == "h":
         return _edge(rng)
     value = rng.choice([value + 1, value + 1, value - 1, value - 1, value + 4, value // 2, 0, -1, _edge(rng)])
-    return int(np.array(value % 2**64, np.uint64).astype(case.dtype("i64" if case.types["N"] == "int" else "N")))
+    return int(np.array(value % 2**64, np.uint64).astype(case.scalar_type(name)))
 
 
 def _view(array, dtype, name, draw):
@@ -205,8 +225,10 @@ def _view(array, dtype, name, draw):
     is_broadcast = layout == "broadcast" or shape[0] > 2**16
     stored = (min(shape[0], 1), *shape[1:]) if is_broadcast else shape
     values = _values(stored, dtype, draw)
-    if name == "p":
+    if name in _INDICES:
         values = draw.integers(0, min(max(shape[0], 1), np.iinfo(dtype).max), stored).astype(dtype)
+        if name == "starts":  # a few long rows among empty ones, and a batch of turns fits only in those
+            values = np.sort(values[np.arange(len(values)) // int(draw.choice([1, 4, 12]))])
         if array.stray is not None and values.size:
             values[draw.choice([-1, draw.integers(values.size)])] = np.array(array.stray).astype(dtype)
     strides, options = [size * math.prod(stored[axis + 1 :]) for axis in range(len(shape))], {}
@@ -222,8 +244,8 @@ def _view(array, dtype, name, draw):
             strides = [size * math.prod(padded[axis + 1 :]) for axis in range(len(shape))]
         case "transposed":
             strides = [size * math.prod(stored[:axis]) for axis in range(len(shape))]
-        case "spread" if 1 < stored[0] <= _MOST_ISLANDS:  # its last offset is on either side of 2**31
-            reach = 2**31 + int(draw.choice([-(2**16), -64, 0, 2**12, 2**28]))
+        case "spread" if 1 < stored[0] <= _MOST_ISLANDS:  # its last offset is on either side of 2**31 units
+            reach = (offset_unit(size) << 31) + int(draw.choice([-(2**16), -64, 0, 2**12, 2**27]))
             options["pitch"] = rt.cdiv(reach, (stored[0] - 1) * memory.ALIGNMENT) * memory.ALIGNMENT
     guard = memory.GUARD_BYTES * (ARRAYS[name].is_mutable or draw.random() < 0.5)
     view = memory.surrounded(values, draw, ARRAYS[name].is_mutable, strides, guard_after=guard, **options)

@@ -93,6 +93,19 @@ LOADED = [
     "unused = x[{p[i];i + ?{0;1}}]",
 ]
 
+_ROW = "{starts[i], starts[i + 1];int(starts[i]), int(starts[i + 1]) ?{+ 0;+ 1}}"
+GATHERS = [
+    *[f"for @turn in range({_ROW}):\n    $take {{x[@turn];y[@turn] $plus x[p[@turn]];x[p[p[@turn]]]}}"] * 2,
+    f"for @turn in range({_ROW}{{, 2;, s;, 1}}):\n    {{$note int(p[@turn]) // m;$take x[@turn] if $test else v}}\n"
+    "    $take table[p[@turn] % ?{8;9}]",
+    f"for @turn in range({_ROW}):\n    {{atomic.add(bins, p[@turn] % ?{{8;9}}, 1);$take table[u % 9]}}\n    $note 1\n"
+    "    $take x[@turn]",
+    "for @turn in range({0;i % 4;m - 1;i}, min({n;i + 19}, {n;24}), {s;s + 1;3}):\n    $take x[{@turn;p[@turn]}]",
+    "for @turn in range(min(n, {5;9;16})):\n    $take {x[p[@turn]];x[@turn] $plus y[i];wide[@turn * K + $part]}",
+    "for @turn in range(h, h + 11 * s, s):\n    $take {far[@turn];table[p[@turn % n] % 8]}",
+    "atomic.add(bins, {p[i] % 8;p[i] % len(bins);i & 7}, 1)",
+]
+
 VIEWS = [
     "for item in {x[i : i + 2];halo[i : i + 3];wide[K * i : K * i + K];rows[i];rows[i, ::-1];table[::s]}:\n"
     "    $take item",
@@ -159,6 +172,14 @@ IN_PLANES = [
     "$take A[(row + $offset) % r, (col - $offset) % ?{w;r}]",
     "for down in range(-1, 2):\n    for right in {range(-1, 2);(-1, 1)}:\n"
     "        if 0 <= row + down $below r and ?{0;-1} <= col + right < w:\n            $take A[row + down, col + right]",
+    "for down in range({len(weights);3}):\n    for right in range(weights.shape[1]):\n"
+    "        if 0 <= row + down - 1 < r and ?{0;-1} <= col + right - 1 $below w:\n"
+    "            $take A[row + down - 1, col + right - 1] $plus weights[down, right]",
+    "for down in range(len(weights)):\n    for right in range(weights.shape[1]):\n"
+    "        $take A[min(row + down, r - 1), min(max(col + right - 1, 0), w - ?{1;0})] $plus weights[down, right]",
+    "if row + 2 < r and col + 2 $below w:\n    for down in range(3):\n        for right in range(weights.shape[1]):\n"
+    "            $take A[row + down, col + right] $plus weights[down, right]",
+    "for @turn in range(min({w;len(square)}, 16)):\n    $take A[row, @turn] $plus square[@turn, col]",
     "for @turn in range(min(?{w;r}, 4)):\n    $take A[row, @turn] $plus B[@turn % r, col]",
 ]
 

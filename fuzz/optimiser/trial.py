@@ -10,10 +10,14 @@ from fuzz import edits
 from fuzz.harness import memory, reference, switches
 from fuzz.harness.agreement import Contestants, Difference
 from fuzz.harness.sources import TooLong, imported
+from fuzz.optimiser import limits
 from fuzz.optimiser.kernels import generate
 from rutile.devices.selection import current_device
-from rutile.optimize.switches import NO_PASSES
+from rutile.optimize.switches import ALL_PASSES, NO_PASSES
 from tests.support import with_passes
+
+_LEFT_OUT = "left out, as too long or too large"
+_MOST_GPU_BYTES = 2**32 + 2**28  # in each process
 
 
 def attempt(seed, counts, seconds_to_shrink=0):
@@ -35,8 +39,7 @@ def attempt(seed, counts, seconds_to_shrink=0):
 
 
 def shown(case):
-    names = case.parameters()
-    return "\n".join([case.source(), *(launch.describe(case, names) for launch in case.launches), ""])
+    return "\n".join([case.source(), *(launch.describe(case) for launch in case.launches), ""])
 
 
 def _reductions(case, sets):
@@ -59,23 +62,35 @@ def examine(case, sets, counts):
     except SyntaxError:  # a `break` has lost its loop
         return None
     with imported(case.source()) as kernel, warnings.catch_warnings(action="ignore", category=rt.PerformanceWarning):
-        contestants = Contestants(kernel, sets, counts)
-        for number, launch in enumerate(case.launches, 1):
-            if launch.is_vast and not current_device().is_gpu:
-                continue
+        contestants, launched = Contestants(kernel, sets, counts, as_buffers=case.seed % 3 == 0), []
+        for launch in case.launches:
             try:
-                outcome, difference = _try(kernel, contestants, launch, launch.arguments(case, contestants.names))
+                if launch.push:
+                    launch = _pushed(case, kernel, launch)
+                outcome, difference = _try(kernel, contestants, launch, launch.arguments(case))
             except TooLong:
-                outcome, difference = "too long to interpret", None
+                outcome, difference = _LEFT_OUT, None
             except Exception as error:
                 outcome, difference = "in error", Difference.of(error)
             counts[f"launches {outcome}"] += 1
+            launched.append(launch)
             if difference:
-                return replace(case, launches=case.launches[:number]), difference
+                return replace(case, launches=tuple(launched)), difference
     return None
 
 
+def _pushed(case, kernel, launch):
+    arrays = memory.copies(launch.arguments(case))[1]
+    try:
+        return limits.pushed(launch, with_passes(kernel, ALL_PASSES)[launch.grid], case, arrays)
+    except (rt.SafetyError, rt.LaunchError):
+        return launch._replace(push=None)
+
+
 def _try(kernel, contestants, launch, arguments):
+    span = sum(view.memory.pitch * (len(view.memory.image) - 1) for view in memory.views_among(arguments))
+    if span > _MOST_GPU_BYTES if current_device().is_gpu else launch.is_vast:
+        return _LEFT_OUT, None
     try:
         with_passes(kernel, NO_PASSES)[launch.grid].check(*memory.copies(arguments)[1])
     except (rt.SafetyError, rt.LaunchError) as refusal:
@@ -85,7 +100,7 @@ def _try(kernel, contestants, launch, arguments):
     if launch.is_vast:
         # Billions of faults, or of threads that do not leave at once, would take minutes.
         if reference.interpreted(kernel[launch.grid], arguments, (launch.grid[0] // 2, 0, 0)).faults:
-            return "too long to interpret", None
+            return _LEFT_OUT, None
         return "of over 2**31 threads", contestants.compare_vast(launch.grid, arguments)
     expected = reference.interpreted(kernel[launch.grid], arguments)
     return "that fault" if expected.faults else "that finish", contestants.compare(launch.grid, arguments, expected)
