@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -76,13 +77,13 @@ class GpuCode:
 class Compiled:
     """One variant of a kernel at each stage of the compiler, as `launch.compile(...)` gives it."""
 
-    def __init__(self, code: GpuCode, ledger: Ledger, shared_bytes: int) -> None:
+    def __init__(self, code: GpuCode, ledger: Callable[[], Ledger], shared_bytes: int) -> None:
         self._code, self._ledger, self._shared_bytes = code, ledger, shared_bytes
 
-    @property
+    @functools.cached_property
     def ledger(self) -> Ledger:
         """What is proved of it, as `launch.check(...)` gives."""
-        return self._ledger
+        return self._ledger()
 
     @property
     def arch(self) -> str:

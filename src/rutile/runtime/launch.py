@@ -134,7 +134,7 @@ class Launch:
             arch = self._options.arch or (device and device.architecture) or OLDEST
             contract.check_shared_memory(plan.shared, None if self._options.arch else device, self._options.arch)
             code = pipeline.compile_for_gpu(plan.tailored(None).program, self._options.tuning, arch)
-            return Compiled(code, plan.ledger(), plan.shared.size)
+            return Compiled(code, plan.ledger_maker(), plan.shared.size)
         except Error as error:
             raise error.with_traceback(None) from None
 

@@ -1,7 +1,7 @@
 """A launch that has met its contract, with all that is needed to compile and run it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from rutile.codegen.architectures import LEAST_SHARED_BYTES
@@ -57,10 +57,14 @@ class Plan(NamedTuple):
         )
 
     def ledger(self) -> Ledger:
+        return self.ledger_maker()()
+
+    def ledger_maker(self) -> Callable[[], Ledger]:
+        """For a ledger that may never be asked for. It keeps no argument alive."""
         passes = Pass.BOUNDS if self.options.passes is None else self.options.passes & Pass.BOUNDS
         fit = Fit((Layout(),) * len(self.arguments.arrays), self.merged, self.proved.proof.tickets, (), passes)
-        bounds = self.variant.tailor.get(fit, self.numbers).bounds
-        return ledger_of(self.variant.program, self.merged, self.proved, bounds)
+        variant, proved, numbers = self.variant, self.proved, self.numbers
+        return lambda: ledger_of(variant.program, fit.merged, proved, variant.tailor.get(fit, numbers).bounds)
 
     def executable(self, device: Device, program: Program) -> Executable:
         options, executables = self.options, self.variant.executables
