@@ -2,8 +2,8 @@ import pytest
 
 from rutile.diagnostics.span import SourceFile, Span
 from rutile.ir import ops
-from rutile.ir.types import Scalar
-from rutile.ir.values import TRUE, Const, Parameter, Value
+from rutile.ir.types import ArrayType, Element, Field, Scalar
+from rutile.ir.values import TRUE, Allocation, Const, Parameter, Value
 from rutile.ir.verify import InvalidIR, verify
 
 SPAN = Span(SourceFile("a.py", []), 1, 0, 1, 0, "f")
@@ -46,3 +46,17 @@ def test_a_value_leaves_its_region_only_as_a_result():
 def test_broken_ir(body, complaint):
     with pytest.raises(InvalidIR, match=complaint):
         verify(kernel(*body))
+
+
+def test_the_parts_of_a_vector_store_fill_it_exactly():
+    tile = Allocation(ArrayType(Element.packed(Scalar.I32), 1, "shared"), "tile", [Const(Scalar.I64, 4)], SPAN)
+    word = Const(Scalar.I32, 0)
+
+    def store(size, *offsets):
+        parts, values = tuple(Field(offset, Scalar.I32) for offset in offsets), [word] * len(offsets)
+        return ops.VectorStore(operands=[tile, TRUE, word, *values], start=0, size=size, parts=parts, span=SPAN)
+
+    verify(kernel(store(8, 0, 4)))
+    for broken in (store(16, 0, 4), store(16, 0, 4, 12), store(8, 0, 0, 4), store(12, 0, 4, 8)):
+        with pytest.raises(InvalidIR, match="wrong type"):
+            verify(kernel(broken))
