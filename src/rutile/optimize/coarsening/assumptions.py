@@ -43,6 +43,7 @@ class Assumptions:
         self._orders: list[Less] = []
         self._flags: list[Term] = []
         self.has_borders = False
+        self.cuts: list[tuple[Term, int]] = []  # no guard cuts through a group if each is a multiple of its number
 
     def require(self, orders: Iterable[Less]) -> None:
         self._orders += orders
@@ -89,6 +90,9 @@ class Assumptions:
             return (terms.true if inside else terms.false,) * len(a)
         if not is_agreed:
             self._flags.append(terms.any([self._all(orders), self._all(opposites)]))
+            margins, widest = [order.margin for order in orders], max(orders, key=lambda order: order.margin)
+            room = terms.plus(terms.binary("sub", widest.large, widest.small), not widest.is_strict)
+            self.cuts.append((room, 1 << (max(margins) - min(margins)).bit_length()))
         return (self._all(orders),) * len(a)
 
     def _are_places(self, a: Lanes, b: Lanes) -> bool:

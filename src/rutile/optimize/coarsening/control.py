@@ -58,20 +58,20 @@ class Control(ABC):
             self.mask, self._is_speculating = outer, False
             return results
         if self.mask is True and is_uniform(condition) and not self._is_speculating and op not in self._masked:
-            region, mark, loaded, uses = self.emitter.region, self.emitter.mark(), self.memory.save(), self.memory.uses
-            length, depth, self.memory.uses = len(region.ops), len(self.joins), uses.copy()
+            region, mark, loaded = self.emitter.region, self.emitter.mark(), self.memory.save()
+            length, depth, noted = len(region.ops), len(self.joins), len(self.memory.uses.noted)
             counts = [len(join.arrivals) for join in self.joins]
             try:
                 return self._together(op, condition)
             except _Splits as split:
                 if split.join.op is not op:
                     raise
-            del region.ops[length:], self.joins[depth:]
+            del region.ops[length:], self.joins[depth:], self.memory.uses.noted[noted:]
             for join, count in zip(self.joins, counts, strict=True):
                 del join.arrivals[count:], join.jumps[count:]
             self.emitter.forget(mark)
             self.memory.restore(loaded)
-            self.mask, self.memory.uses = True, uses
+            self.mask = True
             self._masked.add(op)
         return self._under_masks(op, condition)
 

@@ -17,12 +17,13 @@ from rutile.optimize.coarsening.loops import MOST_UNROLLED_TURNS
 from rutile.optimize.coarsening.masks import Masks
 from rutile.optimize.coarsening.memory import Memory
 from rutile.optimize.coarsening.one_by_one import one_by_one
+from rutile.optimize.coarsening.patterns import Uses
 from rutile.optimize.coarsening.questions import FAR_FROM_WRAPPING, Questions
 from rutile.optimize.coarsening.source import Source, Unsuitable
 from rutile.optimize.coarsening.terms import Lanes, Term, Terms, is_uniform
 from rutile.optimize.layouts import Layout
 
-_MOST_UNROLLED_OPS = 3000
+_MOST_OPS = 4000  # once loops are unrolled
 _SLOW_OP = 12  # in plain ones
 
 
@@ -32,22 +33,39 @@ class Fusion(Control):
     ) -> None:
         terms = Terms(source.kernel.span)
         masks, emitter = Masks(terms, grouping.size), Emitter(terms)
-        super().__init__(terms, masks, emitter, Memory(terms, masks, emitter, questions, layouts, grouping.columns))
+        place = locate(terms, grouping, source.kernel.block)
+        self.uses = Uses(questions, layouts, grouping.columns, place.thread_y[0])
+        super().__init__(terms, masks, emitter, Memory(terms, masks, emitter, self.uses))
         self._source, self.grouping, self._questions = source, grouping, questions
         self._runs: Runs = {}
         self._arithmetic = Arithmetic(terms, questions, self._runs, grouping.columns)
         self._assumptions = Assumptions(terms, self._runs)
-        self._lanes: dict[Value, Lanes] = dict(
-            zip(source.place, locate(terms, grouping, source.kernel.block), strict=True)
-        )
+        self._lanes: dict[Value, Lanes] = dict(zip(source.place, place, strict=True))
         self._lanes[source.shares] = self._uniform(terms.constant(grouping.shares))
         self._coordinate("block", 0)
         if grouping.merged_blocks == 1:
             self._lanes[source.blocks] = self._uniform(self._coordinate("grid", 0))
         self._in_window, self._visits = False, 0
         self.work = 0  # about how many instructions of arithmetic a thread had, counting each loop's turn once
-        self.has_borders = self.has_loops = self.has_strided_loop = False
+        self.carried = 0  # how many numbers its loops carry
+        self.has_loop = False  # one whose counter is the same in every lane
+        self.has_strided_loop = False
+        self._units: list[Assumptions] = []
         self.kernel = self._fuse()
+
+    @property
+    def loads(self) -> float:
+        """How many numbers it loads for each lane."""
+        return sum(use.numbers for use in self.uses.noted if not use.is_store) / self.grouping.size
+
+    @property
+    def has_borders(self) -> bool:
+        """Whether some groups of every row go one by one."""
+        return any(unit.has_borders for unit in self._units)
+
+    def may_split(self) -> bool:
+        """Whether a guard may cut through a group in this launch."""
+        return not all(self._questions.is_multiple(*cut) for unit in self._units for cut in unit.cuts)
 
     def _fuse(self) -> ops.Kernel:
         source, merged = self._source, self.grouping.merged_blocks
@@ -77,7 +95,7 @@ class Fusion(Control):
                 emitter.leave(choice, emitter.values([term for lanes in results for term in lanes]))
         finally:
             self._assumptions = outer
-        self.has_borders |= assumptions.has_borders
+        self._units.append(assumptions)
         self.memory.restore(loaded, written_arrays(scope))
         if (test := assumptions.test()) is self.terms.true:
             *fused, last = choice.regions[0].ops
@@ -111,7 +129,7 @@ class Fusion(Control):
             if self.mask is False:
                 return
             self._visits += 1
-            if self._visits > 4 * _MOST_UNROLLED_OPS:
+            if self._visits > _MOST_OPS:
                 raise Unsuitable
             self.terms.span = op.span
             self._lanes.update(zip(op.results, self._op(op), strict=False))
@@ -174,7 +192,7 @@ class Fusion(Control):
         is_exact = all(term.is_exact for term in (*start, *stop))
         if is_exact and len(spans) == 1 and (span := spans.pop()) is not None and (stride := step[0].literal):
             turns = range(0, span, stride)[: MOST_UNROLLED_TURNS + 1]
-            if len(turns) <= MOST_UNROLLED_TURNS and len(turns) * _unrolled_size(op) <= _MOST_UNROLLED_OPS:
+            if len(turns) <= MOST_UNROLLED_TURNS and len(turns) * len([*op.regions[0].walk()]) <= _MOST_OPS // 2:
                 return self._unrolled(op, start, turns, carried)
         if self.mask is not True or not is_uniform(stop) or not isinstance(op.regions[0].ops[-1], ops.Continue):
             raise Unsuitable
@@ -211,7 +229,7 @@ class Fusion(Control):
         current, loaded = self.in_lanes([*map(terms.leaf, parameters)]), self.memory.save()
         self.memory.restore(loaded, written_arrays(op))
         self.joins.append(Join(op, loop))
-        in_loop, self.memory.in_loop = self.memory.in_loop, self.memory.in_loop or not is_strided
+        outer, self.uses.counters = self.uses.counters, self.uses.counters + [counter] * (not is_strided)
         try:
             with self.emitter.inside(loop.regions[0]):
                 if is_strided:
@@ -223,11 +241,12 @@ class Fusion(Control):
                 if self.mask is not False:
                     self.emitter.go_on(loop, [term for lanes in current for term in lanes])
         finally:
-            self.memory.in_loop = in_loop
+            self.uses.counters = outer
         self.joins.pop()
         self.memory.restore(loaded, written_arrays(op))
         self.mask = True
-        self.has_loops |= not is_strided or bool(carried)
+        self.has_loop |= not is_strided
+        self.carried += len(carried)
         self.has_strided_loop |= is_strided
         return self.in_lanes([*map(terms.leaf, loop.results)])
 
@@ -249,7 +268,3 @@ class Fusion(Control):
             base = terms.as_multiple(base, columns)
         self._runs.update((part, lambda: True) for part, _ in base.parts)
         return tuple(terms.plus(base, rest + term.offset - first.offset) for term in start)
-
-
-def _unrolled_size(loop: ops.Op) -> int:
-    return sum(1 for _ in loop.regions[0].walk())

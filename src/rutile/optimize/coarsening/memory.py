@@ -1,36 +1,16 @@
-"""The loads and stores of a group, and how well their addresses suit it."""
+"""The loads and stores of a group."""
 
-import enum
 import functools
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from rutile.ir import ops
-from rutile.ir.values import TRUE, Allocation, Value
+from rutile.ir.values import TRUE, Value
 from rutile.optimize.coarsening.emitter import Emitter
 from rutile.optimize.coarsening.masks import Mask, Masks
-from rutile.optimize.coarsening.questions import Questions
-from rutile.optimize.coarsening.terms import Lanes, Term, Terms, is_uniform
-from rutile.optimize.layouts import WIDEST_ACCESS, Layout
-
-
-class Pattern(enum.Enum):
-    SHARED = enum.auto()  # a row of the group touches one element
-    PACKED = enum.auto()  # the lanes make up vectors
-    GATHERED = enum.auto()  # data decides, so no grouping is better than another
-    TRANSPOSED = enum.auto()  # each lane of a row touches another row
-    SCATTERED = enum.auto()  # a warp's accesses lie further apart than they would without grouping
-
-
-class Use(NamedTuple):
-    pattern: Pattern
-    is_store: bool
-    in_loop: bool
-
-
-Element = tuple[Term, ...]
-"""An index for each axis."""
+from rutile.optimize.coarsening.patterns import Element, Uses
+from rutile.optimize.coarsening.terms import Lanes, Term, Terms
 
 Loaded = dict[Value, dict[tuple[int, Element, Term], Term]]
 """By array; then by field, element, and the flag under which it was loaded."""
@@ -44,21 +24,10 @@ class _Waiting(NamedTuple):
 
 
 class Memory:
-    def __init__(
-        self,
-        terms: Terms,
-        masks: Masks,
-        emitter: Emitter,
-        questions: Questions,
-        layouts: Mapping[Allocation, Layout],
-        columns: int,
-    ) -> None:
-        self._terms, self._masks, self._emitter = terms, masks, emitter
-        self._questions, self._layouts, self._columns = questions, layouts, columns
+    def __init__(self, terms: Terms, masks: Masks, emitter: Emitter, uses: Uses) -> None:
+        self._terms, self._masks, self._emitter, self.uses = terms, masks, emitter, uses
         self._loaded: Loaded = {}
         self._waiting: list[_Waiting] = []  # masked stores, which those of the other lanes may yet complete
-        self.uses: Counter[Use] = Counter()
-        self.in_loop = False
 
     def save(self) -> Loaded:
         return {array: dict(known) for array, known in self._loaded.items()}
@@ -79,7 +48,7 @@ class Memory:
             if key not in known:
                 wanted[key[2]][key[1]] = None
         if wanted:
-            self._count(op, elements, flags)
+            self.uses.note(op, elements, flags, sum(map(len, wanted.values())))
         for flag, group in wanted.items():
             ordered = sorted(group, key=_address)
             results = self._access(op, flag, ordered)
@@ -116,7 +85,7 @@ class Memory:
 
     def _write(self, store: _Waiting) -> None:
         op, flags = store.op, self._masks.flags(store.mask)
-        self._count(op, store.elements, flags)
+        self.uses.note(op, store.elements, flags, len(flags))
         wanted: dict[Term, dict[Element, Term]] = defaultdict(dict)
         for flag, element, value in zip(flags, store.elements, store.values, strict=True):
             wanted[flag][element] = value
@@ -139,37 +108,6 @@ class Memory:
             twin.results = [] if stored else [Value(op.type)]
             results += self._emitter.append(twin).results
         return results
-
-    def _count(self, op: ops.Access, elements: Sequence[Element], flags: Lanes) -> None:
-        if op.array.array_type.space == "global":
-            self.uses[Use(self._pattern(op, elements, flags), isinstance(op, ops.Store), self.in_loop)] += 1
-
-    def _pattern(self, op: ops.Access, elements: Sequence[Element], flags: Lanes) -> Pattern:
-        row = elements[: self._columns]
-        if len(set(row)) == 1:
-            return Pattern.SHARED
-        if is_uniform(flags) and (self._is_packed(op, row) or self._is_packed(op, elements[:: self._columns])):
-            return Pattern.PACKED
-        moving = [(a, b) for a, b in zip(row[0], row[-1], strict=True) if a is not b]
-        if any(a.base is not b.base and not a.is_positional for a, b in moving):
-            return Pattern.GATHERED
-        stays_in_line = row[0][:-1] == row[-1][:-1] and row[0][-1].base is row[-1][-1].base
-        return Pattern.SCATTERED if stays_in_line else Pattern.TRANSPOSED
-
-    def _is_packed(self, op: ops.Access, line: Sequence[Element]) -> bool:
-        """A load may start anywhere in an aligned run, or take every other element: its neighbours use the rest."""
-        assert isinstance(op.array, Allocation)
-        layout, size = self._layouts[op.array], op.array.array_type.element.size
-        first, count = line[0], len(line)
-        if count == 1 or any(other[:-1] != first[:-1] or other[-1].base is not first[-1].base for other in line):
-            return False
-        offsets = sorted(element[-1].offset for element in line)
-        width = min(WIDEST_ACCESS, count * size & -count * size)
-        run = width // min(width, size & -size)  # how many elements it takes to be aligned again
-        steps = [step for step in (1, 2) if offsets == [*range(offsets[0], offsets[0] + step * count, step)]]
-        is_whole = isinstance(op, ops.Load) or offsets[0] % (run * steps[0] if steps else 1) < max(steps, default=0)
-        is_aligned = layout.is_dense and layout.alignment >= width
-        return bool(steps) and is_whole and is_aligned and self._questions.is_multiple(first[-1].base, run)
 
 
 def _address(element: Element) -> list[tuple[int, int]]:

@@ -1,0 +1,131 @@
+"""Which launches are coarsened, and how."""
+
+import numpy as np
+import pytest
+
+import rutile as rt
+from rutile import atomic, block, grid, thread
+from rutile.optimize.coarsening.choosing import Chooser
+from rutile.optimize.switches import ALL_PASSES
+from tests.optimize.coarsening.kernels import CASES, add, arrays, convolve_arguments, matmul_arguments, padded
+from tests.optimize.coarsening.running import Twins, is_coarsened
+from tests.optimize.vectors.comparing import accesses, optimised, placed
+from tests.support import with_passes
+
+LARGE = 2**20 + 5
+
+
+@pytest.fixture
+def chosen(monkeypatch):
+    """The (columns, rows, is_spaced, shares) of each choice, or None."""
+    seen, best = [], Chooser.best
+
+    def watch(chooser):
+        fusion = best(chooser)
+        seen.append(fusion and fusion.grouping[:4])
+        return fusion
+
+    monkeypatch.setattr(Chooser, "best", watch)
+    return seen
+
+
+def tailored(function, threads, arguments):
+    return optimised(with_passes(rt.kernel(function), ALL_PASSES).over(threads), placed(arguments)[1])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float64])
+def test_a_small_add_moves_16_bytes_at_a_time(dtype):
+    kernel = Twins(add, 256).compare((1003,), arrays(dtype, dtype, dtype)((1003,)))
+    assert [words.split()[0] for words in accesses(kernel).values()] == ["r16", "r16", "w16"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("branches", 1003), ("strided", 1003), ("unflattened", (9, 68)), ("flattened", (9, 68)), ("stencil", (9, 68))],
+)
+def test_light_kernels_store_vectors_at_any_size(name, shape):
+    case, shape = CASES[name], shape if isinstance(shape, tuple) else (shape,)
+    threads = np.prod(shape) if name == "unflattened" else shape
+    assert "w16" in accesses(tailored(case.function, threads, case.arguments(shape)))["out"]
+
+
+def test_a_hand_written_stride_shares_its_turns(chosen):
+    def double(x, n):
+        i, step = block.idx.x * block.dim.x + thread.idx.x, block.dim.x * grid.dim.x
+        while i < n:
+            x[i] *= 2
+            i += step
+
+    def running_sum(x, n):
+        step = block.dim.x * grid.dim.x
+        for i in range(thread.index_1d() + step, n, step):
+            x[i] += x[i - step]
+
+    for function, grouping in [(double, (4, 1, False, 8)), (running_sum, None)]:
+        Twins(function, 64).compare((5003,), [padded((5003,)), 5001], blocks=3)
+        assert chosen[-1] == grouping
+
+
+def test_misaligned_views_are_spaced_only_in_large_launches(chosen):
+    twins = Twins(add, 256)
+    for size, grouping in [(1003, None), (LARGE, (4, 1, True, 1))]:
+        twins.compare((size,), arrays(np.float32, np.float32, np.float32)((size,), shift=1))
+        assert chosen[-1] == grouping
+
+
+def test_windows_are_unrolled_for_each_size(chosen):
+    twins, shape = Twins(CASES["convolve"].function, (32, 8)), (515, 2052)
+    for side, shift, grouping in [(3, 0, (4, 2, False, 1)), (2, 1, (1, 4, False, 1))]:
+        twins.compare(shape, convolve_arguments(shape, shift, side))
+        assert chosen[-1] == grouping
+
+
+def test_a_loop_takes_a_tile_only_if_no_edge_cuts_one(chosen):
+    for shape, tile in [((1024, 1024), (4, 4)), ((1023, 1024), (4, 1)), ((2048, 2048), (8, 8))]:
+        tailored(CASES["matmul"].function, shape, matmul_arguments(shape, depth=3))
+        assert chosen[-1][:2] == tile
+    assert not is_coarsened(tailored(CASES["matmul"].function, (64, 64), matmul_arguments((64, 64))))
+
+
+def escape_time(x, out):
+    if (i := thread.index_1d()) < len(out):
+        z, turns = x[i], 0
+        while abs(z) < 2 and turns < 100:
+            z, turns = z * z + x[i], turns + 1
+        out[i] = turns
+
+
+def all_pairs(x, out):
+    if (i := thread.index_1d()) < len(out):
+        total = 0.0
+        for other in x:
+            total += other - x[i]
+        out[i] = total
+
+
+def waits(x, out):
+    block.sync()
+    add(x, x, out)
+
+
+def counts(x, out):
+    if (i := thread.index_1d()) < len(out):
+        atomic.add(out, i, x[i])
+
+
+def prints(x, out):
+    add(x, x, out)
+    if len(x) == 0:
+        print("empty")
+
+
+def waives(x, out):
+    with rt.unsafe("one element each"):
+        add(x, x, out)
+
+
+@pytest.mark.parametrize("function", [escape_time, all_pairs, waits, counts, prints, waives])
+def test_left_alone(function):
+    kernel = tailored(function, LARGE, arrays(np.float32, np.float32)((LARGE,)))
+    assert not is_coarsened(kernel)
+    assert (kernel.block, kernel.merged_blocks) == ((256, 1, 1), 1)
