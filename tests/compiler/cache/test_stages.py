@@ -28,6 +28,7 @@ compiled = scramble.over(4096).compile(x, out, 0)
 code = [compiled.ir, compiled.llvm, compiled.ptx, compiled.cubin, compiled.resources, compiled.ledger]
 loaded = [name for name in ("llvmlite", "z3") if name in sys.modules]
 scramble.over(4096)(x, out, 0)
+assert rt.device().name == "cpu" or loaded or not {"llvmlite", "z3"} & set(sys.modules)
 print(json.dumps({"code": hashlib.sha256(repr(code).encode()).hexdigest(), "loaded": loaded, "sum": float(out.sum())}))
 """
 HELPERS = "SCALE = 2\n\ndef scaled(v):\n    return v * SCALE\n"
@@ -69,10 +70,10 @@ import rutile
 from rutile.compiler import cache
 
 print(cache.key("test"))
-runtime = pathlib.Path(rutile.__file__).parent / "codegen" / "host_runtime.ll"
+prover = pathlib.Path(rutile.__file__).parent / "prove" / "prover.py"
 key = cache.key("test", "late")
 time.sleep(0.02)  # a file's clock lags by a tick
-runtime.write_text(runtime.read_text() + "\\n")
+prover.write_text(prover.read_text() + "\\n")
 import rutile.prove.prover
 cache.put(key, b"made by code that the key does not describe")
 print(cache.key("test"), os.path.exists(os.environ["RUTILE_CACHE_DIR"]))

@@ -25,35 +25,33 @@ def key(kind: str, *parts: object) -> Key:
 
 
 def source_digest() -> bytes | None:
-    """None once the source has been edited under this process, as then no digest describes the code that it runs."""
+    """None if this process may be running other code than the digest describes, as its source has been edited."""
     return _checked_digest(len(sys.modules))
 
 
 @functools.lru_cache(1)
 def _checked_digest(modules_loaded: int) -> bytes | None:
-    """Phases are imported late, so the files are looked at again whenever more has been imported."""
+    """Phases are imported late, so this looks again whenever more has been imported."""
+    own = [module for name, module in sys.modules.copy().items() if name.startswith("rutile.")]
     try:
-        edits = [os.stat(path).st_mtime_ns for path in _source_files()]
-        now = time.time_ns()
-        return _contents_digest() if edits and not any(_IMPORTED_AT <= edit <= now for edit in edits) else None
+        digest = _contents_digest()
+        return None if any(_was_edited(getattr(module, "__file__", None) or _PACKAGE) for module in own) else digest
     except OSError:
         return None
 
 
 @functools.cache
-def _source_files() -> list[str]:
-    paths = []
-    for folder, subfolders, names in os.walk(_PACKAGE):
-        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
-        paths += [os.path.join(folder, name) for name in names if not name.startswith(".")]
-    return sorted(paths)
+def _was_edited(path: str) -> bool:
+    return _IMPORTED_AT <= os.stat(path).st_mtime_ns <= time.time_ns()
 
 
 @functools.cache
 def _contents_digest() -> bytes:
     digest = hashlib.sha256()
-    for path in _source_files():
-        with open(path, "rb", buffering=0) as file:
-            contents = file.readall()
-        digest.update(ascii((path.removeprefix(_PACKAGE), len(contents))).encode() + contents)
+    for folder, subfolders, names in os.walk(_PACKAGE):
+        subfolders[:] = sorted(name for name in subfolders if name != "__pycache__")
+        for path in sorted(os.path.join(folder, name) for name in names if not name.startswith(".")):
+            with open(path, "rb", buffering=0) as file:
+                contents = file.readall()
+            digest.update(ascii((path.removeprefix(_PACKAGE), len(contents))).encode() + contents)
     return digest.digest()
