@@ -17,7 +17,7 @@ import rutile as rt
 from fuzz.differential import types
 from fuzz.differential.oracle import Departure, Oracle
 from fuzz.differential.types import Record, View
-from fuzz.harness import switches
+from fuzz.harness import promises, switches
 from fuzz.harness.agreement import Difference
 from fuzz.harness.reference import Fault
 from rutile import thread
@@ -66,7 +66,11 @@ def compare(program, counts=None, assemble=False, pass_sets=None):
             faults = {}  # as the first run reports them
             for passes in pass_sets:
                 launch = with_passes(kernel, passes).over(ROWS)
-                if difference := _difference(launch, module, columns, outcomes, counts, assemble, faults):
+                difference, breach = (
+                    _difference(launch, module, columns, outcomes, counts, assemble, faults),
+                    promises.broken(),
+                )
+                if difference := Difference("a broken promise", breach) if breach else difference:
                     return difference._replace(detail=f"{difference.detail}\nand {switches.name_of(passes)}")
             return None
         except rt.Error as error:

@@ -6,7 +6,7 @@ import traceback
 from typing import NamedTuple
 
 import rutile as rt
-from fuzz.harness import memory, reference, switches
+from fuzz.harness import memory, promises, reference, switches
 from fuzz.harness.effects import effects_of
 from fuzz.harness.reference import Fault, Outcome
 from rutile.optimize.switches import ALL_PASSES, NO_PASSES
@@ -88,6 +88,8 @@ class Contestants:
 
     def _compare_once(self, launch, arguments, placement, expectation):
         outcome = _run(launch, placement)
+        if breach := promises.broken():
+            return Difference("a broken promise", breach)
         if (at := memory.stray_write(arguments, outcome.images)) is not None:
             return Difference("a stray write", f"a byte has changed in or around `{self.names[at]}`")
         expected = expectation(outcome)

@@ -1,13 +1,18 @@
-"""The sets of optimisations that each kernel runs with."""
+"""The sets of optimisations that each kernel runs with, and what else a seed changes in the compiler."""
 
 import functools
+import math
 import operator
 import random
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
+from fuzz.harness import promises
 from rutile.devices.cpu import CpuDevice
 from rutile.optimize.coarsening import questions
+from rutile.optimize.coarsening.choosing import Chooser
+from rutile.optimize.coarsening.groups import Grouping
+from rutile.optimize.coarsening.loops import pin_windows
 from rutile.optimize.switches import ALL_PASSES, NO_PASSES, Pass
 
 
@@ -18,16 +23,38 @@ def pass_sets(seed):
     return NO_PASSES, ALL_PASSES, CpuDevice.passes if rng.random() < 0.2 else functools.reduce(operator.or_, some)
 
 
-@contextmanager
-def scale_of(seed):
-    """For an odd seed, coarsening chooses as it would for millions of threads, which the sanitizer could not run."""
-    if seed % 2 == 0:
-        yield
-        return
-    has_threads = mock.patch.object(questions.Questions, "has_threads", return_value=True)
-    with has_threads, mock.patch.object(questions, "_LONG_RUN", 4):
-        yield
-
-
 def name_of(passes):
     return {NO_PASSES: "no pass", ALL_PASSES: "every pass"}.get(passes) or " and ".join(one.name for one in passes)
+
+
+@contextmanager
+def compiler_for(seed):
+    """Coarsening keeps most of its groups for launches too large to interpret, so two seeds in three overrule it.
+
+    Half of the seeds have their promises watched. The others keep the very code that a user would get.
+    """
+    with ExitStack() as stack:
+        if seed % 3 == 1:
+            for question in "has_threads", "has_blocks":
+                stack.enter_context(mock.patch.object(questions.Questions, question, return_value=True))
+            stack.enter_context(mock.patch.object(questions, "_LONG_RUN", 4))
+        elif seed % 3 == 2:
+            stack.enter_context(mock.patch.object(Chooser, "best", functools.partialmethod(_any_group, seed)))
+        if seed % 2:
+            stack.enter_context(promises.watched())
+        yield
+
+
+def _any_group(chooser, seed):
+    """Whether or not it would pay."""
+    rng, source, (x, y, _) = random.Random(f"group {seed}"), chooser._source, chooser._block
+    if source.windows and rng.random() < 0.5:
+        pin_windows(source, chooser._questions)
+    columns, rows = math.gcd(x, rng.choice([2, 4, 4, 8])), math.gcd(y, rng.choice([1, 2, 4]))
+    if columns * rows == 1 or rng.random() < 0.15:
+        grouping = Grouping(rng.choice([2, 4]), is_spaced=True)
+    elif source.shared_loop and rng.random() < 0.5:
+        grouping = Grouping(columns, shares=columns)
+    else:
+        grouping = Grouping(columns, rows)
+    return chooser.fuse(grouping, threads=rng.choice([32, 128]), width=rng.choice([4, 8, 32]))

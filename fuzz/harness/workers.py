@@ -10,7 +10,7 @@ from multiprocessing.connection import wait
 from typing import NamedTuple
 
 import rutile as rt
-from fuzz.harness.switches import scale_of
+from fuzz.harness.switches import compiler_for
 
 CRASHED = "the process crashed or hung"
 
@@ -39,7 +39,7 @@ def _serve(pipe, job):
         for seed in iter(pipe.recv, None):
             faulthandler.dump_traceback_later(_HUNG_AFTER_SECONDS + job.seconds_to_shrink, exit=True)
             counts, report = Counter(), None
-            with scale_of(seed):
+            with compiler_for(seed):
                 for report in job.attempt(seed, counts):
                     pipe.send((False, Result(seed, counts, report)))  # in case shrinking it crashes
             faulthandler.cancel_dump_traceback_later()

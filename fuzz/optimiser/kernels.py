@@ -29,6 +29,7 @@ from numpy import bool_
 import rutile as rt
 from rutile import *
 """
+_PLAIN, _MIXED, _PROBING = range(3)  # plain kernels are like those that most people write, and most passes apply to
 _SLIP = 0.07  # how often a template takes an unsafe alternative
 
 
@@ -48,7 +49,7 @@ class Case:
     def source(self):
         x, y, *_ = *self.block, 1
         definitions = [("t", f"thread.idx.y * {x} + thread.idx.x" if y > 1 else "thread.idx.x")]
-        lines = with_definitions(self.body.splitlines(), [*definitions, ("v", "E(1)"), ("u", "0")])
+        lines = with_definitions(self.body.splitlines(), [*definitions, ("v", "E(1)"), ("u", "0"), ("q", "0")])
         text = textwrap.indent("\n".join(lines), "    ")
         parameters = [f"{name}: {self._annotation(name)}" for name in self.parameters()]
         parts = [_HEADER, f"T, K, E = {math.prod(self.block)}, {self.width}, {self.types['E']}\n"]
@@ -86,16 +87,16 @@ def generate(seed):
     fields = [("a", element), ("b", element), ("c", rng.choice(_INTEGERS)), ("e", rng.choice([element, "f32", "u8"]))]
     fields = fields[: rng.choice([3, 4])]
     fields = rng.sample(fields, len(fields)) if rng.random() < 0.4 else fields
-    is_plain = rng.random() < 0.3  # like the kernels that most people write, which most passes apply to
-    body = _Writer(rng, family, block, element, width, is_plain).body()
+    (style,) = rng.choices([_PLAIN, _MIXED, _PROBING], [30, 45, 25])
+    body = _Writer(rng, family, block, element, width, style).body()
     case = Case(seed, block, types, width, dict(fields), body)
-    return replace(case, launches=launches.series(case, family, is_plain))
+    return replace(case, launches=launches.series(case, family, is_plain=style == _PLAIN))
 
 
 class _Writer:
-    def __init__(self, rng, family, block, element, width, is_plain):
+    def __init__(self, rng, family, block, element, width, style):
         self._rng, self._family, self._width, self._counters = rng, family, width, []
-        self._is_plain, self._has_integers = is_plain, False
+        self._style, self._has_integers, self._owns = style, False, False
         is_flat, is_bool = len(block) == 1, element == "bool_"
         self._rules = frames.RULES | statements.RULES
         self._rules |= {
@@ -113,16 +114,19 @@ class _Writer:
 
     def _expand(self, template, depth):
         rng, turn = self._rng, f"k{depth}"
-        while "$number" in template:
-            template = template.replace("$number", statements.number(rng, rng.randint(1, 3)), 1)
+        for hole, is_tame in ("$number", False), ("$tame", True):
+            while hole in template:
+                template = template.replace(hole, statements.number(rng, rng.randint(1, 3 - is_tame), is_tame), 1)
         rules = self._rules | {"turn": turn, "k": "{" + ";".join(self._counters or ["1", "2", "s"]) + "}"}
         rules["number"] = "{" + ";".join(statements.number(rng, rng.randint(1, 3)) for _ in range(3)) + "}"
+        rules["tame"] = statements.number(rng, rng.randint(1, 2), is_tame=True)
         text = templates.lay_out(templates.perturb(templates.choose(template, rng, rules), rng, rng.random() < _SLIP))
         self._has_integers |= mentions(text, "u")
         lines, is_loop = [], "@turn" in template
         for line in text.split("\n"):
             word, indent = line.lstrip(), " " * (len(line) - len(line.lstrip()))
             self._counters += [turn] * (is_loop and bool(indent) and "else" not in template)
+            self._owns = word == "..." if depth == 0 else self._owns
             parts = self._statements(depth + 1) if word in ("...", "reads(...)") else []
             parts += self._stores(depth + 1) if word in ("...", "writes(...)") and depth == 0 else []
             self._counters = [counter for counter in self._counters if counter != turn]
@@ -138,7 +142,11 @@ class _Writer:
             (0.7, statements.GATHERS),
             (6 * (rank == 3), statements.IN_SOLIDS),
         ]
-        if not self._is_plain:
+        if self._style == _PROBING:
+            kinds = [(3, statements.PROBING), (2.5 * may_nest, statements.AROUND_PROBES)]
+        else:
+            kinds += [(0.8 * self._owns, statements.OWNED), (0.5 * may_nest, statements.BRANCHES)]
+        if self._style == _MIXED:
             kinds += [
                 (2, statements.NEIGHBOURS),
                 (1, statements.GATHERS),
@@ -149,11 +157,14 @@ class _Writer:
                 (0.8, statements.RECORDS),
                 (1.2, [statements.run_of_accesses(rng, self._width, may_store=False)]),
                 (3 * may_nest, statements.LOOPS),
-                (1.2 * may_nest, statements.BRANCHES),
+                (0.8 * may_nest, statements.BRANCHES),
             ]
         weights, groups = zip(*kinds, strict=True)
         chosen = rng.choices(groups, weights, k=rng.randint(1, 3 if depth == 1 else 2))
-        return [self._expand(rng.choice(group), depth) for group in chosen]
+        picked = [rng.choice(group) for group in chosen]
+        if self._style == _PROBING and depth == 1:
+            picked = ["q = $tame", *picked, "$note q"]
+        return [self._expand(template, depth) for template in picked]
 
     def _stores(self, depth):
         rng = self._rng

@@ -34,6 +34,7 @@ ARRAYS = {
     "rows": Parameter("E", False, _rows),
     "table": Parameter("E", False, lambda size, width: (8,)),
     "far": Parameter("E", False, lambda size, width: (2**33,)),
+    "probe": Parameter("E", False, lambda size, width: (2**25,)),
     "tall": Parameter("E", False, lambda size, width: (2**31 + 8, width)),
     "p": Parameter("I", False, _line()),
     "starts": Parameter("I", False, _line(more=1)),
@@ -56,13 +57,13 @@ ARRAYS = {
     "U": Parameter("E", True, lambda size, width: size),
 }
 SIZES = ("n", "d", "r", "w")  # the count of elements, and the extents
-NAMES = (*ARRAYS, *SIZES, "m", "s", "h")  # `m` is small, `s` is a positive step, and `h` may be anything
+NAMES = (*ARRAYS, *SIZES, "m", "s", "h", "bias")  # `m` is small, `s` is a positive step, and `h` may be anything
 
 _TWINS = [("x", "out"), ("x", "io"), ("y", "out"), ("x", "y"), ("io", "out"), ("wide", "wout"), ("rows", "rout")]
 _TWINS += [("items", "made"), ("A", "O"), ("V", "U")]
 _EDGES = [0, 2**7, 2**8, 2**15, 2**16, *[2**31, -(2**31), 2**32] * 2, 2**30, 2**33, 2**62, 2**63, -(2**63)]
 _LAYOUTS = [*["misaligned"] * 4, "strided", "strided", "reversed", "broadcast", "padded", "transposed", "spread"]
-_BROADCAST = ("far", "tall")
+_BROADCAST = ("far", "tall", "probe")
 _LAUNCHES = 7
 _PUSHES = 4
 _MOST_THREADS = [*[320] * 5, 700, 1200]  # a coarsened block stands for about 512
@@ -130,6 +131,9 @@ def series(case, family, is_plain):
         axis = rng.randrange(len(mild.values[name].shape)) if name in ARRAYS else 0
         directions = [1, -1] if name in _BROADCAST or name not in ARRAYS else [-1]
         launches += [mild._replace(push=(name, axis, direction)) for direction in directions]
+    if "probe" in names:
+        for launch in rng.sample(launches[:_LAUNCHES], 3):
+            launches += [launch._replace(push=(name, 0, -1)) for name in ("probe", "bias")]
     if math.prod(case.block) >= 32 and family.grid_rank == 1 and not family.waits and rng.random() < 0.15:
         blocks = rng.choice([2**31, 2**32]) // math.prod(case.block) + rng.choice([0, 1, 9])
         launches.append(mild._replace(grid=(blocks,), is_vast=True))
@@ -155,7 +159,7 @@ def _mild(rng, case, family, most_threads):
     grid = [rt.cdiv(extent, threads) for extent, threads in zip(covered, block, strict=True)]
     grid = [rng.randint(1, blocks) for blocks in grid] if family.fit == "any" else grid
     values = dict(zip(SIZES, (math.prod(size), *(1, 1, *size)[-3:]), strict=True))
-    values |= {"m": rng.randint(1, 3), "s": rng.randint(1, 4), "h": rng.choice([1, 2, 5, 64, 1000])}
+    values |= {"m": rng.randint(1, 3), "s": rng.randint(1, 4), "h": rng.choice([1, 2, 5, 64, 1000]), "bias": 2**24}
     for name in filter(ARRAYS.get, names):
         values[name] = Shaped(ARRAYS[name].shape(size, case.width), "broadcast" if name in _BROADCAST else "dense")
     return Launch(tuple(grid), {name: values[name] for name in names}, rng.getrandbits(32))

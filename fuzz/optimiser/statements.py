@@ -1,7 +1,7 @@
 """The insides of kernels. Statements gather elements in `v` and integers in `u`, and stores write those out.
 
 `$take` starts a statement that adds to `v`. `$k` is the counter of a loop around it, and `@turn` that of a new loop.
-`$number` is a random integer expression. `...` stands for more statements.
+`$number` and `$tame` are random integer expressions. `...` stands for more statements.
 """
 
 RULES = {
@@ -20,6 +20,7 @@ RULES = {
     "range(0, 3 * (m % 7 - 3), m % 7 - 3 or 1);range(h, h + 3);range(h, h - 3, -1);range(0, h, h // 3 or 1);"
     "range(i, min(i + 3, n));range(max(i - 2, 0), i + 1);range(i % 3, 6, s);reversed(range($count));"
     "range(2**31 - 2, 2**31 + 1);range(0, 2**31 - 1, 2**30);range(i, 8, h or 1 if h >= 0 else 1)}",
+    "probed": "{q;q;q;q + $k;q - i;$tame}",
     "index": "{$number;$number;$k;i + $offset;i - $offset;i * $step + $k;int(p[i]);u}",
 }
 
@@ -161,6 +162,47 @@ BRANCHES = [
     "assert {i < len(y);m != 0;s > 0;h < 2**31;i + m >= 0}\n...",
 ]
 
+OWNED = [
+    "io[i] $plus= {v;x[i];y[i]}",
+    "$take io[i]",
+    "io[i] = v\n$take x[i]",
+    "{rout[i, $part];wout[K * i + $part]} $plus= v",
+    "$take {rout[i, $part];wout[K * i + $part];made[i].a}",
+    "made[i].{a;b} = v",
+    "if $test:\n    io[i] = v\n    return",
+]
+"""Stores and loads of what a thread owns, which may stand in any loop or branch."""
+
+_PROBE = "$take probe[bias + @probed]"
+PROBING = [
+    *[_PROBE] * 4,
+    *["q = $tame"] * 3,
+    "q {+=;+=;-=} {1;2;s;m;i;$k;t % 3}",
+    "q {*= 2;//= 2;//= s;%= 7;%= n + 1;&= 12;|= 3;^= 1;>>= 1;= -q;= min(q, $tame);= max(q, $tame)}",
+    "q, u = u % 64, q",
+]
+"""`q` is any small integer. A launch moves `bias` and the end of `probe` up to the bounds that were derived for it."""
+
+_HOLDS = "{q;q;q;i;$k;$tame} {<;<;<=;>;>=;==;!=} {0;1;8;n;i;m;s;$tame}"
+_TAME_RANGE = (
+    "{$range;$range;range(q, q + {3;s});range(q % 5);range(min(q, 6));range(max(q, -2), 3);range(q, q - 7, -2)}"
+)
+AROUND_PROBES = [
+    *[f"if {_HOLDS}:\n    ..."] * 2,
+    f"if {_HOLDS}:\n    ...\nelse:\n    ...",
+    f"if {{not ;;}}({_HOLDS} {{and;or;and not}} {_HOLDS}):\n    ...\nelse:\n    ...",
+    f"ok = {_HOLDS}\n...\nif {{ok;not ok;ok and {_HOLDS};ok != (q > 1)}}:\n    {_PROBE}",
+    f"if {_HOLDS}:\n    {{return;q = 0;q = $tame}}\n{_PROBE}",
+    f"if $tame <= q < $tame:\n    {_PROBE}",
+    *[f"for @turn in {_TAME_RANGE}:\n    ...\n{{pass;{_PROBE}}}"] * 2,
+    f"for @turn in {_TAME_RANGE}:\n    {_PROBE}\n    q {{+=;-=}} {{1;2;s;m}}\n{{pass;{_PROBE}}}",
+    f"for @turn in {_TAME_RANGE}:\n    if {_HOLDS}:\n        {{break;continue;q += 1}}\n    ...\n{_PROBE}",
+    f"@turn = {{0;q % 8;t % 4}}\nwhile @turn {{<;<=}} {{8;s;min(q, 9)}}:\n    ...\n"
+    f"    @turn += {{1;s}}\nq += @turn\n{_PROBE}",
+    f"while q {{>;>=}} {{1;s;i + 1}}:\n    {_PROBE}\n    q {{//= 2;>>= 2;= q // 3 - 1}}\n{_PROBE}",
+    f"q = max(q, 1)\nwhile q < {{16;n;i}}:\n    q {{*= 2;+= q + s;<<= 2}}\n    {_PROBE}\n{_PROBE}",
+]
+
 IN_PLANES = [
     *["$take A[row, col]"] * 3,
     "$take {B[row, col];A[row][col];A.T[col, row];flipped[col, row];x[row * w + col];"
@@ -225,10 +267,13 @@ _OPERATIONS = [
 ]
 
 
-def number(rng, depth):
+def number(rng, depth, is_tame=False):
+    """A tame one is small, unless a launch makes a scalar large."""
     if depth == 0:
-        return rng.choice(_LEAVES if rng.random() < 0.75 else _LITERALS)
-    return rng.choice(_OPERATIONS).format(number(rng, depth - 1), number(rng, rng.randrange(depth)))
+        leaves, literals = ([*_LEAVES, *["q"] * 5], _LITERALS[:7]) if is_tame else (_LEAVES, _LITERALS)
+        return rng.choice(leaves if rng.random() < 0.75 else literals)
+    operands = number(rng, depth - 1, is_tame), number(rng, rng.randrange(depth), is_tame)
+    return rng.choice([form for form in _OPERATIONS if not (is_tame and "<<" in form)]).format(*operands)
 
 
 def run_of_accesses(rng, width, may_store):

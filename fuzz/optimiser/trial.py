@@ -62,7 +62,7 @@ def examine(case, sets, counts):
     except SyntaxError:  # a `break` has lost its loop
         return None
     with imported(case.source()) as kernel, warnings.catch_warnings(action="ignore", category=rt.PerformanceWarning):
-        contestants, launched = Contestants(kernel, sets, counts, as_buffers=case.seed % 3 == 0), []
+        contestants, launched = Contestants(kernel, sets, counts, as_buffers=case.seed % 5 < 2), []
         for launch in case.launches:
             try:
                 if launch.push:
