@@ -29,7 +29,9 @@ class Twins:
         assert is_same, f"coarsening changed the results for the shape {shape}"
         return optimised(launch, given)
 
+    def is_coarsened(self, shape, arguments, blocks=None):
+        """After comparing."""
+        return self.reshapes(self.compare(shape, arguments, blocks))
 
-def is_coarsened(kernel):
-    """Only coarsening leaves a loop rolled, and every test kernel has a guard that needs one."""
-    return any(getattr(op, "most_unrolled", None) == 1 for op in kernel.body.walk())
+    def reshapes(self, kernel):
+        return kernel.merged_blocks > 1 or kernel.block != (*self.block, 1, 1)[:3]

@@ -8,7 +8,7 @@ from rutile import atomic, block, grid, thread
 from rutile.optimize.coarsening.choosing import Chooser
 from rutile.optimize.switches import ALL_PASSES
 from tests.optimize.coarsening.kernels import CASES, add, arrays, convolve_arguments, matmul_arguments, padded
-from tests.optimize.coarsening.running import Twins, is_coarsened
+from tests.optimize.coarsening.running import Twins
 from tests.optimize.vectors.comparing import accesses, optimised, placed
 from tests.support import with_passes
 
@@ -37,6 +37,11 @@ def tailored(function, threads, arguments):
 def test_a_small_add_moves_16_bytes_at_a_time(dtype):
     kernel = Twins(add, 256).compare((1003,), arrays(dtype, dtype, dtype)((1003,)))
     assert [words.split()[0] for words in accesses(kernel).values()] == ["r16", "r16", "w16"]
+
+
+def test_a_length_that_groups_divide_needs_no_tail():
+    kernel = Twins(add, 64).compare((1004,), arrays(np.float32, np.float32, np.float32)((1004,)))
+    assert accesses(kernel) == {"x": "r16", "y": "r16", "out": "w16"}
 
 
 @pytest.mark.parametrize(
@@ -84,7 +89,8 @@ def test_a_loop_takes_a_tile_only_if_no_edge_cuts_one(chosen):
     for shape, tile in [((1024, 1024), (4, 4)), ((1023, 1024), (4, 1)), ((2048, 2048), (8, 8))]:
         tailored(CASES["matmul"].function, shape, matmul_arguments(shape, depth=3))
         assert chosen[-1][:2] == tile
-    assert not is_coarsened(tailored(CASES["matmul"].function, (64, 64), matmul_arguments((64, 64))))
+    tailored(CASES["matmul"].function, (64, 64), matmul_arguments((64, 64)))
+    assert chosen[-1] is None
 
 
 def escape_time(x, out):
@@ -127,5 +133,4 @@ def waives(x, out):
 @pytest.mark.parametrize("function", [escape_time, all_pairs, waits, counts, prints, waives])
 def test_left_alone(function):
     kernel = tailored(function, LARGE, arrays(np.float32, np.float32)((LARGE,)))
-    assert not is_coarsened(kernel)
     assert (kernel.block, kernel.merged_blocks) == ((256, 1, 1), 1)

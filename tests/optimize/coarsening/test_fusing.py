@@ -8,7 +8,7 @@ from rutile import grid, thread
 from rutile.optimize.coarsening.choosing import Chooser
 from rutile.optimize.coarsening.groups import Grouping
 from tests.optimize.coarsening.kernels import CASES, add, padded
-from tests.optimize.coarsening.running import Twins, is_coarsened
+from tests.optimize.coarsening.running import Twins
 from tests.optimize.vectors.comparing import optimised, placed
 
 SHAPES = {
@@ -47,13 +47,13 @@ def test_tails_and_borders(force, name, block, grouping):
     case = CASES[name]
     twins = Twins(case.function, block)
     for shape in SHAPES[case.rank]:
-        assert is_coarsened(twins.compare(shape, case.arguments(shape), case.blocks))
+        assert twins.is_coarsened(shape, case.arguments(shape), case.blocks)
 
 
 def test_in_place_and_on_a_grid_that_is_too_small_or_too_large():
     twins, x, y = Twins(add, 64), padded((1000,)), padded((1000,), seed=1)
     for blocks in (1, 7, 16, 41):
-        assert is_coarsened(twins.compare((1000,), [x, y, x], blocks))
+        assert twins.is_coarsened((1000,), [x, y, x], blocks)
 
 
 def gather(x, index, out):
@@ -93,7 +93,7 @@ def assert_same_fault(twins, shape, arguments, blocks=None):
     after = [*wholes][-1].numpy().view(out.whole.dtype).reshape(out.whole.shape)
     after[out.index] = out.whole[out.index]
     np.testing.assert_array_equal(after, out.whole)
-    assert is_coarsened(optimised(launch, given))
+    assert twins.reshapes(optimised(launch, given))
 
 
 @pytest.mark.parametrize("grouping", [Grouping(4, rows=2), Grouping(2, is_spaced=True)])

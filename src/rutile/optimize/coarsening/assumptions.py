@@ -4,11 +4,12 @@ Along a row, `col < width` changes its answer once, so nearly every group agrees
 all but the groups at a border. The groups that fail the test go one by one.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from rutile.ir import ops
 from rutile.ir.values import next_serial
+from rutile.optimize.coarsening.questions import Questions
 from rutile.optimize.coarsening.terms import Lanes, Term, Terms, is_uniform
 
 _WIDEST_BORDER = 32
@@ -37,13 +38,12 @@ Runs = dict[Term, Callable[[], bool]]
 class Assumptions:
     """For a kernel, or one turn of a loop. They can mention only values that exist when this is made."""
 
-    def __init__(self, terms: Terms, runs: Runs) -> None:
-        self._terms, self._runs = terms, runs
+    def __init__(self, terms: Terms, questions: Questions, runs: Runs) -> None:
+        self._terms, self._questions, self._runs = terms, questions, runs
         self._start = next_serial()
         self._orders: list[Less] = []
         self._flags: list[Term] = []
         self.has_borders = False
-        self.cuts: list[tuple[Term, int]] = []  # no guard cuts through a group if each is a multiple of its number
 
     def require(self, orders: Iterable[Less]) -> None:
         self._orders += orders
@@ -64,8 +64,8 @@ class Assumptions:
         """In a loop that slides a window, every border is left to the other groups: loads are then shared by turns."""
         terms = self._terms
         plain = tuple(terms.compare(kind, *pair) for pair in zip(a, b, strict=True))
-        is_agreed = is_uniform(plain)
-        if (is_agreed and (plain[0].literal is not None or not in_window)) or not self._are_places(a, b):
+        is_shared = is_uniform(plain)
+        if (is_shared and (plain[0].literal is not None or not in_window)) or not self._are_places(a, b):
             return plain
         if kind == "within":
             ends = (
@@ -76,7 +76,7 @@ class Assumptions:
         pairs = [*zip(b, a, strict=True)] if kind in ("gt", "ge") else [*zip(a, b, strict=True)]
         orders = [Less(*pair, kind not in ("le", "ge")) for pair in pairs]
         if kind in ("eq", "ne"):
-            if is_agreed or not self._is_long(a[0], b[0]):
+            if is_shared or not self._is_long(a[0], b[0]):
                 return plain
             self._flags.append(terms.any([self._all(orders), self._all(Less(y, x, True) for x, y in pairs)]))
             self.has_borders = True
@@ -88,12 +88,18 @@ class Assumptions:
             self.require(orders if inside else opposites)
             self.has_borders = True
             return (terms.true if inside else terms.false,) * len(a)
-        if not is_agreed:
+        if not (is_shared or self.is_agreed(orders)):
             self._flags.append(terms.any([self._all(orders), self._all(opposites)]))
-            margins, widest = [order.margin for order in orders], max(orders, key=lambda order: order.margin)
-            room = terms.plus(terms.binary("sub", widest.large, widest.small), not widest.is_strict)
-            self.cuts.append((room, 1 << (max(margins) - min(margins)).bit_length()))
         return (self._all(orders),) * len(a)
+
+    def is_agreed(self, orders: Sequence[Less]) -> bool:
+        """Whether every group of this launch passes all of these or none, as the limit falls between two groups."""
+        terms, widest = self._terms, max(orders, key=lambda order: order.margin)
+        if not (reach := widest.margin - min(order.margin for order in orders)):
+            return len(set(orders)) == 1
+        room = terms.sum(widest.large.type, [(widest.large, 1), (widest.small, -1)], not widest.is_strict)
+        is_exact = all(order.small.is_exact and order.large.is_exact for order in orders)
+        return is_exact and self._questions.is_multiple(room, 1 << reach.bit_length())
 
     def _are_places(self, a: Lanes, b: Lanes) -> bool:
         """Whether the lanes differ by constants, in numbers that run across many groups and can be known early."""

@@ -97,17 +97,17 @@ class Chooser:
             Pattern.SCATTERED, Pattern.TRANSPOSED, Pattern.MASKED, Pattern.GATHERED, in_loop=True
         )
         if adjacent.work > _HEAVY_IN_TILES or adjacent.has_strided_loop:
-            return adjacent if is_packed and not adjacent.may_split() else None
+            return adjacent if is_packed and not adjacent.may_split else None
         if not is_packed:
             return _if_it_shares(self._in_rows(1, _FEW), uses.count(*Pattern, is_store=False))
         if columns == _FEW and adjacent.carried == 1 and self._questions.has_threads(4 * MANY_THREADS):
             tile = _if_it_shares(self._in_rows(2 * _FEW, 2 * _FEW, threads=2 * _WARP), adjacent.loads)
-            if tile and not tile.may_split():
+            if tile and not tile.may_split:
                 return tile
         tile = _if_it_shares(self._in_rows(columns, _FEW), adjacent.loads)
-        if tile and not tile.may_split():
+        if tile and not tile.may_split:
             return tile
-        return adjacent if adjacent.grouping.size <= _FEW or not adjacent.may_split() else None
+        return adjacent if adjacent.grouping.size <= _FEW or not adjacent.may_split else None
 
     def _in_rows(self, columns: int, rows: int, threads: int = _REAL_BLOCK, width: int = _WARP) -> Fusion | None:
         fits = self._block[0] % columns == 0 and self._block[1] % rows == 0 and self._questions.has_blocks(1, 8)

@@ -39,7 +39,7 @@ class Fusion(Control):
         self._source, self.grouping, self._questions = source, grouping, questions
         self._runs: Runs = {}
         self._arithmetic = Arithmetic(terms, questions, self._runs, grouping.columns)
-        self._assumptions = Assumptions(terms, self._runs)
+        self._assumptions = Assumptions(terms, questions, self._runs)
         self._lanes: dict[Value, Lanes] = dict(zip(source.place, place, strict=True))
         self._lanes[source.shares] = self._uniform(terms.constant(grouping.shares))
         self._coordinate("block", 0)
@@ -50,7 +50,7 @@ class Fusion(Control):
         self.carried = 0  # how many numbers its loops carry
         self.has_loop = False  # one whose counter is the same in every lane
         self.has_strided_loop = False
-        self._units: list[Assumptions] = []
+        self.may_split = self.has_borders = False  # whether any groups go one by one, and some in every row
         self.kernel = self._fuse()
 
     @property
@@ -58,18 +58,10 @@ class Fusion(Control):
         """How many numbers it loads for each lane."""
         return sum(use.numbers for use in self.uses.noted if not use.is_store) / self.grouping.size
 
-    @property
-    def has_borders(self) -> bool:
-        """Whether some groups of every row go one by one."""
-        return any(unit.has_borders for unit in self._units)
-
-    def may_split(self) -> bool:
-        """Whether a guard may cut through a group in this launch."""
-        return not all(self._questions.is_multiple(*cut) for unit in self._units for cut in unit.cuts)
-
     def _fuse(self) -> ops.Kernel:
         source, merged = self._source, self.grouping.merged_blocks
         blocks = self._get(source.blocks)[0] if merged > 1 else self.terms.constant(2 * LARGEST_GRID[0])
+        self._exit_unless(self.terms.compare("lt", self._get(source.place[3])[0], blocks))
         self._unit(source.body[0], (self._get(source.place[3]), blocks), [])
         self.emitter.append(ops.Exit(span=source.kernel.span))
         return replace(
@@ -80,11 +72,21 @@ class Fusion(Control):
             merged_blocks=merged,
         )
 
+    def _exit_unless(self, flag: Term) -> None:
+        if flag is not self.terms.true:
+            branch = self.emitter.branch(flag)
+            branch.regions[0].ops.append(ops.Leave(target=branch, span=branch.span))
+            branch.regions[1].ops.append(ops.Exit(span=branch.span))
+
     def _unit(self, scope: ops.Op, takes_part: tuple[Lanes, Term], defaults: Sequence[Lanes]) -> list[Lanes]:
-        """The whole thread, or a turn of a strided loop: fused if the group passes the test, else one by one."""
+        """The whole thread, or a turn of a strided loop: fused if the group passes the test, else one by one.
+
+        A lane takes part if its number is below the limit, which the lowest is.
+        """
         emitter, outer, loaded = self.emitter, self._assumptions, self.memory.save()
-        self._assumptions = assumptions = Assumptions(self.terms, self._runs)
-        assumptions.require(Less(number, takes_part[1], True) for number in takes_part[0])
+        self._assumptions = assumptions = Assumptions(self.terms, self._questions, self._runs)
+        if not assumptions.is_agreed(orders := [Less(number, takes_part[1], True) for number in takes_part[0]]):
+            assumptions.require(orders)
         choice = ops.If(regions=[ops.Region(), ops.Region()], span=scope.span)
         choice.results = [Value(term.type) for lanes in defaults for term in lanes]
         try:
@@ -95,13 +97,13 @@ class Fusion(Control):
                 emitter.leave(choice, emitter.values([term for lanes in results for term in lanes]))
         finally:
             self._assumptions = outer
-        self._units.append(assumptions)
+        self.has_borders |= assumptions.has_borders
         self.memory.restore(loaded, written_arrays(scope))
         if (test := assumptions.test()) is self.terms.true:
             *fused, last = choice.regions[0].ops
             emitter.region.ops += fused
             return self.in_lanes([*map(self.terms.leaf, last.operands)])
-        choice.operands = [emitter.value(test)]
+        choice.operands, self.may_split = [emitter.value(test)], True
         with emitter.inside(choice.regions[1]):
             emitter.leave(
                 choice, one_by_one(self.terms, emitter, self.grouping, scope, self._get, takes_part, defaults)
