@@ -80,7 +80,7 @@ def test_it_follows_cupys_current_stream(torch):
 
 
 def test_a_graph_keeps_the_arguments_of_each_launch(torch):
-    """The first of them is also the first of its kernel, and the third writes the shortcut."""
+    """The first of them is also the first of its kernel, and the second writes the shortcut."""
     x, outs = torch.zeros(N, device="cuda"), [torch.zeros(N, device="cuda") for _ in range(6)]
     launch = rt.kernel(add.__wrapped__)[1]
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):

@@ -125,6 +125,17 @@ def to_host_object(text: str, level: int) -> bytes:
         return bytes(machine.emit_object(module))
 
 
+def to_bare_code(text: str) -> bytes:
+    """Machine code that refers to nothing outside itself, for any processor of this family. Its entry is first."""
+    machine = _target(llvm.get_process_triple()).create_target_machine(opt=1, reloc="pic", codemodel="small")
+    with _parse(text, machine, llvm.create_context()) as module:
+        image = llvm.ObjectFileRef.from_data(machine.emit_object(module))
+    sections = {section.name(): section.data() for section in image.sections() if section.name() and section.size()}
+    assert not any(name.startswith(b".rel") for name in sections)
+    code: bytes = sections[b".text"]
+    return code
+
+
 def load_host_object(image: bytes) -> HostCode:
     builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
     builder = builder.export_symbol("run").export_symbol("scratch_size").export_symbol("timely_batch")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 import warnings
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING
 from rutile.codegen import abi
 from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
+from rutile.compiler import cache
 from rutile.compiler.compiled import GpuCode
 from rutile.compiler.limits import check_limits
 from rutile.compiler.program import Merged, Program
@@ -101,6 +103,20 @@ def _prove(program: Program, merged: Merged, numbers: Numbers) -> Proof:
 def with_ticket_checks(program: Program, tickets: Sequence[TicketCheck]) -> Program:
     with compiling():
         return replace(program, kernel=_optimised(check_tickets(program.as_written, tickets)))
+
+
+def launcher_code() -> bytes | None:
+    """`launcher.ll` as machine code. None if it is not in the cache, and making it would mean loading LLVM."""
+    key = cache.key("launcher", os.uname().machine, header := bytes.__basicsize__ - 1)
+    if not (code := cache.get(key)) and "llvmlite.binding" in sys.modules:
+        from importlib import resources
+
+        from rutile.codegen import llvm
+
+        text = resources.files("rutile.codegen").joinpath("launcher.ll").read_text(encoding="utf-8")
+        with compiling():
+            cache.put(key, code := llvm.to_bare_code(text.replace("BYTES_HEADER", str(header))))
+    return code
 
 
 def compile_for_gpu(program: Program, tuning: Tuning, architecture: Architecture) -> GpuCode:

@@ -1,21 +1,27 @@
 """What every device offers."""
 
+from __future__ import annotations
+
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from types import FunctionType
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy.typing as npt
 
 from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import MOST_SHARED_BYTES, Architecture
 from rutile.compiler.program import Program
+from rutile.devices.addresses import Condition
 from rutile.devices.script import Script
 from rutile.ir.ops import Dim3
 from rutile.language.layouts import ElementType
 from rutile.optimize.switches import ALL_PASSES, Pass
+
+if TYPE_CHECKING:
+    from rutile.devices.launcher import Tensor
 
 DEFAULT_STREAM = 0
 """The stream that `Device.copy` and allocation are ordered on."""
@@ -51,6 +57,8 @@ class Call(NamedTuple):
     arguments: Sequence[object]
     changing: Mapping[int, str]  # the script's expression for each argument that does not stay as it is
     stream: str
+    conditions: Sequence[Condition]
+    tensors: Mapping[int, tuple[str, Tensor]]  # the variable and the form of each that the device is to read itself
 
 
 class HostArray(NamedTuple):
@@ -102,8 +110,13 @@ class Device(ABC):
     def load(self, program: Program, tuning: Tuning, arch: Architecture | None) -> Executable:
         """Compiles for this device."""
 
+    def reads_tensors(self, executable: Executable) -> bool:
+        """Whether `write_call` takes tensors. If so, an action of the script's may still find that it cannot launch."""
+        return False
+
     def write_call(self, script: Script, call: Call) -> None:
-        """Adds the call to the script's actions."""
+        """Adds the call to the script, with the checks of its addresses."""
+        script.require(*(condition.written(script, call.changing) for condition in call.conditions))
         arguments = (call.changing.get(at) or script.constant(each) for at, each in enumerate(call.arguments))
         executable, grid, shared_bytes = map(script.constant, (call.executable, call.grid, call.shared_bytes))
         script.act(f"{executable}({grid}, {shared_bytes}, [{', '.join(arguments)}], {call.stream}, ())")

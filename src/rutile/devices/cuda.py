@@ -1,5 +1,6 @@
 """Runs kernels on an NVIDIA GPU, in the primary context that PyTorch and CuPy use too."""
 
+import atexit
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -8,6 +9,7 @@ from rutile.codegen.abi import GRID_STATE_BYTES, PrintChannel, PrintSite, Tuning
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program
+from rutile.devices import launcher
 from rutile.devices.base import ALARMS, DEFAULT_STREAM, Call, Device, Executable, Memory
 from rutile.devices.cuda_faults import FaultInbox
 from rutile.devices.cuda_kernel import CudaKernel
@@ -49,6 +51,7 @@ class CudaDevice(Device):
         self.multiprocessors = attribute("MULTIPROCESSOR_COUNT")
         self.shared_bytes = attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         self._is_first = ordinal == 0
+        atexit.register(launcher.is_ready)  # for later processes, which may find all else in the cache and load no LLVM
         self._context = checked(driver.cuDevicePrimaryCtxRetain, handle)
         self._prints: PrintInbox | None = None  # until a kernel prints
         self._grid_states: dict[int, int] = {}  # by the stream's unique number
@@ -195,8 +198,11 @@ class CudaDevice(Device):
             function = checked(self._driver.cuModuleGetFunction, module, code.module.symbol.encode())
         return CudaKernel(self, program, code, function)
 
+    def reads_tensors(self, executable: Executable) -> bool:
+        return isinstance(executable, CudaKernel) and executable.is_one_call and launcher.is_ready()
+
     def write_call(self, script: Script, call: Call) -> None:
-        if isinstance(call.executable, CudaKernel) and call.executable.is_one_call:
-            call.executable.write_call(script, call)
+        if isinstance(call.executable, CudaKernel) and self.reads_tensors(call.executable):
+            call.executable.write_call(script, call, int(self._context))
         else:
             super().write_call(script, call)

@@ -9,6 +9,7 @@ from rutile.codegen import abi
 from rutile.devices.base import ALARMS
 from rutile.devices.driver import bindings, checked, mapped_memory
 from rutile.devices.faults import decode_fault
+from rutile.devices.script import Script
 from rutile.diagnostics.errors import KernelFault
 
 _SERIAL_BITS = 40  # a ticket is the kernel's number, then the launch's serial number
@@ -28,6 +29,7 @@ class FaultInbox:
         record, self._record_address = mapped_memory(ctypes.sizeof(abi.Record))
         self._record = abi.Record.from_address(record)
         self._claim = int(checked(driver.cuMemAlloc, 8 * (1 + _FLAG_COUNT)))  # the flags follow it
+        self._flags = [self._claim + 8 * (1 + slot) for slot in range(_FLAG_COUNT)]
         self._kernels: list[tuple[str, list[abi.Site]]] = []
         self._serials = itertools.count(1)
         self._thread = _HostThread()
@@ -45,9 +47,19 @@ class FaultInbox:
     def channel(self, kernel_number: int) -> tuple[int, int, int, int]:
         """The fields of a new launch's `abi.FaultChannel`."""
         ticket = kernel_number << _SERIAL_BITS | next(self._serials)
-        slot = ticket % _FLAG_COUNT
-        self._launchers[slot] = self._thread.unraised
-        return self._claim, self._record_address, self._claim + 8 + 8 * slot, ticket
+        self._launchers[slot := ticket % _FLAG_COUNT] = self._thread.unraised
+        return self._claim, self._record_address, self._flags[slot], ticket
+
+    def write_channel(self, script: Script, kernel_number: int) -> list[str]:
+        """The same as lines of a script, which set `flag` and `ticket`."""
+        serials, launchers, thread, flags = map(
+            script.constant, (self._serials, self._launchers, self._thread, self._flags)
+        )
+        return [
+            f"ticket = {script.constant(kernel_number << _SERIAL_BITS)} + (serial := next({serials}))",
+            f"{launchers}[slot := serial % {_FLAG_COUNT}] = {thread}.unraised",
+            f"flag = {flags}[slot]",
+        ]
 
     def has_news(self) -> bool:
         return bool(self._record.ticket or self._thread.unraised)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
+from array import array
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rutile.codegen import abi
 from rutile.compiler.compiled import GpuCode
 from rutile.compiler.program import Program
+from rutile.devices import launcher
 from rutile.devices.base import Call
-from rutile.devices.cuda_calls import Frames, launch_kernel
-from rutile.devices.driver import bindings, checked, failure
+from rutile.devices.cuda_calls import driver_functions, lay_out
+from rutile.devices.driver import bindings, checked
 from rutile.devices.script import Script
 from rutile.ir.ops import Dim3
 
@@ -30,6 +31,7 @@ class CudaKernel:
         self._number = device.faults.register(program.kernel.name, code.module.sites)
         self._print_channel = device.print_channel(code.module.print_sites) if program.prints else ()
         self._offsets = abi.argument_offsets(program.layout) if program.is_cooperative else []
+        self._size = array("Q", [program.layout.size])
         self.resident_blocks = functools.lru_cache(self._count_resident_blocks)
         if code.has_shared_segment:
             with device.current():
@@ -63,19 +65,16 @@ class CudaKernel:
 
     def _launch(self, grid: Dim3, segment: int, arguments: Sequence[object], stream: int) -> None:
         driver, program = self._driver, self._program
-        packed = ctypes.create_string_buffer(program.layout.pack(*arguments))
-        start, where = ctypes.addressof(packed), (*grid, *program.kernel.block, segment, stream)
+        packed = array("B", program.layout.pack(*arguments))
+        start, where = packed.buffer_info()[0], (*grid, *program.kernel.block, segment, stream)
         if program.is_cooperative:  # this call takes only a pointer to each argument
-            pointers = (ctypes.c_void_p * len(self._offsets))(*[start + offset for offset in self._offsets])
-            checked(driver.cuLaunchCooperativeKernel, self._function, *where, ctypes.addressof(pointers))
+            pointers = array("Q", [start + offset for offset in self._offsets])
+            checked(driver.cuLaunchCooperativeKernel, self._function, *where, pointers.buffer_info()[0])
         else:
-            size = ctypes.c_size_t(program.layout.size)
-            extra = (ctypes.c_void_p * 5)(
-                _PARAMETER_BUFFER, start, _PARAMETER_BUFFER_SIZE, ctypes.addressof(size), _END
-            )
-            checked(driver.cuLaunchKernel, self._function, *where, 0, ctypes.addressof(extra))
+            extra = array("Q", (_PARAMETER_BUFFER, start, _PARAMETER_BUFFER_SIZE, self._size.buffer_info()[0], _END))
+            checked(driver.cuLaunchKernel, self._function, *where, 0, extra.buffer_info()[0])
 
-    def write_call(self, script: Script, call: Call) -> None:
+    def write_call(self, script: Script, call: Call, context: int) -> None:
         """A kernel with no check left can report nothing, so all its launches share a ticket, and take no lock."""
         faults, constant, can_fail = self._device.faults, script.constant, bool(self._code.module.sites)
         with faults.lock:
@@ -84,24 +83,18 @@ class CudaKernel:
         changing = {channel.index(name): name for name in ("flag", "ticket") if can_fail}
         changing |= {len(channel) + at: expression for at, expression in call.changing.items()}
         shape = call.grid, self._program.kernel.block, self._code.segment_bytes(call.shared_bytes)
-        frames = Frames(shape, self._program.layout, arguments, changing)
-        given = f"config, {constant(ctypes.c_void_p.from_param(int(self._function)))}, pointers, None"
-        lines = [
-            f"{constant(frames.fill)}(memory, {Frames.START}, {', '.join([call.stream, *changing.values()])})",
-            f"if {constant(launch_kernel())}({given}): {constant(self._launch_in_context)}({given})",
-        ]
+        frame, pack = lay_out(shape, self._program.layout, arguments, changing)
+        driver = launcher.Driver(*driver_functions(), context, int(self._function))
+        tensors = {at: tensor for at, (_, tensor) in call.tensors.items()}
+        launch = launcher.make(driver, frame._replace(first=len(channel)), tensors, call.conditions)
+        changes = f"{constant(pack)}({', '.join([call.stream, *changing.values()])})"
+        passed = ", ".join([changes, *(variable for variable, _ in call.tensors.values())])
+        line = f"if {constant(launch)}({passed}): break"
         if can_fail:
-            lines.insert(0, f"{', '.join(channel)} = {constant(faults.channel)}({constant(self._number)})")
-            lines = [f"with {constant(faults.lock)}:", *(f"    {line}" for line in lines)]
-        idle = constant(frames.idle)
-        script.act(f"try: frame = {idle}.pop()", f"except IndexError: frame = {constant(frames.new)}()")
-        script.act("memory, config, pointers = frame", *lines, f"{idle}.append(frame)")
-
-    def _launch_in_context(self, *arguments: object) -> None:
-        """On a default stream the driver refuses a kernel of another context, so no launch needs to look beforehand."""
-        with self._device.current():
-            if status := launch_kernel()(*arguments):
-                raise failure("cuLaunchKernelEx", status)
+            locked = *faults.write_channel(script, self._number), line
+            script.act(f"with {constant(faults.lock)}:", *(f"    {each}" for each in locked))
+        else:
+            script.act(line)
 
     def _order(self, earlier: int, later: int) -> None:
         driver = self._driver

@@ -25,15 +25,9 @@ def checked(function: Any, *arguments: object) -> Any:
     """Calls a function of `bindings()`, and gives its first result, if it has one."""
     results = function(*arguments)
     if results[0]:
-        raise failure(function.__name__, results[0])
+        call, status = function.__name__, results[0].name
+        raise DeviceError(f"{call} failed: {status}", call=call, status=status)
     return results[1] if len(results) > 1 else None
-
-
-def failure(call: str, status: int) -> DeviceError:
-    from cuda.bindings.driver import CUresult
-
-    name = CUresult(status).name
-    return DeviceError(f"{call} failed: {name}", call=call, status=name)
 
 
 def mapped_memory(size: int) -> tuple[int, int]:

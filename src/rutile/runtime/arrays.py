@@ -26,7 +26,7 @@ class Footprint(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def _footprint(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> Footprint:
+def footprint(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> Footprint:
     low, high, step, is_nested = 0, itemsize, 0, True
     for size, stride, extent in sorted(zip(map(abs, strides), strides, shape, strict=True)):
         if extent > 1:
@@ -56,11 +56,11 @@ class ArrayInfo:
         return 0 in self.shape
 
     def footprint(self) -> Footprint:
-        return _footprint(self.shape, self.strides, self.dtype.itemsize)
+        return footprint(self.shape, self.strides, self.dtype.itemsize)
 
     def byte_range(self) -> tuple[int, int]:
         """The first address that it touches, and the one after the last."""
-        low, high, _, _ = _footprint(self.shape, self.strides, self.dtype.itemsize)
+        low, high, _, _ = footprint(self.shape, self.strides, self.dtype.itemsize)
         return self.address + low, self.address + high
 
     def as_numpy(self) -> npt.NDArray[Any]:

@@ -15,7 +15,6 @@ import numpy.typing as npt
 from rutile.devices.base import Device
 from rutile.devices.selection import DeviceScope, current_device, open_device
 from rutile.diagnostics.errors import BorrowError
-from rutile.frontend.fingerprints import fingerprint
 from rutile.language import layouts, numbers, records
 from rutile.runtime import interop, transfer
 from rutile.runtime.arrays import ArrayInfo
@@ -40,7 +39,6 @@ class Buffer:
     def __init__(self, storage: _Storage, layout: ArrayInfo) -> None:
         self._storage = storage
         self._layout = replace(layout, owner=None)
-        self._form = layout.shape, layout.strides, fingerprint(layout.dtype), layout.device  # all but the address
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -91,7 +91,7 @@ def _of_torch(tensor: Any) -> ArrayInfo:
         end = (start := storage.data_ptr()) and start + storage.nbytes()
     except RuntimeError:
         address = end = 0
-    info = ArrayInfo(tensor, address, (*tensor.shape,), _in_bytes(tensor.stride(), dtype.itemsize), dtype)
+    info = ArrayInfo(tensor, address, (*tensor.shape,), in_bytes(tensor.stride(), dtype.itemsize), dtype)
     if address + info.footprint().high > end and not info.is_empty:
         raise Unfit("is a tensor whose storage is missing, or has been freed or shrunk")
     info.on_write = functools.partial(_bump_version, tensor)
@@ -102,7 +102,7 @@ def _of_torch(tensor: Any) -> ArrayInfo:
 
 
 @functools.lru_cache(maxsize=1024)
-def _in_bytes(strides: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+def in_bytes(strides: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     return tuple([stride * itemsize for stride in strides])
 
 

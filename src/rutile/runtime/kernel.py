@@ -39,7 +39,7 @@ class Kernel:
 
     def _start_afresh(self) -> None:
         """What is remembered lets `k.options(...).over(n)(...)`, written out each time, find its shortcut again."""
-        self._shortcuts = Shortcuts()
+        self._shortcuts = Shortcuts(self._parameters)
         self._twins: dict[Options, Kernel] = {}
         self._by_grid: dict[object, Launch] = {}
         self._by_shape: dict[object, Launch] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -64,20 +65,19 @@ class Launch:
     def _first_entry(self, /, *args: Any, **kwargs: Any) -> None:
         self._launch(args, kwargs)
 
-    def _launch(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
+    def _launch(self, args: Sequence[object], kwargs: Mapping[str, object], tried: Shortcut | None = None) -> None:
         """By another shortcut than the latest, or else in full."""
         try:
-            if shortcut := self._run(args, kwargs):
-                self._entry = shortcut.or_else(self._launch)
+            if shortcut := self._run(args, kwargs, tried):
+                self._entry = shortcut.or_else(functools.partial(self._launch, tried=shortcut))
         except Error as error:
             raise error.with_traceback(None) from None  # the message has the cause; the compiler's frames would hide it
 
-    def _run(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Shortcut | None:
+    def _run(
+        self, args: Sequence[object], kwargs: Mapping[str, object], tried: Shortcut | None = None
+    ) -> Shortcut | None:
         """Gives a shortcut that can repeat the launch, if there is one."""
-        family = self._shortcuts.family((self._grid, self._block), args, kwargs)
-        if not (shortcut := family.launch(args, kwargs)) and (plan := self._launch_in_full(args, kwargs)):
-            return family.learn(plan, self._parameters, args, kwargs)
-        return shortcut
+        return self._shortcuts.launch(self._grid, self._block, args, kwargs, self._launch_in_full, tried)
 
     def _launch_in_full(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Plan | None:
         """Gives the plan, if compiled code has run."""

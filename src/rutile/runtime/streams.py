@@ -1,4 +1,4 @@
-"""Which stream a launch runs on, and what it is ordered against. `shortcuts/writing.py` repeats the choice."""
+"""Which stream a launch runs on, and what it is ordered against. A shortcut repeats it in `common_stream`."""
 
 from collections.abc import Sequence
 

@@ -1,10 +1,13 @@
 """Each test warms a shortcut up, and then changes one thing."""
 
+import math
+
 import numpy as np
 import pytest
 
 import rutile as rt
 from rutile.runtime.launch import Launch
+from rutile.runtime.shortcuts import table
 
 
 class Arrays:
@@ -51,8 +54,16 @@ def plans(monkeypatch):
     return seen
 
 
+@pytest.fixture(params=["exact", "flexible"])
+def kind(request, monkeypatch):
+    """Has only one kind of shortcut written, at the second launch."""
+    monkeypatch.setattr(table, "_EXACT_PATIENCE", 1 if request.param == "exact" else math.inf)
+    monkeypatch.setattr(table, "_FLEXIBLE_PATIENCE", 1 if request.param == "flexible" else math.inf)
+    return request.param
+
+
 @pytest.fixture
-def warm(plans):
+def warm(plans, kind):
     """Launches until a shortcut has taken over, and gives the launch."""
 
     def repeat(launch, /, *args, **kwargs):

@@ -23,7 +23,8 @@ def outcome(launch, *args):
     return None
 
 
-def test_numbers_convert_as_the_planner_converts_them(arrays, plans):
+@pytest.mark.parametrize("kind", ["exact"], indirect=True)
+def test_numbers_convert_as_the_planner_converts_them(arrays, plans, kind):
     @rt.kernel(block=1)
     def store(
         a: u8, b: int, c: rt.u64, d: bool, e: f32, f: float, g: rt.f16, h: rt.c64, out: MutArray[f64], z: MutArray[i64]

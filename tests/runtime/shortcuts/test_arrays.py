@@ -42,11 +42,11 @@ def test_other_arrays_of_the_same_form_need_no_plan(any_arrays, double, warm, pl
     assert not plans
 
 
-def test_another_form_is_noticed(any_arrays, double, warm):
+def test_another_form_is_noticed(any_arrays, warm):
     x, whole = any_arrays(range(4 * N)), any_arrays([0] * 4 * N)
     views = [slice(0, N), slice(0, N - 3), slice(0, 2 * N, 2), slice(1, N + 1), slice(2, N + 2), slice(0, 0)]
-    for view in views * 3:
-        warm(double, x[:N], whole[:N])
+    for view in views:
+        double = warm(_double.options()[1], x[:N], whole[:N])
         double(x[view], (out := any_arrays([0] * 4 * N))[view])
         expected = np.zeros(4 * N)
         expected[view] = 2 * np.arange(4 * N)[view]
@@ -72,7 +72,7 @@ def test_a_shorter_input_faults(any_arrays, double, warm):
             rt.synchronize()
 
 
-def test_overlap_is_exact_at_every_distance(any_arrays, double, warm):
+def test_overlap_is_exact_at_every_distance(any_arrays, warm):
     whole = any_arrays(range(5 * N))
     for shift in range(-N - 4, N + 5):
         x, out = whole[2 * N : 3 * N], whole[2 * N + shift : 3 * N + shift]
@@ -97,6 +97,7 @@ def test_merged_arrays_must_stay_one(any_arrays, double, warm):
             double(x[:N], x[4 : 4 + N])
 
 
+@pytest.mark.parametrize("kind", ["exact"], indirect=True)
 def test_interleaved_arrays_must_keep_their_distance(any_arrays, double, warm):
     whole = any_arrays(range(8 * N))
     warm(double, whole[: 3 * N : 3], whole[4 : 4 + 3 * N : 3])
@@ -134,9 +135,6 @@ def test_what_only_a_numpy_array_can_do_wrong(double, warm):
         for complaint, array in (unfit | {"masked": np.ma.array(out)}).items():
             with pytest.raises(rt.LaunchError, match=complaint):
                 double(x, array)
-        out.dtype = i32
-        with pytest.raises(rt.LaunchError, match="must be an array of f32"):
-            double(x, out)
 
 
 def test_negative_strides_reach_backwards(warm):

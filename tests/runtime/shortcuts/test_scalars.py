@@ -17,7 +17,7 @@ def window(x: Array[f32], offset: int, out: MutArray[f32]):
     out[offset + thread.idx.x] = x[offset + thread.idx.x]
 
 
-def test_an_offset_that_changes_at_every_launch(arrays, plans):
+def test_an_offset_that_changes_at_every_launch(arrays, plans, kind):
     x, out = arrays(range(1, 201)), arrays([0] * 200)
     launch = window.options()[1]
     for offset in range(197):
@@ -31,7 +31,7 @@ def test_an_offset_that_changes_at_every_launch(arrays, plans):
             rt.synchronize()
 
 
-def test_a_precondition_of_the_proof(arrays, plans):
+def test_a_precondition_of_the_proof(arrays, plans, kind):
     @rt.kernel(block=(4, 2))
     def rows(out: MutArray[f32], width: int, pitch: int):
         row, col = thread.index_2d()

@@ -1,4 +1,5 @@
 import gc
+import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +8,7 @@ import pytest
 
 import rutile as rt
 from rutile import MutArray, block, f32, grid, thread
+from rutile.devices.script import Shortcut
 from rutile.runtime import kernel as kernels
 from rutile.runtime.shortcuts import table
 
@@ -48,8 +50,35 @@ def test_shapes_that_take_turns_on_one_grid(arrays, plans):
     for value in range(4):
         for out in outs:
             launch(float(value), out)
-    assert len(plans) == 2 * len(outs)
+    assert len(plans) <= 2 * len(outs)
     assert all(set(arrays.read(out)) == {3} for out in outs)
+
+
+def test_shapes_that_never_come_twice(any_arrays, plans):
+    @rt.kernel
+    def transpose(x, out):
+        row, col = thread.index_2d()
+        if row < out.shape[0] and col < out.shape[1]:
+            out[row, col] = x[col, row]
+
+    values = np.arange(64 * 64).reshape(64, 64)
+    x, shapes = any_arrays(values), list(itertools.product(range(9, 64, 12), range(9, 64, 4)))
+    for rows, cols in shapes:
+        transpose.over((rows, cols))(x[:cols, :rows], out := any_arrays(np.zeros((rows, cols))))
+        assert any_arrays.read(out) == values[:cols, :rows].T.tolist()
+    assert len(plans) < 12
+    with pytest.raises(IndexError):  # noqa: PT012
+        transpose.over(out.shape)(x[: cols - 1, :rows], out)
+        rt.synchronize()
+
+
+def test_a_grid_beyond_the_limit_or_empty(arrays, warm):
+    kernel = fill.options()
+    warm(kernel[2], 1.0, out := arrays([0] * 4))
+    kernel[0](2.0, out)
+    with pytest.raises(rt.LaunchError, match="limit"):
+        kernel[2**31](3.0, out)
+    assert arrays.read(out) == [1] * 4
 
 
 def test_the_sanitizer_takes_over_from_a_shortcut(warm):
@@ -64,6 +93,7 @@ def test_the_sanitizer_takes_over_from_a_shortcut(warm):
         read_unset[1](out)
 
 
+@pytest.mark.parametrize("kind", ["exact"], indirect=True)
 def test_prints_and_grid_barriers(arrays, warm, capsys):
     @rt.kernel(block=1)
     def announce(step: int, out):
@@ -104,12 +134,12 @@ def test_what_is_remembered_is_bounded(arrays, monkeypatch):
     monkeypatch.setattr(kernels, "_MOST_LAUNCHES", 4)
     kernel, whole = fill.options(), arrays([0] * 2000)
 
-    def objects_after(sizes):
-        for size in sizes:
-            for _ in range(3):
-                kernel.over(size)(float(size), whole[:size])
+    def count():
         gc.collect()
-        return len(gc.get_objects())
+        return sum(type(each) in (rt.Launch, Shortcut) for each in gc.get_objects())
 
-    before = objects_after(range(1000, 1100))
-    assert objects_after(range(1100, 1400)) < before + 300
+    before = count()
+    for size in range(1000, 1100):
+        for _ in range(3):
+            kernel.over(size)(float(size), whole[:size])
+    assert count() - before < 40

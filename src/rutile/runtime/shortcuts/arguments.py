@@ -36,10 +36,16 @@ class Leaves:
         self._captured_numbers = 0
 
     def bind(
-        self, parameters: Parameters, signature: Signature, args: Sequence[object], kwargs: Mapping[str, object]
+        self,
+        parameters: Parameters,
+        signature: Signature,
+        source: str,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
     ) -> None:
+        """`source` is the script's variable for the positional arguments."""
         script, function = self._script, self._script.constant(parameters.function)
-        positional = script.unpack("args", len(args))
+        positional = script.unpack(source, len(args))
         script.require(f"len(kwargs) == {len(kwargs)}" if kwargs else "not kwargs")
         places = parameters.places(args, kwargs)
         for place, spec, value in zip(places, signature, parameters.values(args, kwargs), strict=True):
@@ -47,7 +53,7 @@ class Leaves:
                 case int():
                     expression = positional[place]
                 case slice():
-                    expression = f"args[{place.start}:]"
+                    expression = f"{source}[{place.start}:]"
                 case str():
                     expression = f"kwargs[{script.constant(place)}]"
                 case Default(key):

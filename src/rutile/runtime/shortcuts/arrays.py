@@ -1,8 +1,8 @@
-"""Checks that arrays are still as `interop.describe` found them, in all but their addresses."""
+"""Reads each framework's arrays as `interop.describe` does, and checks all of that but their places and forms."""
 
 import functools
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,13 +25,15 @@ class Given(NamedTuple):
 
 
 class Found(NamedTuple):
-    """The script's expressions for the arrays of one framework."""
+    """The script's expressions for an array."""
 
-    addresses: list[str]
-    stream: str = str(DEFAULT_STREAM)
+    address: str
+    shape: str
+    strides: str
+    room: str | None = None  # how many bytes it may span, if its owner does not see to that
 
 
-Writer = Callable[[Script, Sequence[Given]], Found]
+Writer = Callable[[Script, Given], Found]
 
 
 @functools.lru_cache(maxsize=256)
@@ -39,10 +41,19 @@ def writer_for(cls: type) -> Writer | None:
     """None for a subclass, which may answer as it likes."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if torch and cls in (torch.Tensor, torch.nn.Parameter):
-        return _tensors
+        return _tensor
     if cupy and cls is cupy.ndarray:
-        return _cupy_arrays
-    return _numpy_arrays if cls is np.ndarray else _buffers if cls is Buffer else None
+        return _cupy_array
+    return _numpy_array if cls is np.ndarray else _buffer if cls is Buffer else None
+
+
+def writer_of(array: Given) -> Writer | None:
+    cls: Any = type(array.value)
+    return writer_for(cls)
+
+
+def is_tensor(array: Given) -> bool:
+    return writer_of(array) is _tensor
 
 
 def outline(value: Any) -> Hashable:
@@ -55,65 +66,71 @@ def outline(value: Any) -> Hashable:
     return found
 
 
-def _require_form(script: Script, array: Given) -> None:
-    variable, value, info, _ = array
-    script.require(
-        f"type({variable}) is {script.constant(type(value))}",
-        f"{variable}.shape == {script.constant(info.shape)}",
-        f"{variable}.strides == {script.constant(info.strides)}",
+def find(script: Script, array: Given) -> Found:
+    script.require(f"type({array.variable}) is {script.constant(type(array.value))}")
+    writer = writer_of(array)
+    assert writer
+    found = writer(script, array)
+    return found._replace(address=script.let(found.address))
+
+
+def _numpy_array(script: Script, array: Given) -> Found:
+    variable = array.variable
+    require_same(script, f"{variable}.dtype", array.info.dtype)
+    if array.is_mutable:
+        script.require(f"{variable}.flags.writeable")
+    return Found(f"{script.constant(address_of)}({variable})", f"{variable}.shape", f"{variable}.strides")
+
+
+def _cupy_array(script: Script, array: Given) -> Found:
+    variable = array.variable
+    require_same(script, f"{variable}.dtype", array.info.dtype)
+    memory = script.let(f"{variable}.data")
+    script.require(f"{memory}.device_id == {script.constant(array.value.data.device_id)}")
+    return Found(f"{memory}.ptr", f"{variable}.shape", f"{variable}.strides")
+
+
+def _buffer(script: Script, array: Given) -> Found:
+    owner = script.let(f"{array.variable}._storage.owner")  # which keeps the memory, should another thread free it
+    layout = script.let(f"{array.variable}._layout")
+    script.require(f"{owner} is not None", f"{layout}.device is {script.constant(array.info.device)}")
+    require_same(script, f"{layout}.dtype", array.info.dtype)
+    return Found(f"{layout}.address", f"{layout}.shape", f"{layout}.strides")
+
+
+def _tensor(script: Script, array: Given) -> Found:
+    variable, tensor, info, _ = array
+    for name in ("layout", "dtype", "device"):
+        script.require(f"{variable}.{name} == {script.constant(getattr(tensor, name))}")
+    script.require(f"not ({variable}.is_nested or {variable}.is_conj() or {variable}.is_neg())")
+    address, size, room = script.let(f"{variable}.data_ptr()"), script.constant(info.dtype.itemsize), None
+    if not info.is_empty:
+        start = script.let(f"{variable}.storage_offset() * {size}")
+        script.require(f"{address} != {start}")
+        room = f"{variable}.untyped_storage().nbytes() - {start}"
+    return Found(
+        address, f"{variable}.shape", f"{script.constant(interop.in_bytes)}({variable}.stride(), {size})", room
     )
-    require_same(script, f"{variable}.dtype", info.dtype)
 
 
-def _numpy_arrays(script: Script, arrays: Sequence[Given]) -> Found:
-    for array in arrays:
-        _require_form(script, array)
-        if array.is_mutable:
-            script.require(f"{array.variable}.flags.writeable")
-    return Found([f"{script.constant(address_of)}({array.variable})" for array in arrays])
+def common_stream(script: Script, arrays: Iterable[Given]) -> str:
+    """The stream that all their frameworks must be on. Only the planner orders one stream against another."""
+    one_of_each = {writer_of(array): array for array in arrays}.values()
+    first, *others = [_stream(script, array) for array in one_of_each] or [str(DEFAULT_STREAM)]
+    stream = script.let(first)
+    script.require(*(f"{other} == {stream}" for other in others if other != first))
+    return stream
 
 
-def _cupy_arrays(script: Script, arrays: Sequence[Given]) -> Found:
-    ordinal, addresses = script.constant(arrays[0].value.device.id), []
-    for array in arrays:
-        _require_form(script, array)
-        memory = script.let(f"{array.variable}.data")
-        script.require(f"{memory}.device_id == {ordinal}")
-        addresses.append(f"{memory}.ptr")
-    return Found(addresses, f"{script.constant(sys.modules['cupy'].cuda.get_current_stream)}({ordinal}).ptr")
+def _stream(script: Script, array: Given) -> str:
+    if not array.info.has_own_stream:
+        return str(DEFAULT_STREAM)
+    if is_tensor(array):
+        return f"{script.constant(interop.current_torch_stream())}({script.constant(array.value.get_device())})"
+    ask = sys.modules["cupy"].cuda.get_current_stream
+    return f"{script.constant(ask)}({script.constant(array.value.data.device_id)}).ptr"
 
 
-def _buffers(script: Script, arrays: Sequence[Given]) -> Found:
-    for variable, value, _, _ in arrays:
-        script.require(f"type({variable}) is {script.constant(Buffer)}")
-        owner = script.let(f"{variable}._storage.owner")  # which keeps the memory, should another thread free it
-        script.require(f"{owner} is not None", f"{variable}._form == {script.constant(value._form)}")
-    return Found([f"{array.variable}._layout.address" for array in arrays])
-
-
-def _tensors(script: Script, arrays: Sequence[Given]) -> Found:
-    """The guard of `torch.compile` reads in one call what would take seven for each tensor.
-
-    It compares classes, dtypes, devices, shapes, strides and dispatch keys, which include the layout and the conj and
-    neg bits. It fails if it is given one tensor twice.
-    """
-    torch = sys.modules["torch"]
-    distinct: dict[int, Given] = {}
-    for array in arrays:
-        if (first := distinct.setdefault(id(array.value), array)) is not array:
-            script.require(f"{array.variable} is {first.variable}")
-    tensors = [array.value for array in distinct.values()]
-    guard = torch._C._dynamo.guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None)
-    script.require(f"{script.constant(guard.check)}({', '.join(array.variable for array in distinct.values())})")
-    for variable, _, info, _ in distinct.values():
-        if not info.is_empty:
-            span, size = script.constant(info.byte_range()[1] - info.address), script.constant(info.dtype.itemsize)
-            script.require(f"{variable}.untyped_storage().nbytes() >= {variable}.storage_offset() * {size} + {span}")
-    if written := "".join(f"{array.variable}, " for array in arrays if array.is_mutable):
+def bump_versions(script: Script, arrays: Iterable[Given]) -> None:
+    if written := "".join(f"{array.variable}, " for array in arrays if array.is_mutable and is_tensor(array)):
         script.act(f"{script.constant(interop.version_bumper())}(({written}))")
-    addresses = {key: script.let(f"{array.variable}.data_ptr()") for key, array in distinct.items()}
-    found = Found([addresses[id(array.value)] for array in arrays])
-    if not arrays[0].info.device:
-        return found
-    ordinal = script.constant(tensors[0].get_device())
-    return found._replace(stream=f"{script.constant(interop.current_torch_stream())}({ordinal})")

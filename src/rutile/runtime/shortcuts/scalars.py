@@ -1,9 +1,9 @@
-"""Checks that a launch's scalars still fit their types, its proof, its optimised code and its shared memory.
+"""Checks that a launch's numbers still fit their types, its proof, its optimised code and its shared memory.
 
-The grid and the shapes are fixed in a shortcut. So most of what is left of a test is a range for each integer.
+With the numbers that a shortcut fixes put in, most of what is left of a test is a range for each integer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rutile.devices.script import Script
@@ -17,11 +17,14 @@ class Scalar(NamedTuple):
     limits: range | None = None  # for a Python integer, which has yet to be checked against them
 
 
-def require_covered(script: Script, plan: Plan, test: LaunchTest, scalars: Sequence[Scalar], *, widens: bool) -> None:
-    """Finding how far a proof reaches takes milliseconds. Unless `widens`, the scalars that it reads are fixed."""
-    proof, numbers = plan.proved.proof, plan.numbers
-    start = len(numbers) - len(plan.arguments.scalars)
-    free = dict(enumerate(scalars, start))
+def require_covered(
+    script: Script, plan: Plan, test: LaunchTest, changing: Mapping[int, Scalar], *, widens: bool
+) -> None:
+    """`changing` goes by position among the launch's numbers.
+
+    Finding how far a proof reaches takes milliseconds. Unless `widens`, the numbers that it reads are fixed.
+    """
+    proof, numbers, free = plan.proved.proof, plan.numbers, dict(changing)
     fixed = {*plan.variant.program.shared.inputs, *(() if widens else proof.positions)}
     fixed.update(at for at in (*proof.positions, *test.inputs) if at in free and free[at].limits is None)
     for at in sorted(fixed & free.keys()):
