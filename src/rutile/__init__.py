@@ -4,7 +4,6 @@ import importlib
 import time
 from typing import TYPE_CHECKING
 
-from rutile import bits, random
 from rutile.diagnostics.errors import (
     BorrowError,
     CompileError,
@@ -20,46 +19,56 @@ from rutile.diagnostics.errors import (
     SafetyError,
     UnprovedError,
 )
-from rutile.language import atomic, block, grid, thread, warp
 from rutile.language.annotations import Array, Ascending, Const, Distinct, MutArray
-from rutile.language.helpers import cdiv, unroll, unsafe
-from rutile.language.layouts import dtype
-from rutile.language.numbers import c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
-from rutile.language.primitives import ptx
 
 if TYPE_CHECKING:
     from ml_dtypes import bfloat16 as bf16
     from ml_dtypes import float8_e4m3fn as f8e4m3
     from ml_dtypes import float8_e5m2 as f8e5m2
 
+    from rutile import bits, random
     from rutile.compiler.compiled import Compiled
     from rutile.compiler.ledger import Ledger
     from rutile.devices.selection import device, synchronize
+    from rutile.language import atomic, block, grid, thread, warp
+    from rutile.language.helpers import cdiv, unroll, unsafe
+    from rutile.language.layouts import dtype
+    from rutile.language.numbers import c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+    from rutile.language.primitives import ptx
     from rutile.runtime.autotune.kernel import autotune
     from rutile.runtime.buffer import Buffer, empty, full, to_device, zeros
     from rutile.runtime.kernel import Kernel, kernel
     from rutile.runtime.launch import Launch
 else:
-    # These are slow to import, so each waits for its first use: where it is, and its name there if that differs.
-    _LATE = {
-        "bf16": "ml_dtypes:bfloat16",
-        "f8e4m3": "ml_dtypes:float8_e4m3fn",
-        "f8e5m2": "ml_dtypes:float8_e5m2",
-        "Compiled": "rutile.compiler.compiled",
-        "Ledger": "rutile.compiler.ledger",
-        "Launch": "rutile.runtime.launch",
-        "autotune": "rutile.runtime.autotune.kernel",
-        **dict.fromkeys(["device", "synchronize"], "rutile.devices.selection"),
-        **dict.fromkeys(["Buffer", "empty", "full", "to_device", "zeros"], "rutile.runtime.buffer"),
-        **dict.fromkeys(["Kernel", "kernel"], "rutile.runtime.kernel"),
+    # The rest take as long to import as NumPy does, so each waits for its first use.
+    _MEMBERS = {
+        "compiler.compiled": "Compiled",
+        "compiler.ledger": "Ledger",
+        "devices.selection": "device synchronize",
+        "language.helpers": "cdiv unroll unsafe",
+        "language.layouts": "dtype",
+        "language.numbers": "c64 c128 f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64",
+        "language.primitives": "ptx",
+        "runtime.autotune.kernel": "autotune",
+        "runtime.buffer": "Buffer empty full to_device zeros",
+        "runtime.kernel": "Kernel kernel",
+        "runtime.launch": "Launch",
+    }
+    _LATE = {  # a module, and a name in it unless the module itself is meant
+        **{name: (f"rutile.{module}", name) for module, names in _MEMBERS.items() for name in names.split()},
+        **{name: (f"rutile.language.{name}", None) for name in ("atomic", "block", "grid", "thread", "warp")},
+        **{name: (f"rutile.{name}", None) for name in ("bits", "random")},
+        "bf16": ("ml_dtypes", "bfloat16"),
+        "f8e4m3": ("ml_dtypes", "float8_e4m3fn"),
+        "f8e5m2": ("ml_dtypes", "float8_e5m2"),
     }
 
     def __getattr__(name: str) -> object:
         if name not in _LATE:
             raise AttributeError(f"module 'rutile' has no attribute {name!r}")
-        module, _, own_name = _LATE[name].partition(":")
-        globals()[name] = getattr(importlib.import_module(module), own_name or name)
-        return globals()[name]
+        module, member = _LATE[name]
+        found = importlib.import_module(module)
+        return globals().setdefault(name, getattr(found, member) if member else found)
 
     def __dir__() -> list[str]:
         return list({*globals(), *_LATE})
