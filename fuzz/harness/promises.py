@@ -10,11 +10,14 @@ from unittest import mock
 from rutile.codegen import arithmetic
 from rutile.codegen.accesses import Accesses
 from rutile.codegen.host_thread import HostThread
+from rutile.codegen.writer import i64
 from rutile.ir import ops
+from rutile.ir.types import offset_unit
 from rutile.ir.values import Allocation
 
-_BREACHES = _OUTSIDE, _MISALIGNED, _WRAPS, _SIGNED = (
+_BREACHES = _OUTSIDE, _FAR, _MISALIGNED, _WRAPS, _SIGNED = (
     "an access is out of bounds",
+    "a 32-bit offset overflows",
     "a vector is misaligned",
     "plain arithmetic wraps",
     "a plain division has a negative operand, or divides by 0",
@@ -35,33 +38,47 @@ def _flag(target, condition, breach):
         target.code.do(f"store volatile i8 1, ptr inttoptr (i64 {address} to ptr)")
 
 
+def _watch_access(accesses, op, address):
+    target, code = accesses._target, accesses._code
+    indices = [code.cast("sext", index, "i64") for index in accesses._numbers(op.indices)]
+    if isinstance(op.array, Allocation):
+        for index, extent in zip(indices, accesses._numbers(op.array.shape), strict=True):
+            _flag(target, code.compare("uge", index, extent), _OUTSIDE)
+    if op.array in target.kernel.compact:
+        offset, limit = i64(0), offset_unit(op.array.array_type.element.size) << 31
+        for index, stride in zip(indices, accesses._parts(op.array)[1:], strict=True):
+            offset = code.binary("add", offset, code.binary("mul", index, stride))
+        _flag(target, code.compare("uge", code.binary("add", offset, limit), 2 * limit), _FAR)
+    if isinstance(op, ops.VectorAccess):
+        # Hidden, or LLVM would conclude from the access itself that the address is aligned.
+        bits = code.let("i64", f"load volatile i64, {code.variable(code.cast('ptrtoint', address, 'i64'))}")
+        _flag(target, code.compare("ne", code.binary("and", bits, op.size - 1), 0), _MISALIGNED)
+
+
+def _watch_arithmetic(target, op, a, b):
+    code, widening = target.code, "sext" if op.results[0].scalar_type.is_signed else "zext"
+    x, y = (code.cast(widening, number, "i128") for number in (a, b))
+    if op.kind in ("floordiv", "mod"):
+        _flag(target, code.binary("or", code.compare("slt", x, 0), code.compare("sle", y, 0)), _SIGNED)
+    else:
+        wrapped = code.cast(widening, code.binary(op.kind, a, b), "i128")
+        _flag(target, code.compare("ne", code.binary(op.kind, x, y), wrapped), _WRAPS)
+
+
 @contextmanager
 def watched():
     """For what is compiled inside. The disk cache must be off, as the code holds an address of this process."""
     find_address, compute = Accesses._address, arithmetic.binary
 
     def address(accesses, op, start):
-        target, code, found = accesses._target, accesses._code, find_address(accesses, op, start)
-        if not isinstance(target, HostThread):
-            return found
-        for pair in zip(op.indices, op.array.shape, strict=True) if isinstance(op.array, Allocation) else ():
-            index, extent = (code.cast("sext", number, "i64") for number in accesses._numbers(pair))
-            _flag(target, code.compare("uge", index, extent), _OUTSIDE)
-        if isinstance(op, ops.VectorAccess):
-            # Hidden, or LLVM would conclude from the access itself that the address is aligned.
-            bits = code.let("i64", f"load volatile i64, {code.variable(code.cast('ptrtoint', found, 'i64'))}")
-            _flag(target, code.compare("ne", code.binary("and", bits, op.size - 1), 0), _MISALIGNED)
+        found = find_address(accesses, op, start)
+        if isinstance(accesses._target, HostThread):
+            _watch_access(accesses, op, found)
         return found
 
     def binary(target, op, a, b):
-        code, is_signed = target.code, op.results[0].scalar_type.is_signed
         if op.is_plain and isinstance(target, HostThread):
-            x, y = (code.cast("sext" if is_signed else "zext", number, "i128") for number in (a, b))
-            if op.kind in ("floordiv", "mod"):
-                _flag(target, code.binary("or", code.compare("slt", x, 0), code.compare("sle", y, 0)), _SIGNED)
-            else:
-                wrapped = code.cast("sext" if is_signed else "zext", code.binary(op.kind, a, b), "i128")
-                _flag(target, code.compare("ne", code.binary(op.kind, x, y), wrapped), _WRAPS)
+            _watch_arithmetic(target, op, a, b)
         return compute(target, op, a, b)
 
     with mock.patch.object(Accesses, "_address", address), mock.patch.object(arithmetic, "binary", binary):

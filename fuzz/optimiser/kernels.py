@@ -151,7 +151,7 @@ class _Writer:
                 (2, statements.NEIGHBOURS),
                 (1, statements.GATHERS),
                 (4, statements.ARITHMETIC),
-                (1.2, statements.NARROW),
+                (2, statements.NARROW),
                 (1, statements.LOADED),
                 (1.5, statements.VIEWS),
                 (0.8, statements.RECORDS),

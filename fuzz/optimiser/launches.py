@@ -62,14 +62,14 @@ NAMES = (*ARRAYS, *SIZES, "m", "s", "h", "bias")  # `m` is small, `s` is a posit
 _TWINS = [("x", "out"), ("x", "io"), ("y", "out"), ("x", "y"), ("io", "out"), ("wide", "wout"), ("rows", "rout")]
 _TWINS += [("items", "made"), ("A", "O"), ("V", "U")]
 _EDGES = [0, 2**7, 2**8, 2**15, 2**16, *[2**31, -(2**31), 2**32] * 2, 2**30, 2**33, 2**62, 2**63, -(2**63)]
-_LAYOUTS = [*["misaligned"] * 4, "strided", "strided", "reversed", "broadcast", "padded", "transposed", "spread"]
+_LAYOUTS = [*["misaligned"] * 4, *["strided", "spread"] * 2, "reversed", "broadcast", "padded", "transposed"]
 _BROADCAST = ("far", "tall", "probe")
 _LAUNCHES = 7
 _PUSHES = 4
 _MOST_THREADS = [*[320] * 5, 700, 1200]  # a coarsened block stands for about 512
 _MOST_PLAIN_THREADS = [320, 700, 1200, 2400]
 _INDICES = ("p", "starts")
-_MOST_ISLANDS = 100
+_MOST_ISLANDS = 330
 
 
 class Shaped(NamedTuple):
@@ -169,7 +169,7 @@ def _changed(rng, launch, case):
     values = launch.values
     arrays, scalars = [name for name in values if name in ARRAYS], [name for name in values if name not in ARRAYS]
     twins = [pair for pair in _TWINS if {*pair} <= {*values} and len({case.dtype(ARRAYS[n].role) for n in pair}) == 1]
-    weights = {"grid": 2, "extent": 3, "layout": 3, "scalar": 2 * min(len(scalars), 3), "twins": 1.5 * bool(twins)}
+    weights = {"grid": 2, "extent": 3, "layout": 4, "scalar": 2 * min(len(scalars), 3), "twins": 2 * bool(twins)}
     indices = [name for name in _INDICES if name in values]
     weights["entry"] = 1.5 * len(indices)
     match rng.choices(list(weights), list(weights.values()))[0]:
@@ -182,14 +182,15 @@ def _changed(rng, launch, case):
             name = rng.choice(arrays)
             value = _resized(rng, values[name], name)
         case "layout":
-            name = rng.choice(arrays)
-            value = values[name] if name in _BROADCAST else values[name]._replace(layout=rng.choice(_LAYOUTS))
+            movable, layout = [name for name in arrays if name not in _BROADCAST], rng.choice(_LAYOUTS)
+            moved = movable if layout != "broadcast" and rng.random() < 0.35 else [rng.choice(movable)]
+            return launch._replace(values=values | {name: values[name]._replace(layout=layout) for name in moved})
         case "scalar":
             name = rng.choice(scalars)
             value = _scalar(rng, name, values[name], case)
         case "twins":
             twin, name = rng.choice(twins)
-            value = values[name]._replace(twin=twin, layout="shifted" if rng.random() < 0.15 else "dense")
+            value = values[name]._replace(twin=twin, layout="shifted" if rng.random() < 0.25 else "dense")
         case "entry":
             name = rng.choice(indices)
             length = values[name].shape[0]
@@ -249,7 +250,7 @@ def _view(array, dtype, name, draw):
         case "transposed":
             strides = [size * math.prod(stored[:axis]) for axis in range(len(shape))]
         case "spread" if 1 < stored[0] <= _MOST_ISLANDS:  # its last offset is on either side of 2**31 units
-            reach = (offset_unit(size) << 31) + int(draw.choice([-(2**16), -64, 0, 2**12, 2**27]))
+            reach = (offset_unit(size) << 31) + int(draw.choice([-(2**16), -(2**13), 0, 2**27, 2**27]))
             options["pitch"] = rt.cdiv(reach, (stored[0] - 1) * memory.ALIGNMENT) * memory.ALIGNMENT
     guard = memory.GUARD_BYTES * (ARRAYS[name].is_mutable or draw.random() < 0.5)
     view = memory.surrounded(values, draw, ARRAYS[name].is_mutable, strides, guard_after=guard, **options)

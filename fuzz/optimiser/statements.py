@@ -76,6 +76,8 @@ ARITHMETIC = [
 
 NARROW = [
     "$take x[$narrow(i)]",
+    "$take probe[bias + int(@narrow(i) {+;-;*} @narrow({5;120;m;h}))]",
+    "$take probe[bias + int({i8;u8;u16;u32}({i + 100;i - 5;i * 9;i * 2**24;-i}))]",
     "$take x[@narrow(i) + @narrow({0;?{0;1};m;h;120})]",
     "small = @narrow(i) {+;-;*} @narrow({1;100;127;m;h})\nif ?{0 <= small;small} < len(x):\n    $take x[small]",
     "small = $narrow($index)\n$take table[small % {4;len(table)}]\n$note int(small)",
@@ -180,6 +182,8 @@ PROBING = [
     "q {+=;+=;-=} {1;2;s;m;i;$k;t % 3}",
     "q {*= 2;//= 2;//= s;%= 7;%= n + 1;&= 12;|= 3;^= 1;>>= 1;= -q;= min(q, $tame);= max(q, $tame)}",
     "q, u = u % 64, q",
+    "q = int({i8;u8;i8;u8;i16;u32;i32}({q;i;q * 9;q + 120;-q}) {+;-;*} {1;3;100;t})",
+    "q = {q + h - h;(q + h) // 2 - h // 2;q * h // max(h, 1);min(q + h, 9);max(q - h, -9)}",
 ]
 """`q` is any small integer. A launch moves `bias` and the end of `probe` up to the bounds that were derived for it."""
 
@@ -237,7 +241,7 @@ STORES = [
     "io[i] $plus= v",
     "io[i] = io[i] $plus v\nout[i] = io[i]",
     "out[i] = v\nio[i] = x[i]",
-    "if $test:\n    out[i] = v",
+    *["if $test:\n    out[i] = v"] * 3,
     "if $test:\n    out[i] = v\nelse:\n    {io[i] = v;out[i] = y[i]}",
     "out[i] = y[i]\n$take x[i]\nout[i] = v",
     "out[{n - 1 - i;len(out) - ?{1;0} - i}] = v",
