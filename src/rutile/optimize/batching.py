@@ -1,9 +1,9 @@
 """Runs a short loop several turns at a time, so that the loads of all those turns are in flight together.
 
-LLVM leaves such a loop waiting on one load at a time if it holds a check, which is a way out, or if its step is known
-only at run time. A batch first does what is safe to do early: loads from arrays that nothing writes, and their checks,
-in stages as one load leads to another. If any check would fail, the batch has had no effect yet, and the loop as it was
-takes over from there, and reports the fault. It also does the turns that are left over.
+LLVM leaves such a loop waiting on one load at a time if it holds a check, which is a way out, or if it strides by a
+warp, a block or the grid. A batch first does what is safe to do early: loads from arrays that nothing writes, and their
+checks, in stages as one load leads to another. If any check would fail, the batch has had no effect yet, and the loop
+as it was takes over from there, and reports the fault. It also does the turns that are left over.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ _MOST_LOOPS = 8
 _TURNS, _TURNS_OF_A_ROW = 4, 8
 _MOST_BYTES_IN_FLIGHT = 128  # for each thread, which keeps them in registers
 _LONGEST_STEP = 1 << 27
+_WARP = 32
 
 _ARITHMETIC = ops.Binary | ops.Compare | ops.Convert | ops.Bitcast | ops.Select | ops.Coordinate
 
@@ -53,7 +54,8 @@ def _schedule(loop: ops.For, steady: set[Allocation]) -> _Schedule | None:
     stages = _stages(region, steady)
     early = [op for stage in stages for op in stage]
     loaded = sum(x.scalar_type.size for op in early if isinstance(op, ops.Access) for x in op.results)
-    if not loaded or (isinstance(step, Const) and not any(isinstance(op, ops.Check) for op in early)):
+    is_left_to_llvm = isinstance(step, Const) and (step.literal < _WARP or isinstance(stop, Const))
+    if not loaded or (is_left_to_llvm and not any(isinstance(op, ops.Check) for op in early)):
         return None
     late = [op for op in region.ops[:-1] if op not in early]
     inside = [inner for op in late for inner in ops.Region(ops=[op]).walk()]
