@@ -86,11 +86,23 @@ def test_windows_are_unrolled_for_each_size(chosen):
 
 
 def test_a_loop_takes_a_tile_only_if_no_edge_cuts_one(chosen):
-    for shape, tile in [((1024, 1024), (4, 4)), ((1023, 1024), (4, 1)), ((2048, 2048), (8, 8))]:
+    for shape, tile in [((1024, 1024), (4, 4)), ((1023, 1024), (4, 1)), ((768, 768), (2, 2))]:
         tailored(CASES["matmul"].function, shape, matmul_arguments(shape, depth=3))
         assert chosen[-1][:2] == tile
     tailored(CASES["matmul"].function, (64, 64), matmul_arguments((64, 64)))
     assert chosen[-1] is None
+
+
+def test_pixels_are_grouped_but_wide_rows_are_not():
+    def weigh(image, out):
+        if (i := thread.index_1d()) < len(out):
+            for channel in range(3):
+                out[i, channel] = image[i, channel] + image[i, 2 - channel]
+
+    twins, image = Twins(weigh, 64), (np.arange(3 * 1008) % 100).astype(np.uint8).reshape(-1, 3)
+    assert accesses(twins.compare((1008,), [image, np.zeros_like(image)]))["out"] == "w16 w16 w16"
+    points = np.zeros((LARGE, 3), np.float32)
+    assert tailored(weigh, LARGE, [points, points.copy()]).merged_blocks == 1
 
 
 def escape_time(x, out):

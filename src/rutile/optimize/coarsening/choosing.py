@@ -11,7 +11,7 @@ from rutile.ir.values import Allocation
 from rutile.optimize.coarsening.fusing import Fusion
 from rutile.optimize.coarsening.groups import Grouping
 from rutile.optimize.coarsening.loops import pin_windows
-from rutile.optimize.coarsening.patterns import Pattern
+from rutile.optimize.coarsening.patterns import LARGEST_ELEMENT, Pattern
 from rutile.optimize.coarsening.questions import MANY_THREADS, Questions
 from rutile.optimize.coarsening.source import Source, Unsuitable
 from rutile.optimize.layouts import WIDEST_ACCESS, Layout
@@ -22,6 +22,7 @@ _FEW = 4  # lanes, which is enough to keep memory busy, and few enough to go one
 
 # In `Fusion.work`. A light kernel is coarsened at any size, and a heavy one never.
 _LIGHT, _LIGHT_AT_BORDERS, _HEAVY, _HEAVY_WINDOW, _HEAVY_IN_TILES = 80, 24, 120, 300, 8
+_MOVING = [pattern for pattern in Pattern if pattern is not Pattern.SHARED]
 
 
 class Chooser:
@@ -37,12 +38,12 @@ class Chooser:
         if (columns := self._columns()) == 1 or not self._sizes:
             return None
         adjacent = self.fuse(Grouping(columns, shares=self._shares(columns)))
-        if adjacent is None or not self._may_pay(adjacent):
+        if adjacent is None or adjacent.has_loop:
+            return adjacent and self._for_loop(adjacent)
+        if not self._may_pay(adjacent):
             return None
-        if adjacent.has_loop:
-            return self._for_loop(adjacent)
         uses = adjacent.uses
-        if uses.count(Pattern.TRANSPOSED) >= max(uses.count(Pattern.SCATTERED), 1):
+        if uses.count(Pattern.TRANSPOSED) >= max(uses.count(Pattern.ADJACENT, Pattern.SCATTERED), 1):
             rows = min(self._block[1], _SECTOR // min(self._sizes)[0])  # a warp then fills whole sectors both ways
             return self.fuse(adjacent.grouping, width=max(_WARP // rows, 1))
         if not self._is_packed(adjacent):
@@ -57,7 +58,8 @@ class Chooser:
     def _columns(self) -> int:
         """Enough to fill the widest store, but no more than take two loads of any array."""
         most = [WIDEST_ACCESS * (2 - is_store) // math.gcd(WIDEST_ACCESS, size) for size, is_store in self._sizes]
-        return math.gcd(self._block[0], WIDEST_ACCESS, *most)
+        has_large_stores = any(is_store and size > LARGEST_ELEMENT for size, is_store in self._sizes)
+        return 1 if has_large_stores else math.gcd(self._block[0], WIDEST_ACCESS, *most)
 
     def _shares(self, columns: int) -> int:
         """A grid that strides may be small, and must keep as many real threads as the user gave it, or more."""
@@ -69,14 +71,14 @@ class Chooser:
     def _may_pay(self, fusion: Fusion) -> bool:
         if fusion.work > (_HEAVY_WINDOW if self._source.windows else _HEAVY):
             return False
-        loses_threads = fusion.has_loop or (fusion.has_strided_loop and not self._source.shared_loop)
+        loses_threads = fusion.has_strided_loop and not self._source.shared_loop
         is_light = fusion.work <= (_LIGHT_AT_BORDERS if fusion.has_borders else _LIGHT)
         return (is_light and not loses_threads) or self._is_large()
 
     def _is_packed(self, fusion: Fusion) -> bool:
         """A store that is not a vector writes parts of sectors. Loads cost less, as the cache keeps the rest."""
         uses = fusion.uses
-        apart = Pattern.SCATTERED, Pattern.TRANSPOSED
+        apart = Pattern.ADJACENT, Pattern.SCATTERED, Pattern.TRANSPOSED
         if uses.count(*apart, is_store=True) or uses.count(*apart) >= uses.count(Pattern.PACKED):
             return False
         return not (uses.count(Pattern.MASKED, is_store=True) and fusion.grouping.columns > _FEW and self._is_large())
@@ -84,30 +86,31 @@ class Chooser:
     def _unpacked(self, adjacent: Fusion) -> Fusion | None:
         """With no vectors, lanes that lie a row or a block apart still put more bytes in flight, and stay coalesced."""
         is_busy = adjacent.loads > 2 * _FEW and not self._source.windows
-        if is_busy or adjacent.has_strided_loop or not self._is_large():
+        if is_busy or adjacent.uses.count(Pattern.SCATTERED) or adjacent.has_strided_loop or not self._is_large():
             return None
         return self._in_rows(1, _FEW) or self.fuse(Grouping(_FEW, is_spaced=True))
 
     def _for_loop(self, adjacent: Fusion) -> Fusion | None:
-        """A loop that the group takes together gains only by wider or fewer loads."""
+        """A loop that the group takes together gains only by wider or fewer loads.
+
+        A group that a guard cuts takes the loop once for each lane, long after the others have ended.
+        """
         uses, columns = adjacent.uses, min(adjacent.grouping.columns, _FEW)
-        if adjacent.work > _LIGHT or adjacent.has_borders:
+        if adjacent.work > _LIGHT or adjacent.has_borders or not self._questions.has_threads(MANY_THREADS // 2):
             return None
-        is_packed = uses.count(Pattern.PACKED, in_loop=True) and not uses.count(
-            Pattern.SCATTERED, Pattern.TRANSPOSED, Pattern.MASKED, Pattern.GATHERED, in_loop=True
-        )
-        if adjacent.work > _HEAVY_IN_TILES or adjacent.has_strided_loop:
-            return adjacent if is_packed and not adjacent.may_split else None
-        if not is_packed:
-            return _if_it_shares(self._in_rows(1, _FEW), uses.count(*Pattern, is_store=False))
-        if columns == _FEW and adjacent.carried == 1 and self._questions.has_threads(4 * MANY_THREADS):
-            tile = _if_it_shares(self._in_rows(2 * _FEW, 2 * _FEW, threads=2 * _WARP), adjacent.loads)
+        is_packed = 0 < uses.count(Pattern.PACKED, in_loop=True) == uses.count(*_MOVING, in_loop=True)
+        if adjacent.work <= _HEAVY_IN_TILES and not adjacent.has_strided_loop:
+            alone = uses.count(*Pattern, is_store=False)
+            if not is_packed:
+                return _if_it_shares(self._in_rows(1, _FEW), alone)
+            if self._is_large():
+                tile = _if_it_shares(self._in_rows(columns, _FEW), adjacent.loads)
+            else:
+                tile = _if_it_shares(self._in_rows(2, 2), alone)
             if tile and not tile.may_split:
                 return tile
-        tile = _if_it_shares(self._in_rows(columns, _FEW), adjacent.loads)
-        if tile and not tile.may_split:
-            return tile
-        return adjacent if adjacent.grouping.size <= _FEW or not adjacent.may_split else None
+        is_small = adjacent.grouping.size <= _FEW and adjacent.work <= _HEAVY_IN_TILES
+        return adjacent if is_packed and self._is_large() and (is_small or not adjacent.may_split) else None
 
     def _in_rows(self, columns: int, rows: int, threads: int = _REAL_BLOCK, width: int = _WARP) -> Fusion | None:
         fits = self._block[0] % columns == 0 and self._block[1] % rows == 0 and self._questions.has_blocks(1, 8)

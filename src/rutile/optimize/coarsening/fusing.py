@@ -47,7 +47,6 @@ class Fusion(Control):
             self._lanes[source.blocks] = self._uniform(self._coordinate("grid", 0))
         self._in_window, self._visits = False, 0
         self.work = 0  # about how many instructions of arithmetic a thread had, counting each loop's turn once
-        self.carried = 0  # how many numbers its loops carry
         self.has_loop = False  # one whose counter is the same in every lane
         self.has_strided_loop = False
         self.may_split = self.has_borders = False  # whether any groups go one by one, and some in every row
@@ -248,7 +247,6 @@ class Fusion(Control):
         self.memory.restore(loaded, written_arrays(op))
         self.mask = True
         self.has_loop |= not is_strided
-        self.carried += len(carried)
         self.has_strided_loop |= is_strided
         return self.in_lanes([*map(terms.leaf, loop.results)])
 

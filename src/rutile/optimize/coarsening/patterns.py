@@ -1,6 +1,7 @@
 """How well the addresses of a kernel's accesses suit a group."""
 
 import enum
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ from rutile.ir.values import Allocation
 from rutile.optimize.coarsening.questions import Questions
 from rutile.optimize.coarsening.terms import Lanes, Term, is_uniform
 from rutile.optimize.layouts import WIDEST_ACCESS, Layout
+
+LARGEST_ELEMENT = 8
+"""In bytes. Larger ones keep memory busy as they are, and a group's vectors would each fill only part of a sector."""
 
 Element = tuple[Term, ...]
 """An index for each axis."""
@@ -20,9 +24,10 @@ class Pattern(enum.Enum):
     SHARED = enum.auto()  # they touch one element
     PACKED = enum.auto()  # they make up vectors
     MASKED = enum.auto()  # they would, but each has a condition of its own
+    ADJACENT = enum.auto()  # they lie side by side, but are not known to be aligned
     GATHERED = enum.auto()  # data decides, so no grouping is better than another
     TRANSPOSED = enum.auto()  # they lie far apart, and those of the next row lie beside them
-    SCATTERED = enum.auto()  # a warp's accesses lie further apart than they would without grouping
+    SCATTERED = enum.auto()  # they lie apart
 
 
 class Use(NamedTuple):
@@ -52,27 +57,33 @@ class Uses:
         )
 
     def _pattern(self, op: ops.Access, layout: Layout, line: Sequence[Element]) -> Pattern:
-        first = line[0]
-        if len(set(line)) == 1:
+        first, size = line[0], op.array.array_type.element.size
+        moving = [axis for axis in range(-len(first), 0) if any(other[axis] is not first[axis] for other in line)]
+        if not moving:
             return Pattern.SHARED
-        if all(other[:-1] == first[:-1] and other[-1].base is first[-1].base for other in line):
-            if self._is_packed(op, layout, [element[-1] for element in line]):
-                return Pattern.PACKED
-            if abs(line[1][-1].offset - first[-1].offset) < WIDEST_ACCESS:
-                return Pattern.SCATTERED
-        if any(a.base is not b.base and not a.is_positional for a, b in zip(first, line[-1], strict=True)):
+        indices = [element[moving[0]] for element in line]
+        step = abs(indices[1].offset - indices[0].offset) if all(i.base is indices[0].base for i in indices) else None
+        if moving == [-1] and layout.is_dense and step in (1, 1 + isinstance(op, ops.Load)):
+            is_packed = self._is_packed(op, indices, size, layout.alignment)
+            return Pattern.PACKED if is_packed else Pattern.ADJACENT if step == 1 else Pattern.SCATTERED
+        if moving == [-2] and step == 1 and 0 < (pixel := layout.short_row * size) <= LARGEST_ELEMENT:
+            return Pattern.PACKED if self._is_packed(op, indices, pixel, layout.flat_alignment) else Pattern.ADJACENT
+        if step is None and not all(first[axis].is_positional for axis in moving):
             return Pattern.GATHERED
+        if step is None and layout.is_dense and all(_is_divided(first[axis]) for axis in moving):
+            return Pattern.ADJACENT
         follows_rows = layout.is_dense and bool(self._row.parts) and self._row.parts[0] in first[-1].parts
         return Pattern.TRANSPOSED if follows_rows else Pattern.SCATTERED
 
-    def _is_packed(self, op: ops.Access, layout: Layout, indices: Sequence[Term]) -> bool:
-        """A load may start anywhere in an aligned run. With every other element, another access takes the rest."""
-        size, count = op.array.array_type.element.size, len(indices)
-        low, *_ = offsets = sorted(index.offset for index in indices)
-        width = min(WIDEST_ACCESS, count * size & -count * size)
-        run = width // min(width, size & -size)  # how many elements it takes to be aligned again
-        if (step := offsets[1] - low) not in (1, 2) or offsets != [*range(low, low + step * count, step)]:
-            return False
-        is_whole = isinstance(op, ops.Load) or low % run < step
-        is_aligned = layout.is_dense and layout.alignment >= width
-        return is_whole and is_aligned and self._questions.is_multiple(indices[0].base, run)
+    def _is_packed(self, op: ops.Access, indices: Sequence[Term], size: int, alignment: int) -> bool:
+        """A load may start anywhere in an aligned run."""
+        width = math.gcd(WIDEST_ACCESS, len(indices) * size)
+        run = width // math.gcd(width, size)  # how many elements it takes to be aligned again
+        is_whole = isinstance(op, ops.Load) or min(index.offset for index in indices) % run == 0
+        return is_whole and alignment >= width and self._questions.is_multiple(indices[0].base, run)
+
+
+def _is_divided(index: Term) -> bool:
+    """Whether it comes of a quotient or a remainder, which move by 1 or not at all from most lanes to the next."""
+    kinds: list[ops.BinaryKind] = ["floordiv", "mod", "shr", "and"]
+    return any(part.is_result_of(kind) and abs(factor) == 1 for part, factor in index.parts for kind in kinds)
