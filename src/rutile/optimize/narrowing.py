@@ -28,6 +28,8 @@ def narrow(kernel: ops.Kernel, premises: Premises, passes: Pass) -> None:
 
 
 class _Measuring(Walk):
+    CONSEQUENCES = 1  # more take time, and seldom decide whether a value fits
+
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.small: set[Value] = set()  # the i64s whose values fit an i32

@@ -26,13 +26,16 @@ class Atom(int):
 Monomial = tuple[Atom, ...]
 """In order of rank. The empty one is 1."""
 
+_OF_A_CONSTANT = Atom(0, 0, of_the_launch=True)
+
 
 class Polynomial:
-    __slots__ = ("_extremes", "_hash", "terms")
+    __slots__ = ("_extremes", "_hash", "_top", "terms")
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms  # no factor is 0
         self._hash: int | None = None
+        self._top: Atom | None = None
         self._extremes: tuple[int, int] | None = None
 
     @classmethod
@@ -90,12 +93,14 @@ class Polynomial:
     @property
     def is_of_the_launch(self) -> bool:
         """Whether the host can work it out from the launch's numbers."""
-        return all(monomial[-1] < 0 for monomial in self.terms if monomial)
+        return self.top < 0
 
     @property
     def top(self) -> Atom:
-        """Its atom of the highest rank. A constant has none."""
-        return max(monomial[-1] for monomial in self.terms if monomial)
+        """Its atom of the highest rank."""
+        if self._top is None:
+            self._top = max([monomial[-1] for monomial in self.terms if monomial], default=_OF_A_CONSTANT)
+        return self._top
 
     def atoms(self) -> Iterator[Atom]:
         return itertools.chain.from_iterable(self.terms)

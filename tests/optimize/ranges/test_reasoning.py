@@ -26,7 +26,7 @@ def build(recipe, variables, one=1):
 def test_what_is_shown_holds_in_every_launch_that_passes_the_test(facts, claims, n):
     premises = Premises(KERNEL, (1, 1, 1, n))
     variables = [premises.parameter(N), *(Polynomial.of(Atom(*ends)) for ends in RANGES)]
-    reasoner, one = Reasoner(premises, 10_000), Polynomial.of(1)
+    reasoner, one = Reasoner(premises, 10_000, 7), Polynomial.of(1)
     for fact in facts:
         reasoner.assume(build(fact, variables, one))
     # A fact and a little more is a claim that is often true, and often only just false.
@@ -42,7 +42,7 @@ def test_what_is_shown_holds_in_every_launch_that_passes_the_test(facts, claims,
 def test_a_guard_on_each_axis_bounds_a_flat_index():
     premises = Premises(KERNEL, (1, 1, 1, 5))
     n, row, col = premises.parameter(N), *(Polynomial.of(Atom(0, 2**40)) for _ in "rc")
-    reasoner = Reasoner(premises, 1000)
+    reasoner = Reasoner(premises, 1000, 7)
     reasoner.assume(n - row - 1)
     reasoner.assume(n - col - 1)
     assert reasoner.always(n * n - 1 - (row * n + col))

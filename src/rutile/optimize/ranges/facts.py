@@ -12,7 +12,6 @@ from typing import NamedTuple
 from rutile.optimize.polynomials import Atom, Polynomial
 
 _OLDEST_USED, _NEWEST_USED = 2, 4  # of the facts that bound an atom on one side
-_MOST_CONSEQUENCES = 8
 _TELLING_LIMIT = 1 << 15
 
 
@@ -30,7 +29,8 @@ Case = tuple[tuple[Polynomial, ...], Polynomial]
 class Facts:
     """Slacks, in the order in which they were learnt, and each filed under its top atom."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_consequences: int) -> None:
+        self._most_consequences = most_consequences
         self.cases: dict[Atom, list[Case]] = {}  # for the atoms that stand where paths meet
         self.of_the_launch: list[Bound] = []
         self._bounds: dict[tuple[Atom, int], list[Bound]] = defaultdict(list)
@@ -63,9 +63,9 @@ class Facts:
     def add_with_consequences(self, slack: Polynomial) -> None:
         """Also what follows for the atoms below: `256 * block + thread < n` bounds `block`, and then `n`."""
         pending = [slack]
-        for slack in itertools.islice(pending, _MOST_CONSEQUENCES):
+        for slack in itertools.islice(pending, 1 + self._most_consequences):
             self.add(slack)
-            if slack.is_of_the_launch or slack.extremes[0] >= 0:
+            if len(pending) > self._most_consequences or slack.is_of_the_launch or slack.extremes[0] >= 0:
                 continue
             if not (factor := slack.factor_of(atom := slack.top)).is_constant:
                 continue

@@ -25,9 +25,9 @@ _MISSES_KEPT = 4
 
 
 class Reasoner:
-    def __init__(self, premises: Premises, steps: int) -> None:
+    def __init__(self, premises: Premises, steps: int, consequences: int) -> None:
         """After so many steps in all it tries only what is easy, which keeps the time in proportion."""
-        self.facts, self._premises, self._steps = Facts(), premises, steps
+        self.facts, self._premises, self._steps = Facts(consequences), premises, steps
         self._allowed = 0
         self._asks_launch = False
         self._missed: list[Polynomial] = []

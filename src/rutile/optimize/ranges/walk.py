@@ -40,8 +40,11 @@ class _Head(NamedTuple):
 class Walk:
     """A pass overrides the first three methods, which are called with the facts of their place."""
 
+    CONSEQUENCES = 7  # that are drawn from each condition
+
     def __init__(self, kernel: ops.Kernel, premises: Premises, steering: set[Value], guesses: Guesses | None) -> None:
-        self.reasoner = Reasoner(premises, _STEPS + _STEPS_FOR_EACH_OP * sum(1 for _ in kernel.body.walk()))
+        steps = _STEPS + _STEPS_FOR_EACH_OP * sum(1 for _ in kernel.body.walk())
+        self.reasoner = Reasoner(premises, steps, self.CONSEQUENCES)
         self.meanings = Forms(kernel, premises, self.reasoner)
         self.premises, self.steering, self._guesses = premises, steering, guesses
         self.guessed_wrong = False
