@@ -133,8 +133,23 @@ def test_host_arrays_are_copied_every_time():
         assert (out == value + 1).all()
 
 
-def test_a_launch_does_not_load_cuda_core(tmp_path):
-    script = tmp_path / "main.py"
-    kernel = "@rt.kernel(block=1)\ndef k(x):\n    x[0] = 1\nk[1](rt.zeros(1, f32))\n"
-    script.write_text(HEADER + kernel + "import sys\nprint('cuda.core' in sys.modules)")
-    assert run_python(script, RUTILE_DEVICE="cuda").stdout == "False\n"
+REPEATED = """
+import sys
+from rutile.devices import launcher
+
+@rt.kernel(block=1)
+def count(x):
+    x[0] += 1
+
+x = rt.zeros(1, i32)
+for _ in range(int(sys.argv[1])):
+    count[1](x)
+print(x.numpy()[0], bool(launcher._definitions), "llvmlite" in sys.modules, "cuda.core" in sys.modules)
+"""
+
+
+def test_a_cache_hit_launches_natively_with_neither_llvm_nor_cuda_core(tmp_path):
+    (script := tmp_path / "main.py").write_text(HEADER + REPEATED)
+    settings = {"RUTILE_DEVICE": "cuda", "RUTILE_CACHE_DIR": str(tmp_path), "RUTILE_CACHE_MB": "8"}
+    assert run_python(script, 1, **settings).stdout == "1 False True False\n"
+    assert run_python(script, 5, **settings).stdout == "5 True False False\n"

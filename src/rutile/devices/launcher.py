@@ -12,7 +12,10 @@ from rutile.devices.addresses import Condition
 _TAKES_AN_ARRAY = 0x80  # CPython's `METH_FASTCALL`
 _CLASS_OFFSET = object.__basicsize__ - 8
 _OF_CPYTHON = "PyBytes_AsString", "PyErr_Clear", "PyBool_FromLong", "PyEval_SaveThread", "PyEval_RestoreThread"
-_NAME = ctypes.create_string_buffer(b"launch")
+
+_new_built_in = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
 
 
 class Driver(NamedTuple):
@@ -55,24 +58,24 @@ class _Table(bytes):
     kept: Sequence[object]
 
 
-class _Code(NamedTuple):
-    memory: mmap.mmap
-    definition: "ctypes.Array[ctypes.c_uint64]"  # a `PyMethodDef`
-
-
-_loaded: list[_Code] = []
+_definitions: list[int] = []
+"""The address of the routine's `PyMethodDef`, once it is loaded."""
 
 
 def is_ready() -> bool:
     """It is compiled once, when some kernel has loaded LLVM anyway. Later processes find it in the disk cache."""
-    if not _loaded and (image := pipeline.launcher_code()):
+    if not _definitions and (image := pipeline.launcher_code()):
         memory = mmap.mmap(-1, len(image), mmap.MAP_PRIVATE)
         memory.write(image)
         entry = ctypes.addressof(ctypes.c_char.from_buffer(memory))
         protection = ctypes.c_void_p(entry), ctypes.c_size_t(len(image)), mmap.PROT_READ | mmap.PROT_EXEC
         if not ctypes.CDLL(None).mprotect(*protection):  # which a hardened system may refuse
-            _loaded.append(_Code(memory, (ctypes.c_uint64 * 4)(ctypes.addressof(_NAME), entry, _TAKES_AN_ARRAY, 0)))
-    return bool(_loaded)
+            name = ctypes.create_string_buffer(b"launch")
+            definition = (ctypes.c_uint64 * 4)(ctypes.addressof(name), entry, _TAKES_AN_ARRAY, 0)
+            # These are never freed, as CPython reads a built-in's definition even while it shuts down.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object((memory, name, definition)))
+            _definitions.append(ctypes.addressof(definition))
+    return bool(_definitions)
 
 
 def address_of_function(function: object) -> int:
@@ -109,7 +112,5 @@ def make(
     ]
     table = _Table(_packed(words))
     table.kept = kept
-    new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    make_built_in = new(("PyCFunction_NewEx", ctypes.pythonapi))
-    built_in: Callable[..., bool] = make_built_in(_loaded[0].definition, table, None)
+    built_in: Callable[..., bool] = _new_built_in(_definitions[0], table, None)
     return built_in
