@@ -27,6 +27,7 @@ _POINTERS: dict[Space, str] = {
 _REGISTERS: dict[ops.Register, str] = {"thread": "tid", "block": "ctaid", "grid": "nctaid"}
 _APPROXIMATED = ("cos", "exp", "log", "log10", "log2", "pow", "sin", "tan")
 _WHOLE_WARP = Operand("i32", "-1")
+_SMALLEST_TILE = 16
 _MOST_CONSTANT_BYTES = 64 * 1024
 _DESERTED = ops.Failure(
     RuntimeError,
@@ -52,8 +53,8 @@ def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture)
     lowering.run()
     symbol = _symbol(kernel.name)
     attributes = f'convergent nounwind "nvvm.reqntid"="{",".join(map(str, kernel.block))}"'
-    if tuning.min_blocks:
-        attributes += f' "nvvm.minctasm"="{tuning.min_blocks}"'
+    if tuning.min_blocks or _holds_a_tile(kernel):
+        attributes += f' "nvvm.minctasm"="{tuning.min_blocks or 1}"'
     parameters = ", ".join(lowering.declarations)
     target.code.finish(f"define ptx_kernel void @{symbol}({parameters}) {attributes} !dbg {target.metadata.subprogram}")
     return GpuModule(
@@ -65,6 +66,12 @@ def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture)
         target.pieces,
         _branches_on_tags(kernel),
     )
+
+
+def _holds_a_tile(kernel: ops.Kernel) -> bool:
+    """Whether coarsening has made a loop carry many sums. It runs best with all the registers that ptxas wants."""
+    loops = (op for op in kernel.body.walk() if isinstance(op, ops.For))
+    return kernel.merged_blocks > 1 and any(len(loop.results) >= _SMALLEST_TILE for loop in loops)
 
 
 def _branches_on_tags(kernel: ops.Kernel) -> bool:

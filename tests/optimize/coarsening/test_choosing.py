@@ -93,16 +93,20 @@ def test_a_loop_takes_a_tile_only_if_no_edge_cuts_one(chosen):
     assert chosen[-1] is None
 
 
-def test_pixels_are_grouped_but_wide_rows_are_not():
-    def weigh(image, out):
+def test_pixels_are_grouped_to_be_read_but_not_to_be_written():
+    def darken(image, out):
         if (i := thread.index_1d()) < len(out):
-            for channel in range(3):
-                out[i, channel] = image[i, channel] + image[i, 2 - channel]
+            out[i] = image[i, 0] + image[i, 1] - image[i, 2]
 
-    twins, image = Twins(weigh, 64), (np.arange(3 * 1008) % 100).astype(np.uint8).reshape(-1, 3)
-    assert accesses(twins.compare((1008,), [image, np.zeros_like(image)]))["out"] == "w16 w16 w16"
-    points = np.zeros((LARGE, 3), np.float32)
-    assert tailored(weigh, LARGE, [points, points.copy()]).merged_blocks == 1
+    twins, image = Twins(darken, 64), (np.arange(3 * 1008) % 100).astype(np.uint8).reshape(-1, 3)
+    kernel = twins.compare((1008,), [image, np.zeros(1008, np.uint8)])
+    assert accesses(kernel) == {"image": "r16 r16 r16", "out": "w16"}
+
+    def spread(x, out):
+        if (i := thread.index_1d()) < len(out):
+            out[i] = x[i], x[i], x[i]
+
+    assert tailored(spread, LARGE, [np.zeros(LARGE, np.float32), np.zeros((LARGE, 3), np.float32)]).merged_blocks == 1
 
 
 def escape_time(x, out):

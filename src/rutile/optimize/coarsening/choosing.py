@@ -11,7 +11,7 @@ from rutile.ir.values import Allocation
 from rutile.optimize.coarsening.fusing import Fusion
 from rutile.optimize.coarsening.groups import Grouping
 from rutile.optimize.coarsening.loops import pin_windows
-from rutile.optimize.coarsening.patterns import LARGEST_ELEMENT, Pattern
+from rutile.optimize.coarsening.patterns import Pattern
 from rutile.optimize.coarsening.questions import MANY_THREADS, Questions
 from rutile.optimize.coarsening.source import Source, Unsuitable
 from rutile.optimize.layouts import WIDEST_ACCESS, Layout
@@ -58,8 +58,9 @@ class Chooser:
     def _columns(self) -> int:
         """Enough to fill the widest store, but no more than take two loads of any array."""
         most = [WIDEST_ACCESS * (2 - is_store) // math.gcd(WIDEST_ACCESS, size) for size, is_store in self._sizes]
-        has_large_stores = any(is_store and size > LARGEST_ELEMENT for size, is_store in self._sizes)
-        return 1 if has_large_stores else math.gcd(self._block[0], WIDEST_ACCESS, *most)
+        if any(is_store and WIDEST_ACCESS % size for size, is_store in self._sizes):
+            return 1  # each of a group's vectors would fill only part of a sector
+        return math.gcd(self._block[0], WIDEST_ACCESS, *most)
 
     def _shares(self, columns: int) -> int:
         """A grid that strides may be small, and must keep as many real threads as the user gave it, or more."""

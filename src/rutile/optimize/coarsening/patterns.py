@@ -11,8 +11,7 @@ from rutile.optimize.coarsening.questions import Questions
 from rutile.optimize.coarsening.terms import Lanes, Term, is_uniform
 from rutile.optimize.layouts import WIDEST_ACCESS, Layout
 
-LARGEST_ELEMENT = 8
-"""In bytes. Larger ones keep memory busy as they are, and a group's vectors would each fill only part of a sector."""
+_LARGEST_PIXEL = 8  # bytes in a row that is loaded like one element
 
 Element = tuple[Term, ...]
 """An index for each axis."""
@@ -66,7 +65,8 @@ class Uses:
         if moving == [-1] and layout.is_dense and step in (1, 1 + isinstance(op, ops.Load)):
             is_packed = self._is_packed(op, indices, size, layout.alignment)
             return Pattern.PACKED if is_packed else Pattern.ADJACENT if step == 1 else Pattern.SCATTERED
-        if moving == [-2] and step == 1 and 0 < (pixel := layout.short_row * size) <= LARGEST_ELEMENT:
+        pixel = layout.short_row * size
+        if moving == [-2] and step == 1 and isinstance(op, ops.Load) and 0 < pixel <= _LARGEST_PIXEL:
             return Pattern.PACKED if self._is_packed(op, indices, pixel, layout.flat_alignment) else Pattern.ADJACENT
         if step is None and not all(first[axis].is_positional for axis in moving):
             return Pattern.GATHERED
