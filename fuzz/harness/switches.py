@@ -14,6 +14,7 @@ from rutile.optimize.coarsening.choosing import Chooser
 from rutile.optimize.coarsening.groups import Grouping
 from rutile.optimize.coarsening.loops import pin_windows
 from rutile.optimize.switches import ALL_PASSES, NO_PASSES, Pass
+from rutile.runtime.shortcuts import table
 
 
 def pass_sets(seed):
@@ -42,6 +43,8 @@ def compiler_for(seed):
             stack.enter_context(mock.patch.object(Chooser, "best", functools.partialmethod(_any_group, seed)))
         if seed % 2:
             stack.enter_context(promises.watched())
+        # Each kind of shortcut is otherwise written only after more launches than a kernel gets here.
+        stack.enter_context(mock.patch.object(table, "_FLEXIBLE_RELIEF" if seed & 2 else "_FLEXIBLE_PATIENCE", 1))
         yield
 
 

@@ -50,6 +50,8 @@ def _serve(pipe, job):
 
 def try_seeds(job, seeds, processes=1, seconds=float("inf")):
     """Yields the `Result` of each."""
+    if job.plant:  # one whose target has been renamed must fail here, and not pass for a crash
+        job.plant(lambda owner, name, _: getattr(owner, name))
     context = multiprocessing.get_context("forkserver")  # CUDA does not survive a fork
     context.set_forkserver_preload(["fuzz.harness.agreement", "rutile.codegen.host", "rutile.optimize.passes", "z3"])
     seeds, deadline, workers, latest = iter(seeds), time.monotonic() + seconds, {}, {}

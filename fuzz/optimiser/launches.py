@@ -79,12 +79,21 @@ class Shaped(NamedTuple):
     stray: int | None = None  # a value for one of its entries
 
 
+class Push(NamedTuple):
+    """Asks for one number to be moved as far as the launch's code serves, which only the compiler can tell."""
+
+    name: str
+    axis: int
+    direction: int
+    overshoots: bool = False  # by one
+
+
 class Launch(NamedTuple):
     grid: tuple
     values: dict  # an integer or a `Shaped` for each parameter
     seed: int
     is_vast: bool = False  # it has over 2**31 threads, which only a GPU runs in a moment
-    push: tuple | None = None  # a parameter, an axis and a direction, for `limits.pushed`
+    push: Push | None = None
 
     def arguments(self, case):
         made = {}
@@ -102,8 +111,7 @@ class Launch(NamedTuple):
 
     def describe(self, case):
         names, lines = case.parameters(), [f"kernel[{', '.join(map(str, self.grid))}]"]
-        if self.push:
-            lines[0] += f", with `{self.push[0]}` as {'large' if self.push[2] > 0 else 'small'} as the same code serves"
+        lines[0] += f", after {self.push}" * bool(self.push)
         for name, argument in zip(names, self.arguments(case), strict=True):
             value = self.values[name]
             if isinstance(value, Shaped) and value.twin in names:
@@ -130,10 +138,10 @@ def series(case, family, is_plain):
     for name in rng.sample([name for name in names if name != "s"], min(len(names) - 1, _PUSHES)):
         axis = rng.randrange(len(mild.values[name].shape)) if name in ARRAYS else 0
         directions = [1, -1] if name in _BROADCAST or name not in ARRAYS else [-1]
-        launches += [mild._replace(push=(name, axis, direction)) for direction in directions]
+        launches += [mild._replace(push=Push(name, axis, way, rng.random() < 0.2)) for way in directions]
     if "probe" in names:
         for launch in rng.sample(launches[:_LAUNCHES], 3):
-            launches += [launch._replace(push=(name, 0, -1)) for name in ("probe", "bias")]
+            launches += [launch._replace(push=Push(name, 0, -1)) for name in ("probe", "bias")]
     if math.prod(case.block) >= 32 and family.grid_rank == 1 and not family.waits and rng.random() < 0.15:
         blocks = rng.choice([2**31, 2**32]) // math.prod(case.block) + rng.choice([0, 1, 9])
         launches.append(mild._replace(grid=(blocks,), is_vast=True))

@@ -11,7 +11,7 @@ from fuzz.optimiser.launches import ARRAYS
 
 def pushed(launch, compiled, case, arguments):
     """The launch with its `push` carried out. `compiled` is the kernel's `Launch` with every pass."""
-    (name, axis, direction), names = launch.push, case.parameters()
+    (name, axis, direction, overshoots), names = launch.push, case.parameters()
     launch = launch._replace(push=None)
     if name not in names:
         return launch
@@ -32,7 +32,7 @@ def pushed(launch, compiled, case, arguments):
     while abs(far - near) > 1 and not holds(far):
         middle = (near + far) // 2
         near, far = (middle, far) if holds(middle) else (near, middle)
-    number = far if holds(far) else near
+    number = far if overshoots or holds(far) else near
     if name in arrays:
         number = value._replace(shape=(*value.shape[:axis], number, *value.shape[axis + 1 :]))
     return launch._replace(values=launch.values | {name: number})

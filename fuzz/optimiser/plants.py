@@ -10,7 +10,7 @@ from rutile.optimize.ranges import forms
 from rutile.optimize.ranges.walk import Walk
 from rutile.optimize.vectors.places import Place, Places
 from rutile.runtime import plan
-from rutile.runtime.shortcuts import writing
+from rutile.runtime.shortcuts import exact, flexible
 
 
 def launch_tests_allow_one_more(patch):
@@ -56,8 +56,8 @@ def every_scalar_fits_32_bits(patch):
 
 
 def every_array_is_compact(patch):
-    layout_of = plan.layout_of
-    patch(plan, "layout_of", lambda *array: layout_of(*array)._replace(is_compact=True))
+    layout_of = plan._layout_of
+    patch(plan, "_layout_of", lambda *array: layout_of(*array)._replace(is_compact=True))
 
 
 def every_vector_is_aligned(patch):
@@ -91,11 +91,15 @@ def batches_skip_their_checks(patch):
 
 
 def shortcuts_ignore_scalars(patch):
-    patch(writing, "require_covered", lambda *_, widens: None)
+    patch(exact, "require_covered", lambda *_, widens: None)
 
 
 def shortcuts_ignore_addresses(patch):
-    patch(writing, "conditions_on", lambda arrays: [])
+    patch(exact, "_conditions", lambda arrays: [])
+
+
+def shortcuts_take_any_shape(patch):
+    patch(flexible, "require_covered", lambda *_, widens: None)
 
 
 PLANTS = {
@@ -117,5 +121,6 @@ PLANTS = {
         batches_skip_their_checks,
         shortcuts_ignore_scalars,
         shortcuts_ignore_addresses,
+        shortcuts_take_any_shape,
     )
 }
