@@ -26,3 +26,18 @@ def test_no_such_instruction_is_left(dtype):
     ptx = change_signs[1].compile(np.zeros(2, dtype), np.zeros((2, 4), i64)).ptx
     assert re.search(r"\.reg \.b\d+ (wide|sign);", ptx)
     assert not re.search(r"(abs\.s\d+|neg\.s16)\s+%", ptx)
+
+
+@rt.kernel(block=1)
+def choose(a, b, out):
+    out[0] = a if i32(a) < i32(b) else b
+
+
+def test_a_choice_between_parameters_keeps_its_high_half():
+    out = np.zeros(1, i64)
+    for a, b, chosen in [(2**40 + 1, 2**50 + 2, 2**40 + 1), (2**40 + 2, 2**50 + 1, 2**50 + 1)]:
+        choose[1](a, b, out)
+        assert out[0] == chosen
+    ptx = choose[1].compile(1, 2, out).ptx
+    assert "other_high" in ptx
+    assert "selp.b64" not in ptx

@@ -1,13 +1,32 @@
-"""Replaces the instructions that CUDA 13.0's ptxas takes to make even the least integer positive."""
+"""Replaces the instructions that CUDA 13.0's ptxas assembles wrongly.
+
+It takes `abs` and `neg` to make even the least integer positive. And where two 64-bit parameters are compared by their
+low halves, it takes a choice between them for a 32-bit minimum, and leaves the rest of the result unset.
+"""
 
 import re
 
 _SIGN_CHANGE = re.compile(r"^\t(abs\.s(?:16|32|64)|neg\.s16) \t(%r[sd]?\d+), (%r[sd]?\d+);$", re.MULTILINE)
+_WIDE_CHOICE = re.compile(r"^\tselp\.[bsuf]64 \t(%\w+), (%\w+), (%\w+), (%p\d+);$", re.MULTILINE)
+_MAY_BE_A_PARAMETER = re.compile(r"^\t(?:ld\.param|ld\.const|mov)\.[bsuf]64 \t(%\w+),", re.MULTILINE)
 
 
 def repaired(ptx: str) -> str:
     """Each line stays one line."""
-    return _SIGN_CHANGE.sub(lambda found: f"\t{{ {_wrapping(*found.groups())} }}", ptx)
+    parameters = set(_MAY_BE_A_PARAMETER.findall(ptx))
+
+    def choice(found: re.Match[str]) -> str:
+        return f"\t{{ {_by_halves(*found.groups())} }}" if parameters.issuperset(found.group(2, 3)) else found[0]
+
+    return _SIGN_CHANGE.sub(lambda found: f"\t{{ {_wrapping(*found.groups())} }}", _WIDE_CHOICE.sub(choice, ptx))
+
+
+def _by_halves(result: str, a: str, b: str, condition: str) -> str:
+    return (
+        f".reg .b32 low, high, other_low, other_high; mov.b64 {{low, high}}, {a}; "
+        f"mov.b64 {{other_low, other_high}}, {b}; selp.b32 low, low, other_low, {condition}; "
+        f"selp.b32 high, high, other_high, {condition}; mov.b64 {result}, {{low, high}};"
+    )
 
 
 def _wrapping(instruction: str, result: str, value: str) -> str:
