@@ -8,7 +8,8 @@ import pytest
 
 import rutile as rt
 from rutile import f16, f32, i8, thread, u8
-from tests.support import assert_like_python, refusal
+from rutile.optimize.switches import NO_PASSES
+from tests.support import assert_like_python, refusal, with_passes
 
 
 class Turn(enum.Enum):
@@ -67,7 +68,7 @@ def compiled(function):
     def each(x):
         x[thread.idx.x] = function(x[thread.idx.x], x[thread.idx.x + 32])
 
-    return each[1].compile(np.zeros(64, np.int32))
+    return with_passes(each, NO_PASSES)[1].compile(np.zeros(64, np.int32))
 
 
 def tables_in(code):

@@ -48,6 +48,13 @@ def strides_by_hand(x, n):
         i += grid.dim.x * block.dim.x
 
 
+def stops_at_the_least(x, n):
+    i = thread.index_1d()
+    while i < min(n, len(x)):
+        x[i] = 1
+        i += grid.dim.x * block.dim.x
+
+
 def clamps(x, n):
     if thread.index_1d() == 0 and len(x):
         x[min(max(n, 0), len(x) - 1)] = x[(n + thread.idx.x) % len(x)]
@@ -81,7 +88,19 @@ def takes_turns(x, n):
 
 
 @pytest.mark.parametrize(
-    "function", [guarded, returns_early, keeps_a_flag, strides, strides_by_hand, clamps, searches, halves, takes_turns]
+    "function",
+    [
+        guarded,
+        returns_early,
+        keeps_a_flag,
+        strides,
+        strides_by_hand,
+        stops_at_the_least,
+        clamps,
+        searches,
+        halves,
+        takes_turns,
+    ],
 )
 def test_the_path_implies_these_checks(function):
     assert status(rt.kernel(function).over(1000), ramp(1000), 7) == "proved"

@@ -63,7 +63,10 @@ class Launch:
         __call__ = property(operator.attrgetter("_entry"))  # the latest shortcut, with no Python frame before it
 
     def _first_entry(self, /, *args: Any, **kwargs: Any) -> None:
-        self._launch(args, kwargs)
+        try:
+            self._launch(args, kwargs)
+        except Error as error:
+            raise error.with_traceback(None) from None
 
     def _launch(self, args: Sequence[object], kwargs: Mapping[str, object], tried: Shortcut | None = None) -> None:
         """By another shortcut than the latest, or else in full."""

@@ -70,7 +70,7 @@ class Facts:
             if not (factor := slack.factor_of(atom := slack.top)).is_constant:
                 continue
             opposite = -1 if factor.offset > 0 else 1
-            others = self._bounds.get((atom, opposite), [])[:1]
+            others = self._bounds.get((atom, opposite), [])[: 1 + (atom in self.cases)]
             for other in others + [limit(atom, opposite)] * (not others or is_telling(atom, opposite)):
                 if other.factor.is_constant:
                     pending.append(slack * abs(other.factor.offset) + other.slack * abs(factor.offset))

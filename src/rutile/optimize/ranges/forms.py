@@ -76,7 +76,17 @@ class Forms:
         atom = Atom(max(min(lows), limits[0]), min(max(highs), limits[-1]))
         if len(cases) <= _MOST_CASES:
             self._facts.cases[atom] = cases
+        if len(cases) == 2:
+            self._bound_if_extreme(Polynomial.of(atom), *cases)
         return Polynomial.of(atom)
+
+    def _bound_if_extreme(self, joined: Polynomial, first: Case, second: Case) -> None:
+        """Cases serve only a claim about the atom itself. These facts also pass `i < min(a, b)` on to `i`."""
+        (first_path, a), (second_path, b) = first, second
+        for side, lead in ((1, b - a), (-1, a - b)):
+            if {lead, lead - 1} & set(first_path[:1]) and {-lead, -lead - 1} & set(second_path[:1]):
+                self._facts.add((a - joined) * side)
+                self._facts.add((b - joined) * side)
 
     def define(self, op: ops.Op) -> None:
         """For an op whose first result is an integer or a bool. What it leaves undefined may be anything."""
