@@ -8,6 +8,7 @@ import pytest
 
 import rutile as rt
 from rutile import Array, Const, MutArray, f32, f64, i64, u8
+from rutile.runtime.plan import Plan
 
 
 class Colour(enum.IntEnum):
@@ -90,6 +91,19 @@ def test_a_constant_list_that_is_changed_in_place(arrays, warm):
     values.append(4)
     launch(values, out)
     assert arrays.read(out) == [7]
+
+
+def test_a_constant_that_another_thread_changes_while_the_kernel_runs(arrays, kind, monkeypatch):
+    @rt.kernel(block=1)
+    def total(values: Const[list], out):
+        out[0] = sum(values)
+
+    total[1](values := [1], out := arrays([0]))
+    with monkeypatch.context() as patch:
+        patch.setattr(Plan, "run", lambda *args, run=Plan.run: run(*args) or values.append(10))
+        total[1](values, out)
+    total[1](values, out)
+    assert arrays.read(out) == [11]
 
 
 def test_keywords_and_defaults(arrays, warm):

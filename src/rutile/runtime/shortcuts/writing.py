@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from rutile.devices import selection
 from rutile.devices.base import ALARMS, Device
 from rutile.devices.script import Script, Shortcut
+from rutile.diagnostics.errors import Error
+from rutile.frontend.fingerprints import fingerprint
+from rutile.frontend.signature import captured_numbers
 from rutile.runtime import streams
 from rutile.runtime.arguments import CapturedArgument
 from rutile.runtime.parameters import Parameters
@@ -22,7 +25,7 @@ def write(
     plan: Plan, parameters: Parameters, args: Sequence[object], kwargs: Mapping[str, object], reach: Reach
 ) -> Shortcut | None:
     """None if the launch takes more than checks and one call, or has an argument that only the planner can read."""
-    if not _is_one_call(plan, plan.device):
+    if not (_is_one_call(plan, plan.device) and _is_as_planned(plan, parameters, args, kwargs)):
         return None
     script = Script()
     script.act(f"if any({script.constant(ALARMS)}): {script.constant(selection.raise_known_fault)}()")
@@ -40,7 +43,17 @@ def write(
             exact.finish(script, plan, arrays, leaves.scalars, widens=reach is Reach.SCALARS)
     except Unsupported:
         return None
-    return script.finish()
+    return script.finish() if _is_as_planned(plan, parameters, args, kwargs) else None
+
+
+def _is_as_planned(plan: Plan, parameters: Parameters, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
+    """Another thread may have changed a list, a record or a closure since. Its new values must not get the old code."""
+    try:
+        signature, _ = parameters.bind(args, kwargs)
+    except Error:
+        return False
+    now, then = (fingerprint([*captured_numbers(each)]) for each in (signature, plan.signature))
+    return signature == plan.signature and now == then
 
 
 def _arrays(script: Script, plan: Plan, leaves: Leaves) -> list[Given]:
