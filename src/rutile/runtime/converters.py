@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 import functools
 import math
@@ -150,7 +151,7 @@ def _union(members: tuple[Any, ...], constant: bool) -> Converter:
             try:
                 spec = choice(name, value, leaves)
             except LaunchError as error:
-                errors.append(error)
+                errors.append(copy.copy(error))  # with no traceback, which would keep the arguments alive in a cycle
             else:
                 arguments.arrays += leaves.arrays
                 arguments.scalars += leaves.scalars
@@ -158,7 +159,7 @@ def _union(members: tuple[Any, ...], constant: bool) -> Converter:
                 return spec
         if all(map(_is_told_by_class, members)) and not isinstance(value, members):
             raise wrong(name, " or ".join(_one_of(member) for member in members), value)
-        raise errors[0]
+        raise copy.copy(errors[0])
 
     return convert
 

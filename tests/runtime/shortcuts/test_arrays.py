@@ -205,3 +205,18 @@ def test_inference_tensors(torch, double, warm):
     with torch.inference_mode():
         warm(double, torch.ones(N), out := torch.ones(N))
         assert out.tolist() == [2] * N
+
+
+def test_a_member_of_a_union_that_does_not_fit_keeps_no_array_alive():
+    @rt.kernel(block=1)
+    def clear(x: MutArray[i32] | MutArray[f32]):
+        x[0] = 0
+
+    reference = weakref.ref(x := np.ones(1, f32))
+    gc.disable()
+    try:
+        clear[1](x)
+        del x
+        assert reference() is None
+    finally:
+        gc.enable()
