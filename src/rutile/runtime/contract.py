@@ -23,10 +23,14 @@ _MOST_THREADS = 1024
 _DEEPEST_BLOCK = 64
 
 
+def is_legal_block(block: Dim3) -> bool:
+    return math.prod(block) <= _MOST_THREADS and block[2] <= _DEEPEST_BLOCK
+
+
 @functools.lru_cache(maxsize=256)
 def check_shape(grid: Dim3, block: Dim3) -> None:
     """CUDA's limits hold on every device, so that a launch which works on the CPU works on a GPU."""
-    if math.prod(block) > _MOST_THREADS or block[2] > _DEEPEST_BLOCK:
+    if not is_legal_block(block):
         raise LaunchError(
             f"`block` is {block}: a block has at most {_MOST_THREADS} threads, and {_DEEPEST_BLOCK} along z"
         )

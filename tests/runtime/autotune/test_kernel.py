@@ -1,4 +1,8 @@
+import gc
+import inspect
 import json
+import operator
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +11,7 @@ import pytest
 import rutile as rt
 from rutile import Const, MutArray, atomic, block, f32, grid, i32, thread
 from rutile.compiler import cache
-from rutile.runtime.autotune import trials
+from rutile.runtime.autotune import keys, trials
 from tests.support import HEADER, run_python
 
 STEP = 1
@@ -76,6 +80,28 @@ def test_the_key_says_which_launches_share_a_winner(key, count, searches):
         tuned.over(size)(x := np.zeros(size, i32), by=by)
         assert (x == by).all()
     assert len(searches) == count
+
+
+def test_a_key_function_gets_the_arguments_that_it_names():
+    signature = inspect.signature(lambda x, n, by=1: None)
+    for key in (lambda n, **_: n, lambda *, n: n, lambda n, times=1: n * times, lambda **all: all["n"] * all["by"]):
+        assert keys.reader_for(key, signature)((5, 7), {}) == keys.reader_for(key, signature)((5,), {"n": 7}) == 7
+
+
+def test_a_class_is_a_value_and_a_function_may_take_every_setting():
+    tuned = rt.autotune(bump_runs, x=f32, items=[4], by=lambda **settings: len(settings))
+    assert tuned._tuner.candidates[0].settings == {"x": f32, "items": 4, "by": 2}
+
+
+def test_a_refused_candidate_keeps_no_argument_alive():
+    reference = weakref.ref(x := np.zeros(9, i32))
+    gc.disable()
+    try:
+        rt.autotune(bump, block=[32, 2048]).over(9)(x)
+        del x
+        assert reference() is None
+    finally:
+        gc.enable()
 
 
 def test_a_changed_global_or_dtype_retunes(searches, monkeypatch):
@@ -175,6 +201,26 @@ def test_a_fixed_grid_varies_the_block_only_for_a_kernel_that_strides(searches):
     for function in (by_grid, by_block):
         rt.autotune(rt.kernel(function), block=[32, 64])[4](x)
     assert ((x == 3).all(), len(searches)) == (True, 2)
+
+
+def test_a_loop_with_a_fixed_step_does_not_adapt_to_the_block():
+    @rt.kernel
+    def by_128(x):
+        for i in range(thread.index_1d(), len(x), 128):
+            x[i] += 1
+
+    with pytest.warns(rt.PerformanceWarning, match="only its largest block"):
+        rt.autotune(by_128, block=[8, 64])[2](x := np.zeros(256, i32))
+    assert (x == 1).all()
+
+
+def test_a_smaller_block_does_not_stand_in_for_a_refused_one_on_a_fixed_grid():
+    @rt.kernel
+    def fold(x):
+        x[thread.idx.x % 32] = thread.idx.x
+
+    with pytest.raises(rt.LaunchError, match=r"(?s)with block=32:.*work undone.*with block=64"):
+        rt.autotune(fold, block=[32, 64])[1](np.zeros(64, i32))
 
 
 def test_refused_candidates_are_skipped_and_if_all_are_each_has_its_reason():
@@ -279,6 +325,8 @@ fill.over(64)(np.zeros(64))
         ({"block": lambda tile: tile}, "tuned values by name"),
         ({"block": range(1, 99), "by": range(99)}, "combinations"),
         ({"key": ["y"]}, "no argument of a launch"),
+        ({"key": lambda x, block: 0}, r"all or by name \(`x`, `by`\)"),
+        ({"by": operator.itemgetter(0)}, "tuned values by name"),
         ({"key": 3}, "`key` must be"),
         ({"key": lambda x: object()}, "kept on disk"),
     ],

@@ -42,20 +42,29 @@ class Candidate:
         return ", ".join(f"{name}={value!r:.60}" for name, value in self.settings.items())
 
 
-def parameter_names(function: Callable[..., object]) -> Sequence[str]:
+def _names_taken(function: Callable[..., object], settings: Mapping[str, object]) -> Iterable[str]:
     if type(function) is FunctionType:  # a lambda that is written in a launch comes here every time
         code = function.__code__
         if not code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
             return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    return list(inspect.signature(function).parameters)
+    try:
+        own = inspect.signature(function).parameters
+    except ValueError:  # as for some built-ins
+        return ()
+    return settings if any(each.kind is each.VAR_KEYWORD for each in own.values()) else own
+
+
+def is_from_inside(error: TypeError) -> bool:
+    """Whether a function that was just called took its arguments, and then raised."""
+    return bool(error.__traceback__ and error.__traceback__.tb_next)
 
 
 def call_with(function: Callable[..., object], settings: Mapping[str, object], what: str) -> Any:
     """Passes the settings that the function's parameters name."""
     try:
-        return function(**{name: settings[name] for name in parameter_names(function) if name in settings})
+        return function(**{name: settings[name] for name in _names_taken(function, settings) if name in settings})
     except TypeError as error:
-        if error.__traceback__ and error.__traceback__.tb_next:  # from inside the function
+        if is_from_inside(error):
             raise
         names = ", ".join(f"`{name}`" for name in settings) or "none"
         raise LaunchError(f"the function for {what} takes tuned values by name ({names}), but {error}") from None
@@ -64,7 +73,7 @@ def call_with(function: Callable[..., object], settings: Mapping[str, object], w
 def listed(name: str, given: object) -> list[object] | Callable[..., object]:
     """What `autotune` was given for a name: values to try, or a function of the others."""
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        return given if callable(given) else [given]
+        return given if callable(given) and not isinstance(given, type) else [given]
     if not (values := list(itertools.islice(given, _MOST_CANDIDATES + 1))):
         raise LaunchError(f"`{name}` has no candidates")
     is_shape = isinstance(given, tuple) and len(values) in (2, 3) and all(isinstance(size, int) for size in values)

@@ -73,9 +73,12 @@ class Choice:
 
     def apply(self, action: Callable[[Candidate], _Result], *, tunes: bool) -> tuple[_Result, bool]:
         """Also gives whether it was for a winner. A key may cover launches that its winner is refused for."""
-        if (winner := self._winner(tunes)) and (done := self._each([winner], action)):
-            return done[winner], True
-        return action(self._first_that_fits()), False
+        try:
+            if (winner := self._winner(tunes)) and (done := self._each([winner], action)):
+                return done[winner], True
+            return action(self._first_that_fits()), False
+        finally:
+            self._refusals.clear()  # their tracebacks lead back here, and the cycle would keep the arguments alive
 
     def _each(
         self, candidates: Sequence[Candidate], action: Callable[[Candidate], _Result], *, most: int | None = None
@@ -162,7 +165,9 @@ class Choice:
 
     def _large_enough(self, fitting: dict[Candidate, _Result], *, warns: bool) -> dict[Candidate, _Result]:
         if self.has_fixed_grid:
-            small = fixed_grids.too_small({each: self._build(each).program.as_written for each in fitting})
+            blocks = [self.launch_of(each).block for each in self.candidates]  # the grid may be meant for a refused one
+            kernels = {each: self._build(each).program.as_written for each in fitting}
+            small = fixed_grids.too_small(kernels, filter(contract.is_legal_block, blocks))
             self._refusals.update(dict.fromkeys(small, LaunchError(_FIXED_GRID)))
             if warns and 0 < len(small) < len(fitting):
                 self._warn(f"uses only its largest block: {_FIXED_GRID}")

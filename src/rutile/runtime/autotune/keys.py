@@ -8,7 +8,7 @@ from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.suggest import did_you_mean
 from rutile.language import records
 from rutile.runtime import interop
-from rutile.runtime.autotune.candidates import Args, Kwargs, parameter_names
+from rutile.runtime.autotune.candidates import Args, Kwargs, is_from_inside
 from rutile.runtime.shortcuts.arrays import writer_for
 
 Key = str | Iterable[str] | Callable[..., object] | None
@@ -24,12 +24,36 @@ def reader_for(key: Key, signature: inspect.Signature) -> Reader | None:
             raise LaunchError(f"`key` must be a function of the arguments or a list of their names, not {key!r:.60}")
         readers = [_argument(name, signature) for name in ([key] if isinstance(key, str) else key)]
         return lambda args, kwargs: tuple([_summary(read(args, kwargs)) for read in readers])
-    function, names = key, parameter_names(key)
-    takes_each = all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in inspect.signature(key).parameters.values())
-    if takes_each and signature.parameters.keys() >= set(names):
-        readers = [_argument(name, signature) for name in names]
-        return lambda args, kwargs: _summary(function(*[read(args, kwargs) for read in readers]))
-    return lambda args, kwargs: _summary(function(*args, **kwargs))
+    function, names = key, _names_taken(key, signature)
+    named = [(name, _argument(name, signature)) for name in names or ()]
+
+    def read_key(args: Args, kwargs: Kwargs) -> Any:
+        if names is not None:
+            args, kwargs = (), {name: read(args, kwargs) for name, read in named}
+        try:
+            found = function(*args, **kwargs)
+        except TypeError as error:
+            if is_from_inside(error):
+                raise
+            known = ", ".join(f"`{name}`" for name in signature.parameters) or "none"
+            raise LaunchError(f"`key` takes a launch's arguments, all or by name ({known}), but {error}") from None
+        return _summary(found)
+
+    return read_key
+
+
+def _names_taken(key: Callable[..., object], signature: inspect.Signature) -> list[str] | None:
+    """None if it takes the arguments as they were passed."""
+    try:
+        own = inspect.signature(key).parameters
+    except ValueError:  # as for some built-ins
+        return None
+    for name, each in own.items():
+        is_unknown = name not in signature.parameters and each.default is each.empty
+        if each.kind in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL) or (is_unknown and each.kind != each.VAR_KEYWORD):
+            return None
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in own.values())
+    return [name for name in signature.parameters if takes_all or name in own]
 
 
 def _argument(name: object, signature: inspect.Signature) -> Reader:
