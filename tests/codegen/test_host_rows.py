@@ -103,6 +103,42 @@ def test_each_kind_of_comparison_is_exact_at_every_edge():
             np.testing.assert_array_equal(out, [*tests, i <= n])
 
 
+def churned(value):
+    """Enough work that vectorising pays."""
+    for _ in range(12):
+        value = value * value + 3
+    return value
+
+
+def load_between_stores(x, i, k):
+    x[2 * i] = i32(i)
+    x[2 * i + 1] = churned(x[2 * i + k])
+
+
+def store_between_loads(x, i, k):
+    x[2 * i + k] = x[2 * i] + 1
+    x[2 * i] = churned(x[2 * i + 1])
+
+
+def store_between_stores(x, i, k):
+    x[2 * i] = churned(x[2 * i + 1])
+    x[2 * i + k] = 5
+    x[2 * i + 1] = 7
+
+
+@pytest.mark.parametrize("step", [load_between_stores, store_between_loads, store_between_stores])
+def test_a_threads_strided_accesses_keep_their_order(step):
+    @rt.kernel
+    def pairs(x: MutArray[i32], k: int):
+        step(x, thread.index_1d(), k & 1)
+
+    x, expected = np.arange(512, dtype=i32), np.arange(512, dtype=i32)
+    for k in (0, 1):
+        pairs.over(256)(x, k)
+        step(expected, np.arange(256), k)
+        np.testing.assert_array_equal(x, expected)
+
+
 @pytest.mark.parametrize("kernel", [add, add_by_strides])
 def test_a_short_input_faults_at_its_end(kernel):
     full = np.ones(9999, i32)

@@ -48,6 +48,22 @@ def _can_be_vectorised(op: ops.Op) -> bool:
     return not (op.waiver or has_effects or isinstance(op, ops.Atomic | ops.Fence | ops.Loop))
 
 
+def _order_cannot_show(kernel: ops.Kernel) -> bool:
+    """Whether a thread reads what it may write only before its stores, and has no store between two others.
+
+    Told that a loop is parallel, LLVM looks for no dependences at all, and so joins strided accesses even across
+    another of the same turn to the same element.
+    """
+    origins, written = analysis.Origins(kernel), analysis.writes(kernel).keys()
+
+    def stores(region: ops.Region) -> list[bool]:
+        accesses = (op for op in region.walk() if isinstance(op, ops.Access))
+        return [not op.results for op in accesses if not written.isdisjoint(origins[op.array])]
+
+    in_order, loops = stores(kernel.body), (op for op in kernel.body.walk() if isinstance(op, ops.For))
+    return in_order == sorted(in_order) and sum(in_order) <= 2 and not any(any(stores(op.regions[0])) for op in loops)
+
+
 def _multiples_of_block_index(kernel: ops.Kernel) -> dict[Value, int]:
     """The products of `block.idx.x` and a constant, each with that constant."""
     indices: set[Value] = set()
@@ -72,6 +88,7 @@ class Rows:
         target.module.add(f"{_ACCESSES} = distinct !{{}}")
         parallel = f'!{{!"llvm.loop.parallel_accesses", {_ACCESSES}}}'
         target.module.add(f"{_PARALLEL_LOOP} = distinct !{{{_PARALLEL_LOOP}, {parallel}}}")
+        self._hint = f", !llvm.loop {_PARALLEL_LOOP}" if _order_cannot_show(self._kernel) else ""
         # These are passed in. Knowing their low bits, LLVM would turn adding a thread's index into an `or`, which it
         # then cannot always vectorise.
         self._multiples = _multiples_of_block_index(self._kernel)
@@ -139,5 +156,5 @@ class Rows:
         )
         code.store(following := code.binary("add nuw nsw", x, 1), counter)
         goes_on = code.compare("slt", following, self._kernel.block[0])
-        code.do(f"br {goes_on}, label %{head}, label %{done}, !llvm.loop {_PARALLEL_LOOP}")
+        code.do(f"br {goes_on}, label %{head}, label %{done}{self._hint}")
         code.start(done)
