@@ -1,5 +1,8 @@
+import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,15 +65,25 @@ def test_host_threads_compile_and_launch_at_once():
         assert list(pool.map(work, [1, 2, 3, 4])) == [[256] * size for size in (1, 2, 3, 4)]
 
 
-def test_a_forked_child_can_launch():
+def test_a_forked_child_can_launch_even_if_another_thread_was_compiling():
     script = """
-import os, numpy as np
+import os, signal, threading, time, numpy as np
 from benchmarks.in_rutile import add
-x, out = np.ones(9999, "f4"), np.zeros(9999, "f4")
+from rutile.compiler.pipeline import compiling
+x, out, begun = np.ones(9999, "f4"), np.zeros(9999, "f4"), threading.Event()
 add.over(9999)(x, x, out)
+
+def compile_slowly():
+    with compiling():
+        begun.set()
+        time.sleep(0.1)
+
+threading.Thread(target=compile_slowly).start()
+begun.wait()
 if os.fork():
     os.wait()
 else:
+    signal.alarm(60)
     add.over(9999)(x, out, out)
     print(out.sum())
 """
@@ -117,6 +130,28 @@ def test_a_launch_that_outlasts_its_slices_runs_each_block_once(cores, monkeypat
     for _ in range(2):
         in_rutile.add.over(len(x))(x, out, out)
     assert (out == 2).all()
+
+
+def test_a_second_ctrl_c_leaves_no_thread_at_work(monkeypatch):
+    @rt.kernel(block=1)
+    def idle(n: int):
+        while n:
+            pass
+
+    def press_twice_and_go_on():
+        for _ in range(2):
+            time.sleep(0.05)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.05)
+        ended.append(True)
+
+    idle[1](0)
+    (executable,) = idle[1]._plan((0,), {}).variant.executables.values()
+    monkeypatch.setattr(executable, "_code", replace(executable._code, run=lambda *_: press_twice_and_go_on()))
+    ended = []
+    with pytest.raises(KeyboardInterrupt):
+        idle[1](0)
+    assert ended
 
 
 def test_ctrl_c_stops_a_kernel(tmp_path):

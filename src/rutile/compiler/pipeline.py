@@ -39,6 +39,8 @@ if TYPE_CHECKING:
 _EXTRA_PYTHON_FRAMES = 10_000
 
 _lock = threading.RLock()
+# A child forked while another thread compiles would wait for ever for this lock, or for one of LLVM's.
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 @contextmanager

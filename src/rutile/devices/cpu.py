@@ -162,8 +162,16 @@ class _HostKernel:
                     helper.result()
         except BaseException:
             state.flag = _TICKET
-            wait([helper for helper in helpers if not helper.cancel()])  # none may outlive the arrays that it works on
+            _outlast(helpers)
             raise
+
+
+def _outlast(helpers: Sequence[Future[int]]) -> None:
+    """None may outlive the arrays that it works on, however often Ctrl-C is pressed."""
+    while True:
+        with suppress(KeyboardInterrupt):
+            wait([helper for helper in helpers if not helper.cancel()])
+            return
 
 
 @contextmanager
