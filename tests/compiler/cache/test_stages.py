@@ -74,6 +74,7 @@ prover = pathlib.Path(rutile.__file__).parent / "prove" / "prover.py"
 key = cache.key("test", "late")
 time.sleep(0.02)  # a file's clock lags by a tick
 prover.write_text(prover.read_text() + "\\n")
+os.utime(prover, (0, 0))  # as an installer might
 import rutile.prove.prover
 cache.put(key, b"made by code that the key does not describe")
 print(cache.key("test"), os.path.exists(os.environ["RUTILE_CACHE_DIR"]))

@@ -119,6 +119,14 @@ def test_another_users_entry_is_a_miss(cache_folder):
     assert cache.get(key) is None
 
 
+def test_a_relative_folder_stays_where_it_first_was(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUTILE_CACHE_DIR", "mon cache à moi")
+    monkeypatch.chdir(tmp_path)
+    key = stored("here", b"1")
+    monkeypatch.chdir(tmp_path / "mon cache à moi")
+    assert cache.get(key) == b"1"
+
+
 def test_the_folder_may_vanish_or_be_impossible(cache_folder):
     key = stored("vanishes", b"1")
     shutil.rmtree(cache_folder)

@@ -42,7 +42,8 @@ def _checked_digest(modules_loaded: int) -> bytes | None:
 
 @functools.cache
 def _was_edited(path: str) -> bool:
-    return _IMPORTED_AT <= os.stat(path).st_mtime_ns <= time.time_ns()
+    """Not by its time of modification, which an installer may keep from the archive."""
+    return _IMPORTED_AT <= os.stat(path).st_ctime_ns <= time.time_ns()
 
 
 @functools.cache

@@ -9,6 +9,7 @@ past the limit lists the folder, evicts, and sets it right.
 """
 
 import contextlib
+import functools
 import hashlib
 import math
 import os
@@ -76,7 +77,13 @@ def _own_folder() -> str:
     named = os.path.expanduser(os.environ.get("RUTILE_CACHE_DIR") or default)
     if named.startswith("~"):
         raise FileNotFoundError("this user has no home")
-    return os.path.join(named, "rutile-entries")
+    return os.path.join(_anchored(named), "rutile-entries")
+
+
+@functools.cache
+def _anchored(path: str) -> str:
+    """A relative path keeps the meaning that it first had, wherever the process moves."""
+    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
 def _check_owner(status: os.stat_result) -> None:
