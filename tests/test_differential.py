@@ -39,6 +39,7 @@ FIRST_CAUGHT_AT = {
 
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_planted_bug_is_caught(name, monkeypatch):
+    monkeypatch.setenv("RUTILE_CACHE_MB", "0")  # or the wrong code could outlive the bug
     differs = functools.partial(compare, pass_sets=[NO_PASSES])
     with monkeypatch.context() as patch:
         PLANTS[name](patch.setattr)

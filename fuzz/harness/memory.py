@@ -1,6 +1,7 @@
 """Array arguments among guard bytes, which can be laid out afresh on any device."""
 
 import ctypes
+import itertools
 import mmap
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -72,36 +73,61 @@ def copies(arguments):
     return images, [one.within(images[one.memory]) if isinstance(one, View) else one for one in arguments]
 
 
+class _Lot(NamedTuple):
+    """Memories that lie end to end in one allocation."""
+
+    memories: list
+    address: int
+    owner: object
+
+    def copy_islands(self, image, copy):
+        for at, island in enumerate(image):
+            copy(self.address + at * self.memories[0].pitch, island.ctypes.data, island.nbytes)
+
+
 class Placement:
     """The arguments on the current device. NumPy arrays would not do on a GPU, where a launch lays them out anew."""
 
     def __init__(self, arguments, as_buffers):
-        self._device, self._as_buffers = current_device(), as_buffers
-        self._places = {memory: self._place(memory) for memory in {view.memory: 0 for view in views_among(arguments)}}
+        self._device, self._as_buffers, self._places = current_device(), as_buffers, {}
+        memories = list(dict.fromkeys(view.memory for view in views_among(arguments)))
+        # Among many processes, each copy to a GPU waits its turn. On the host, each memory gets fences of its own.
+        together = [memory for memory in memories if self._device.is_gpu and not memory.pitch]
+        groups = [together] * bool(together) + [[memory] for memory in memories if memory not in together]
+        self._lots = [self._place(group) for group in groups]
         self.arguments = [self._array(one) if isinstance(one, View) else one for one in arguments]
 
     def images(self):
-        images = {memory: np.empty_like(memory.image) for memory in self._places}
-        for memory, (address, _) in self._places.items():
-            for at, island in enumerate(images[memory]):
-                self._device.copy(island.ctypes.data, address + at * memory.pitch, island.nbytes)
+        images = {}
+        for lot in self._lots:
+            image = _joined(lot.memories)
+            lot.copy_islands(image, lambda theirs, ours, size: self._device.copy(ours, theirs, size))
+            images.update(zip(lot.memories, np.hsplit(image, _starts(lot.memories)[1:]), strict=True))
         return images
 
-    def _place(self, memory):
-        count, size = memory.image.shape
-        if self._device.is_gpu:
-            address, owner = self._device.allocate((count - 1) * memory.pitch + size)
-        else:
-            address, owner = _fenced(count, size, memory.pitch)
-        for at, island in enumerate(memory.image):
-            self._device.copy(address + at * memory.pitch, island.ctypes.data, size)
-        return address, owner
+    def _place(self, memories):
+        image, pitch = _joined(memories), memories[0].pitch
+        count, size = image.shape
+        room = self._device.allocate((count - 1) * pitch + size) if self._device.is_gpu else _fenced(count, size, pitch)
+        lot = _Lot(memories, *room)
+        lot.copy_islands(image, self._device.copy)
+        for memory, start in zip(memories, _starts(memories), strict=True):
+            self._places[memory] = lot.address + start, lot.owner
+        return lot
 
     def _array(self, view):
         address, owner = self._places[view.memory]
         info = ArrayInfo(owner, address + view.offset, view.shape, view.placed_strides, view.dtype)
         info.device = self._device if self._device.is_gpu else None
         return Buffer(_Storage(self._device, owner), info) if info.device or self._as_buffers else info.as_numpy()
+
+
+def _joined(memories):
+    return np.hstack([memory.image for memory in memories])
+
+
+def _starts(memories):
+    return [0, *itertools.accumulate(memory.image.shape[1] for memory in memories[:-1])]
 
 
 def _fenced(count, size, pitch):

@@ -88,9 +88,12 @@ def generate(seed):
     fields = fields[: rng.choice([3, 4])]
     fields = rng.sample(fields, len(fields)) if rng.random() < 0.4 else fields
     (style,) = rng.choices([_PLAIN, _MIXED, _PROBING], [30, 45, 25])
-    body = _Writer(rng, family, block, element, width, style).body()
+    frame = rng.choice(family.templates)
+    body = _Writer(rng, family, block, element, width, style).expand(frame, depth=0)
     case = Case(seed, block, types, width, dict(fields), body)
-    return replace(case, launches=launches.series(case, family, is_plain=style == _PLAIN))
+    return replace(
+        case, launches=launches.series(case, family, is_plain=style == _PLAIN, leaves_early="reads" not in frame)
+    )
 
 
 class _Writer:
@@ -109,10 +112,7 @@ class _Writer:
             "across_warp": "block.max(i)" if math.prod(block) % 32 else "warp.{shuffle_xor(i + u, 1);sum(u);max(i)}",
         }
 
-    def body(self):
-        return self._expand(self._rng.choice(self._family.templates), depth=0)
-
-    def _expand(self, template, depth):
+    def expand(self, template, depth):
         rng, turn = self._rng, f"k{depth}"
         for hole, is_tame in ("$number", False), ("$tame", True):
             while hole in template:
@@ -164,7 +164,7 @@ class _Writer:
         picked = [rng.choice(group) for group in chosen]
         if self._style == _PROBING and depth == 1:
             picked = ["q = $tame", *picked, "$note q"]
-        return [self._expand(template, depth) for template in picked]
+        return [self.expand(template, depth) for template in picked]
 
     def _stores(self, depth):
         rng = self._rng
@@ -173,4 +173,4 @@ class _Writer:
             template = statements.run_of_accesses(rng, self._width, may_store=True)
         else:
             template = rng.choice(own if rng.random() < 0.8 else statements.STORES)
-        return [self._expand(template, depth), *["log[i] = u"] * self._has_integers]
+        return [self.expand(template, depth), *["log[i] = u"] * self._has_integers]

@@ -122,7 +122,8 @@ class Launch(NamedTuple):
         return "\n".join(lines)
 
 
-def series(case, family, is_plain):
+def series(case, family, *, is_plain, leaves_early):
+    """`leaves_early` says that a thread beyond the arrays has nothing to do."""
     rng = random.Random(f"launches {case.seed}")
     names = case.parameters()
     most_threads = rng.choice(_MOST_PLAIN_THREADS if is_plain else _MOST_THREADS)
@@ -142,7 +143,13 @@ def series(case, family, is_plain):
     if "probe" in names:
         for launch in rng.sample(launches[:_LAUNCHES], 3):
             launches += [launch._replace(push=Push(name, 0, -1)) for name in ("probe", "bias")]
-    if math.prod(case.block) >= 32 and family.grid_rank == 1 and not family.waits and rng.random() < 0.15:
+    if (
+        math.prod(case.block) >= 32
+        and family.grid_rank == 1
+        and leaves_early
+        and not family.waits
+        and rng.random() < 0.15
+    ):
         blocks = rng.choice([2**31, 2**32]) // math.prod(case.block) + rng.choice([0, 1, 9])
         launches.append(mild._replace(grid=(blocks,), is_vast=True))
     return tuple(launches)

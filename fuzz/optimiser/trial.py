@@ -18,11 +18,12 @@ from tests.support import with_passes
 
 _LEFT_OUT = "left out, as too long or too large"
 _MOST_GPU_BYTES = 2**32 + 2**28  # in each process
+_MOST_GPU_ISLANDS = 64  # each takes a copy of its own
 
 
-def attempt(seed, counts, seconds_to_shrink=0):
+def attempt(seed, counts, seconds_to_shrink=0, sets=None):
     """Yields ever shorter reports of the seed's difference, if it has one."""
-    case, sets = generate(seed), switches.pass_sets(seed)
+    case, sets = generate(seed), sets or switches.pass_sets(seed)
     found = examine(case, sets, counts)
     deadline = time.monotonic() + seconds_to_shrink
     while found:
@@ -52,7 +53,7 @@ def _reductions(case, sets):
     for body in edits.reductions(case.body):
         yield replace(case, body=body), sets
     for one in sets[-1]:
-        yield case, (NO_PASSES, sets[-1] & ~one)
+        yield case, (*sets[:-1], sets[-1] & ~one)
 
 
 def examine(case, sets, counts):
@@ -87,9 +88,16 @@ def _pushed(case, kernel, launch):
         return launch._replace(push=None)
 
 
+def _is_affordable(launch, arguments):
+    if not current_device().is_gpu:
+        return not launch.is_vast
+    spread = {view.memory for view in memory.views_among(arguments) if view.memory.pitch}
+    islands, span = sum(len(one.image) for one in spread), sum(one.pitch * (len(one.image) - 1) for one in spread)
+    return islands <= _MOST_GPU_ISLANDS and span <= _MOST_GPU_BYTES
+
+
 def _try(kernel, contestants, launch, arguments):
-    span = sum(view.memory.pitch * (len(view.memory.image) - 1) for view in memory.views_among(arguments))
-    if span > _MOST_GPU_BYTES if current_device().is_gpu else launch.is_vast:
+    if not _is_affordable(launch, arguments):
         return _LEFT_OUT, None
     try:
         with_passes(kernel, NO_PASSES)[launch.grid].check(*memory.copies(arguments)[1])
@@ -98,7 +106,7 @@ def _try(kernel, contestants, launch, arguments):
             raise
         return "refused", contestants.refuse(launch.grid, arguments, refusal)
     if launch.is_vast:
-        # Billions of faults, or of threads that do not leave at once, would take minutes.
+        # Billions of faults would take minutes.
         if reference.interpreted(kernel[launch.grid], arguments, (launch.grid[0] // 2, 0, 0)).faults:
             return _LEFT_OUT, None
         return "of over 2**31 threads", contestants.compare_vast(launch.grid, arguments)

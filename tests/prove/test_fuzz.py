@@ -48,6 +48,7 @@ FIRST_CAUGHT_AT = {
 
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_planted_bug_is_caught(name, monkeypatch):
+    monkeypatch.setenv("RUTILE_CACHE_MB", "0")  # or the wrong proof would outlive the bug
     with monkeypatch.context() as patch:
         PLANTS[name](patch.setattr)
         found = fuzz.findings(range(FIRST_CAUGHT_AT[name], 3000), shrink=0, compiled=False)
