@@ -51,6 +51,8 @@ class Plan(NamedTuple):
         on_gpu = device is None or device.is_gpu
         layouts = tuple([_layout(array.info, on_gpu) for array in self.arguments.arrays])
         passes = (device.passes if device else ALL_PASSES) if self.options.passes is None else self.options.passes
+        if self.options.min_blocks:  # which counts blocks of the user's size, and their registers
+            passes &= ~Pass.COARSENING
         gated = tuple([claim.position for claim in self.device_claims]) if self.claims else ()
         return self.variant.tailor.get(
             Fit(layouts, self.merged, self.proved.proof.tickets, gated, passes), self.numbers

@@ -1,5 +1,7 @@
 """Which launches are coarsened, and how."""
 
+from dataclasses import make_dataclass
+
 import numpy as np
 import pytest
 
@@ -150,3 +152,48 @@ def waives(x, out):
 def test_left_alone(function):
     kernel = tailored(function, LARGE, arrays(np.float32, np.float32)((LARGE,)))
     assert (kernel.block, kernel.merged_blocks) == ((256, 1, 1), 1)
+
+
+@pytest.mark.parametrize("name", ["add", "strided"])
+def test_min_blocks_counts_the_users_blocks(name):
+    case = CASES[name]
+    ptx = rt.kernel(min_blocks=8)(case.function)[4].compile(*placed(case.arguments((1024,)))[1]).ptx
+    assert ".reqntid 256, 1, 1" in ptx
+    assert ".minnctapersm 8" in ptx
+
+
+def test_conditions_that_come_back_do_not_take_exponential_time():
+    def search(x, out):
+        if (i := thread.index_1d()) < len(out):
+            value, count = x[i], 0
+            for k in range(24):
+                if value > k:
+                    count += 1
+            for k in range(24):
+                if value > k:  # noqa: SIM102
+                    if value * value == k:
+                        return
+            out[i] = count
+
+    assert tailored(search, 1000, arrays(np.float32, np.float32)((1000,))).merged_blocks == 1
+
+
+def test_repeated_squaring_does_not_take_exponential_time():
+    def powers(out, n):
+        if (i := thread.index_1d()) < len(out):
+            square, product = n, n
+            for _ in range(30):
+                square, product = square * square, product * (product + 1)
+            out[i] = (i + square) % 8 + i % (product + 1)
+
+    assert Twins(powers, 128).is_coarsened((1000,), [padded((1000,)), 5])
+
+
+def test_transposed_records_that_are_wider_than_a_sector():
+    def validate(x):
+        row, col = thread.index_2d()
+        if row < x.shape[1] and col < x.shape[0]:
+            assert x[col, row].a == 0
+
+    wide = make_dataclass("Wide", [(name, rt.f64) for name in "abcdef"])
+    assert ".entry" in rt.kernel(validate).over((64, 64)).compile(rt.zeros((64, 64), wide)).ptx

@@ -117,3 +117,21 @@ def test_a_thread_reports_the_first_of_its_turns_that_fail(force):
     index = padded((5000,), np.int32, low=0, high=50)
     index.whole[index.index][70 + 96 :: 96] = np.arange(100, 151)
     assert_same_fault(Twins(strided_gather, 32), (5000,), [padded((50,)), index, padded((5000,))], blocks=3)
+
+
+def test_turns_that_overlap_through_an_inner_loop_keep_their_order():
+    def smear(x, out):
+        for j in range(thread.idx.x, len(x), 128):
+            for k in range(0, 256, 128):
+                out[j + k] = x[j]
+
+    Twins(smear, 128).compare((4096,), [padded((4096,)), padded((4224,))], blocks=1)
+
+
+def test_a_range_whose_span_does_not_fit_an_int():
+    def count(out):
+        if (i := thread.index_1d()) < len(out):
+            for _ in range(-(2**62), 2**62, 2**61):
+                out[i] += 1
+
+    assert Twins(count, 128).is_coarsened((1000,), [padded((1000,))])

@@ -44,7 +44,7 @@ class Chooser:
             return None
         uses = adjacent.uses
         if uses.count(Pattern.TRANSPOSED) >= max(uses.count(Pattern.ADJACENT, Pattern.SCATTERED), 1):
-            rows = min(self._block[1], _SECTOR // min(self._sizes)[0])  # a warp then fills whole sectors both ways
+            rows = min(self._block[1], -(-_SECTOR // min(self._sizes)[0]))  # a warp then fills whole sectors both ways
             return self.fuse(adjacent.grouping, width=max(_WARP // rows, 1))
         if not self._is_packed(adjacent):
             return self._unpacked(adjacent)

@@ -189,7 +189,7 @@ class Fusion(Control):
         start, stop, step = ends
         if not is_uniform(step) or any(term.base is not start[0].base for term in start):
             raise Unsuitable
-        spans = {self.terms.binary("sub", *pair).literal for pair in zip(stop, start, strict=True)}
+        spans = {b.offset - a.offset if a.base is b.base else None for a, b in zip(start, stop, strict=True)}
         is_exact = all(term.is_exact for term in (*start, *stop))
         if is_exact and len(spans) == 1 and (span := spans.pop()) is not None and (stride := step[0].literal):
             turns = range(0, span, stride)[: MOST_UNROLLED_TURNS + 1]

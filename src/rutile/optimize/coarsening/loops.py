@@ -68,7 +68,7 @@ def _count(
     steps = {_other_addend(move, counter) for move in moves}
     if len(steps) != 1 or (step := steps.pop()) is None or not {counter, *test.results}.isdisjoint(ends[0].operands):
         return None
-    inside = {*body.parameters, *(result for op in body.walk() if op not in invariant for result in op.results)}
+    inside = _defined_in(loop).difference(*(op.results for op in invariant))
     is_bounded = (
         inside.isdisjoint([stop, step])
         and source.is_between(questions, 1, step, _LONGEST_STEP)
@@ -200,9 +200,14 @@ def _touch_one_element(accesses: list[ops.Access], loop: ops.For, source: Source
     if any(op.indices != indices for op in accesses):
         return False
     made = [op for op in map(source.definitions().get, indices) if isinstance(op, ops.Binary)]
-    changing = {counter, *(result for op in loop.regions[0].walk() for result in op.results)}
     addends = {_other_addend(op, counter) for op in made} - {None}
     quotients, remainders = (
         {op.operands[1] for op in made if op.kind == kind and op.operands[0] is counter} for kind in ("floordiv", "mod")
     )
-    return counter in indices or not changing.issuperset(addends | (quotients & remainders))
+    return counter in indices or not _defined_in(loop).issuperset(addends | (quotients & remainders))
+
+
+def _defined_in(loop: ops.Op) -> set[Value]:
+    everything = list(loop.regions[0].walk())
+    parameters = (value for op in (loop, *everything) for region in op.regions for value in region.parameters)
+    return {*parameters, *(result for op in everything for result in op.results)}

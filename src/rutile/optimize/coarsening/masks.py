@@ -7,7 +7,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from rutile.optimize.coarsening.source import Unsuitable
 from rutile.optimize.coarsening.terms import Lanes, Terms
+
+_MOST_CHOICES = 4096  # a diagram can double with each condition, and its nodes become instructions
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,8 @@ class Masks:
         if isinstance(test, bool) or a is b:
             return a if test else b
         if (key := (test, a, b)) not in self._choices:
+            if len(self._choices) > _MOST_CHOICES:
+                raise Unsuitable
             order = min(mask.order for mask in key if isinstance(mask, Decision))
             sides = [
                 (mask.if_true, mask.if_false) if isinstance(mask, Decision) and mask.order == order else (mask, mask)

@@ -15,11 +15,13 @@ MANY_THREADS = 2**20
 """Enough to fill a GPU even in groups. A launch with fewer is over in microseconds, unless its threads loop."""
 
 _LONG_RUN = 256
+_HIGHEST_DEGREE = 6
 
 
 class Questions:
     def __init__(self, kernel: ops.Kernel, premises: Premises) -> None:
         self.premises, self._block = premises, kernel.block
+        self._is_whole_multiple = functools.cache(self._find_whole_multiple)  # repeated squaring would take for ever
 
     def has_threads(self, count: int) -> bool:
         blocks = functools.reduce(Polynomial.__mul__, map(self.premises.blocks, range(3)))
@@ -55,7 +57,7 @@ class Questions:
         parts = ((part, of // math.gcd(factor, of)) for part, factor in term.parts)
         return term.offset % of == 0 and all(rest == 1 or self._is_whole_multiple(part, rest) for part, rest in parts)
 
-    def _is_whole_multiple(self, part: Term, of: int) -> bool:
+    def _find_whole_multiple(self, part: Term, of: int) -> bool:
         if isinstance(part.value, Parameter):
             return part.type.is_integer and self.premises.divides(of, self.premises.parameter(part.value))
         is_conversion = isinstance(part.op, ops.Convert) and part.operands[0].type.is_integer
@@ -71,8 +73,9 @@ class Questions:
             if isinstance(source.value, Parameter) and source.type.is_integer:
                 total += self.premises.parameter(source.value) * factor
                 continue
-            a, b = map(self._polynomial, part.operands) if part.is_result_of("mul") else (None, None)
-            if a is None or b is None:
+            if not part.is_result_of("mul") or (a := self._polynomial(part.operands[0])) is None:
+                return None
+            if (b := self._polynomial(part.operands[1])) is None:
                 return None
             total += a * b * factor
-        return total
+        return total if all(len(monomial) <= _HIGHEST_DEGREE for monomial in total.terms) else None
