@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import rutile as rt
 from rutile import thread
@@ -32,3 +33,22 @@ def test_numbers_that_each_call_for_other_code_stop_getting_it(monkeypatch):
     monkeypatch.setattr(tailoring, "_MOST_PROGRAMS", 2)
     listings = {copy[1].compile(np.zeros(size), np.zeros(6, bool), np.zeros(6)).ir for size in range(6, 0, -1)}
     assert len(listings) == 3
+
+
+def test_a_print_or_a_wait_for_the_grid_may_go_with_its_branch(capsys):
+    @rt.kernel(block=1)
+    def complains(x, n):
+        if n < 0:
+            print("negative", n)
+            raise ValueError("n must not be negative")
+        if len(x) < 0:
+            rt.grid.sync()
+        x[0] = n
+
+    x = np.zeros(1, int)
+    for n in (1, 2, 3):
+        complains[1](x, n)
+        assert x[0] == n
+    with pytest.raises(ValueError, match="must not be negative"):
+        complains[1](x, -1)
+    assert capsys.readouterr().out == "negative -1\n"

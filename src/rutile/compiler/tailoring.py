@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rutile.codegen import abi
 from rutile.compiler import gate, pipeline
 from rutile.compiler.program import Merged, Program
+from rutile.ir import analysis
 from rutile.ir.printer import format_kernel
 from rutile.optimize.aliases import merge_arrays
 from rutile.optimize.launch_test import LaunchTest
@@ -67,6 +68,9 @@ class Tailor:
         kernel = merge_arrays(program.kernel, fit.merged) if fit.merged else program.kernel
         premises = Premises(kernel, numbers)
         kernel, bounds = optimise(kernel, premises, fit.layouts, fit.passes)
-        program = replace(program, kernel=kernel, layout=abi.argument_layout(kernel))
+        # A print or a wait for the grid may have gone with its branch, and its arguments with it.
+        prints, is_cooperative = analysis.prints(kernel), analysis.syncs_grid(kernel)
+        layout = abi.argument_layout(kernel)
+        program = replace(program, kernel=kernel, layout=layout, prints=prints, is_cooperative=is_cooperative)
         program = gate.gated(program, fit.gated) if fit.gated else program
         return Tailored(self._programs.setdefault(format_kernel(program.kernel), program), premises.test(), bounds)
