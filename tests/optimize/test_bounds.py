@@ -259,3 +259,28 @@ def test_an_assertion_on_the_launch_costs_nothing_while_it_holds():
     insists[1](ramp(256), 256)
     with pytest.raises(AssertionError):
         insists[1](ramp(256), 257)
+
+
+def test_the_conditions_are_in_their_simplest_terms():
+    @rt.kernel(block=32)
+    def sums(x, out, width):
+        for tile in range(rt.cdiv(len(x), 32)):
+            out[thread.idx.x] += x[32 * tile + thread.idx.x] * x[width * thread.idx.x]
+
+    conditions = sums[1].check(ramp(64), ramp(32), 2)["bounds"].detail.split(": ")[1].split("; ")
+    assert {"32 * ((x.shape[0] + 31) // 32) <= x.shape[0]", "0 <= width"} <= set(conditions)
+    sums[1](ramp(64), ramp(32), 2)
+    with pytest.raises(IndexError, match="index 65"):
+        sums[1](ramp(65), ramp(32), 2)
+
+
+def test_remainders_of_remainders_stay_small():
+    @rt.kernel(block=1)
+    def euclid(x, a, b):
+        for _ in rt.unroll(range(44)):
+            a, b = b, a % b
+        x[b] = a
+
+    x = np.zeros(2, int)
+    euclid[1](x, 2971215073, 1836311903)
+    assert x.tolist() == [0, 2]

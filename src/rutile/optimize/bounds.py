@@ -49,7 +49,7 @@ def remove_checks(kernel: ops.Kernel, premises: Premises) -> Bounds:
         if not (peelings_left and peel_loops(kernel)):
             break
     least: dict[Polynomial, int] = {}
-    for slack in (slack for grounds in hoisted.values() for slack in grounds):
+    for slack in (slack.tightened() for grounds in hoisted.values() for slack in grounds):
         rest = slack - slack.offset
         least[rest] = min(slack.offset, least.get(rest, slack.offset))
     conditions = [premises.show_claim(rest + offset) for rest, offset in least.items()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 
 _ranks = itertools.count(1)
@@ -122,6 +123,13 @@ class Polynomial:
                 least, most = least + low, most + high
             self._extremes = least, most
         return self._extremes
+
+    def tightened(self) -> Polynomial:
+        """With its common factor divided out. It is at least 0 exactly when this is."""
+        common = math.gcd(*[factor for monomial, factor in self.terms.items() if monomial])
+        if common <= 1:
+            return self
+        return self.summed((monomial, factor // common) for monomial, factor in self.terms.items())
 
     def fits(self, limits: range) -> bool:
         return limits.start <= self.extremes[0] and self.extremes[1] < limits.stop

@@ -15,6 +15,8 @@ from rutile.ir.values import Parameter, Value
 from rutile.optimize.launch_test import OPERATIONS, LaunchTest, Operation, Register, Sum
 from rutile.optimize.polynomials import Atom, Polynomial
 
+_LONGEST_NAME = 200
+
 _Recipe = int | tuple[Operation, Polynomial, Polynomial]
 
 
@@ -66,7 +68,8 @@ class Premises:
 
     def _define(self, recipe: _Recipe, value: int, name: str, low: int, high: int) -> None:
         atom = self._atoms[recipe] = Atom(low, high, of_the_launch=True)
-        self._recipes[atom], self._values[atom], self._names[atom] = recipe, value, name[:200]
+        self._recipes[atom], self._values[atom] = recipe, value
+        self._names[atom] = name if isinstance(recipe, int) or len(name) <= _LONGEST_NAME else "(...)"
 
     def value(self, number: Polynomial) -> int:
         """In this launch. Nothing is recorded, so it may only guide a choice between results that are all right."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -47,7 +46,7 @@ class Facts:
 
     def add(self, slack: Polynomial, side: int = 0) -> None:
         """A `side` vouches for the sign of the top atom's factor, wherever this slack is known."""
-        slack = _tightened(slack)
+        slack = slack.tightened()
         if slack.extremes[0] >= 0 or slack in self._trail:
             return
         if slack.is_of_the_launch:
@@ -101,10 +100,3 @@ def limit(atom: Atom, side: int) -> Bound:
 def is_telling(atom: Atom, side: int) -> bool:
     """Whether that bound is likely to show something that the atom's facts do not."""
     return abs(atom.low if side > 0 else atom.high) < _TELLING_LIMIT
-
-
-def _tightened(slack: Polynomial) -> Polynomial:
-    common = math.gcd(*[factor for monomial, factor in slack.terms.items() if monomial])
-    if common <= 1:
-        return slack
-    return Polynomial.summed((monomial, factor // common) for monomial, factor in slack.terms.items())

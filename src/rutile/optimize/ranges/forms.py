@@ -34,6 +34,7 @@ class Forms:
         self.conditions: dict[Value, Condition] = {}
         self.exact: set[ops.Binary] = set()  # the sums, differences and products that do not wrap
         self._atoms: dict[Hashable, Polynomial] = {}
+        self._dividends: dict[Polynomial, tuple[Polynomial, Polynomial]] = {}  # with the divisor, by the remainder
         self._unwritten = set(kernel.arrays).difference(analysis.may_change(kernel))
         self._coordinates: dict[tuple[ops.Register, int], Polynomial] = {}
         for axis in (2, 1, 0):
@@ -141,6 +142,10 @@ class Forms:
         for flipped, claim in enumerate(condition):
             parts = claim.parts if isinstance(claim, AllOf) else [claim]
             slacks = [part for part in parts if isinstance(part, Polynomial) and part.is_of_the_launch]
+            if len(slacks) == len(parts) == 2 and slacks[0] in self._dividends and slacks[1] == -slacks[0]:
+                a, b = self._dividends[slacks[0]]
+                has_remainder = derived("floordiv", a + b - 1, b) - derived("floordiv", a, b)
+                return has_remainder if flipped else _ONE - has_remainder
             if len(slacks) == len(parts):
                 least = _ONE
                 for slack in slacks:
@@ -199,7 +204,10 @@ class Forms:
         """The quotient and the remainder, for a divisor that is positive here."""
         if a.is_of_the_launch and b.is_of_the_launch:
             quotient = self._premises.derived("floordiv", a, b)
-            return quotient, a - b * quotient
+            remainder = self._kept_small(a - b * quotient)
+            if b.is_constant and b.offset > 0:
+                self._dividends[remainder] = a, b
+            return quotient, remainder
         if b.is_constant and b.offset > 0:  # whole multiples pass straight into the quotient
             whole = Polynomial({atoms: n // b.offset for atoms, n in a.terms.items() if atoms and n % b.offset == 0})
             if whole.terms:
