@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +10,7 @@ from rutile.codegen import abi
 from rutile.compiler import gate, pipeline
 from rutile.compiler.program import Merged, Program
 from rutile.ir import analysis
-from rutile.ir.printer import format_kernel
+from rutile.ir.ops import Effect
 from rutile.optimize.aliases import merge_arrays
 from rutile.optimize.launch_test import LaunchTest
 from rutile.optimize.layouts import Layout
@@ -46,7 +46,7 @@ class Tailor:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._forms: dict[Fit, list[Tailored]] = {}
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[Hashable, Program] = {}
 
     def get(self, fit: Fit, numbers: Sequence[Any]) -> Tailored:
         for form in self._forms.get(fit, ()):
@@ -61,6 +61,7 @@ class Tailor:
         return form
 
     def _make(self, fit: Fit, numbers: Sequence[Any]) -> Tailored:
+        from rutile.compiler.cache.digests import kernel_digest
         from rutile.optimize.passes import optimise
         from rutile.optimize.premises import Premises
 
@@ -73,4 +74,5 @@ class Tailor:
         layout = abi.argument_layout(kernel)
         program = replace(program, kernel=kernel, layout=layout, prints=prints, is_cooperative=is_cooperative)
         program = gate.gated(program, fit.gated) if fit.gated else program
-        return Tailored(self._programs.setdefault(format_kernel(program.kernel), program), premises.test(), bounds)
+        content = kernel_digest(program.kernel), *(op.span for op in kernel.body.walk() if op.effects & Effect.FAULTS)
+        return Tailored(self._programs.setdefault(content, program), premises.test(), bounds)
