@@ -108,6 +108,7 @@ class _Writer:
             else "(block.idx.x * T + t)",
             "striding": "grid.stride($length ?{+ 0;+ 1})" if is_flat else "range($own, $length, grid.dim.x * T)",
             "take": "v ^=" if is_bool else "{v +=;v +=;v -=;v = v + v +}",
+            "times": "&" if is_bool else "*" if element in _INTEGERS else "+",  # a float would overflow
             "plus": "^" if is_bool else "{+;-}",
             "across_warp": "block.max(i)" if math.prod(block) % 32 else "warp.{shuffle_xor(i + u, 1);sum(u);max(i)}",
         }

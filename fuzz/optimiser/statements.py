@@ -236,8 +236,15 @@ IN_SOLIDS = [
     "$take V[deep, max(row - 1, 0), min(col + 1, w - ?{1;0})]",
 ]
 
+_ONE_OF_A_FEW = "wout[K * i + {0;1;K - 1;(m & 1);(m & 1)}]"
+_CHURN = "for _ in range(12):\n    v = v $times v $plus E(3)\n"  # enough work that LLVM vectorises across threads
+_INTERLEAVED = (
+    f"{{wout[K * i] = v;wout[K * i + (m & 1)] = wout[K * i] $plus v}}\nv = {_ONE_OF_A_FEW}\n{_CHURN}"
+    f"{_ONE_OF_A_FEW} = v\n{{pass;pass;wout[K * i + (m & 1)] = E(5)\nwout[K * i + 1] = E(7)}}"
+)
 STORES = [
-    *["out[i] = v"] * 8,
+    *["out[i] = v"] * 6,
+    *[_INTERLEAVED] * 2,
     "io[i] $plus= v",
     "io[i] = io[i] $plus v\nout[i] = io[i]",
     "out[i] = v\nio[i] = x[i]",
