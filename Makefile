@@ -12,7 +12,7 @@ example: $(READY)
 	.venv/bin/python -m rutile run examples/heat.py
 
 test: $(READY)
-	.venv/bin/python -m pytest -q -n auto --maxprocesses 8
+	.venv/bin/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(READY)
 	.venv/bin/ruff check

@@ -1,6 +1,7 @@
 """The suite runs on the current device, so `RUTILE_DEVICE` chooses it."""
 
 import functools
+import gc
 import importlib.util
 import os
 import sys
@@ -21,6 +22,7 @@ from tests.support import assemblable_architectures
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # compiling makes many objects, and collecting that often takes a tenth of the time
 
 
 @functools.cache
@@ -80,7 +82,11 @@ def _assemble_what_the_cpu_runs():
             spread = zlib.crc32(format_kernel(program.kernel).encode())
             target = plan.options.arch or architectures[spread % len(architectures)]
             assembled[program] = True
-            assert pipeline.compile_for_gpu(program, plan.options.tuning, target).assemble()[0].startswith(b"\x7fELF")
+            try:
+                code = pipeline.compile_for_gpu(program, plan.options.tuning, target)
+            except rt.CompileError:  # it needs a later architecture, or this fails too
+                code = pipeline.compile_for_gpu(program, plan.options.tuning, plan.options.arch or architectures[-1])
+            assert code.assemble()[0].startswith(b"\x7fELF")
         return run(plan, device)
 
     with pytest.MonkeyPatch.context() as patch:
