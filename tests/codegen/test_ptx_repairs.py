@@ -41,3 +41,18 @@ def test_a_choice_between_parameters_keeps_its_high_half():
     ptx = choose[1].compile(1, 2, out).ptx
     assert "other_high" in ptx
     assert "selp.b64" not in ptx
+
+
+@rt.kernel(block=4)
+def shift(x, by, out):
+    for k in range(x[thread.idx.x]):
+        out[thread.idx.x] += (by << 31 & -(2**32)) * x[k] >> 31
+
+
+def test_a_shift_by_31_keeps_its_sign():
+    x, out = np.array([1, 2, 3, 4]), np.zeros(4, i64)
+    shift[1](x, -6, out)
+    assert out.tolist() == [-6, -18, -36, -60]
+    ptx = shift[1].compile(x, 1, out).ptx
+    assert "shf.l.clamp" in ptx
+    assert not re.search(r"shl\.b64.*, 31;", ptx)

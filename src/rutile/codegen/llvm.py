@@ -20,6 +20,9 @@ _library_numbers = itertools.count()
 def _target(triple: str) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    # Straight-line strength reduction, which only GPU targets run, adds narrow indices as if they could not wrap.
+    # It has no switch but this counter, which allows just one rewrite, that never comes.
+    llvm.set_option("rutile", f"-debug-counter=slsr-counter={2**62}")
     return llvm.Target.from_triple(triple)
 
 

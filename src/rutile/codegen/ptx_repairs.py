@@ -1,13 +1,20 @@
 """Replaces the instructions that CUDA 13.0's ptxas assembles wrongly.
 
-It takes `abs` and `neg` to make even the least integer positive. And where two 64-bit parameters are compared by their
-low halves, it takes a choice between them for a 32-bit minimum, and leaves the rest of the result unset.
+- It takes `abs` and `neg` to make even the least integer positive.
+- Where two 64-bit parameters are compared by their low halves, it takes a choice between them for a 32-bit minimum, and
+  leaves the rest of the result unset.
+- It may take a 64-bit shift left by 31 for a product with -2**31.
 """
 
 import re
 
 _SIGN_CHANGE = re.compile(r"^\t(abs\.s(?:16|32|64)|neg\.s16) \t(%r[sd]?\d+), (%r[sd]?\d+);$", re.MULTILINE)
 _WIDE_CHOICE = re.compile(r"^\tselp\.[bsuf]64 \t(%\w+), (%\w+), (%\w+), (%p\d+);$", re.MULTILINE)
+_WIDE_SHIFT = re.compile(r"^\tshl\.b64 \t(%\w+), (%\w+), 31;$", re.MULTILINE)
+_SHIFT_BY_HALVES = (
+    r"\t{ .reg .b32 low, high; mov.b64 {low, high}, \2; shf.l.clamp.b32 high, low, high, 31; "
+    r"shl.b32 low, low, 31; mov.b64 \1, {low, high}; }"
+)
 _MAY_BE_A_PARAMETER = re.compile(r"^\t(?:ld\.param|ld\.const|mov)\.[bsuf]64 \t(%\w+),", re.MULTILINE)
 
 
@@ -18,7 +25,8 @@ def repaired(ptx: str) -> str:
     def choice(found: re.Match[str]) -> str:
         return f"\t{{ {_by_halves(*found.groups())} }}" if parameters.issuperset(found.group(2, 3)) else found[0]
 
-    return _SIGN_CHANGE.sub(lambda found: f"\t{{ {_wrapping(*found.groups())} }}", _WIDE_CHOICE.sub(choice, ptx))
+    ptx = _WIDE_SHIFT.sub(_SHIFT_BY_HALVES, _WIDE_CHOICE.sub(choice, ptx))
+    return _SIGN_CHANGE.sub(lambda found: f"\t{{ {_wrapping(*found.groups())} }}", ptx)
 
 
 def _by_halves(result: str, a: str, b: str, condition: str) -> str:
