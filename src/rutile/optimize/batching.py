@@ -54,7 +54,11 @@ def _schedule(loop: ops.For, steady: set[Allocation]) -> _Schedule | None:
     stages = _stages(region, steady)
     early = [op for stage in stages for op in stage]
     loaded = sum(x.scalar_type.size for op in early if isinstance(op, ops.Access) for x in op.results)
-    is_left_to_llvm = isinstance(step, Const) and (step.literal < _WARP or isinstance(stop, Const))
+    # LLVM unrolls a dense loop well, unless functions make it look too long.
+    is_dense = (
+        isinstance(step, Const) and step.literal < _WARP and not any(isinstance(op, ops.Math) for op in region.ops)
+    )
+    is_left_to_llvm = is_dense or (isinstance(step, Const) and isinstance(stop, Const))
     if not loaded or (is_left_to_llvm and not any(isinstance(op, ops.Check) for op in early)):
         return None
     late = [op for op in region.ops[:-1] if op not in early]
