@@ -6,8 +6,11 @@ import pytest
 
 import rutile as rt
 from rutile import Array, Ascending, Distinct, MutArray, block, i32, thread
+from rutile.ir import ops
+from rutile.optimize.switches import ALL_PASSES
 from rutile.runtime import validation
-from tests.support import INTEGERS, marked_line, name_of
+from tests.optimize.vectors.comparing import optimised
+from tests.support import INTEGERS, marked_line, name_of, with_passes
 
 SLOW = 300_000_000  # cycles
 
@@ -116,6 +119,22 @@ def test_a_kernel_with_barriers_and_several_arrays(resident):
     assert fault_of(mark, good, (bad, good)) is None
     assert "`starts` is declared" in str(fault_of(mark, bad, (good, good)))
     assert "pair[1][0] is 2 and pair[1][2] is 2" in str(fault_of(mark, good, (good, bad)))
+
+
+@pytest.mark.parametrize("shape", [(16, 1, 1), (8, 2, 2)])
+def test_a_cancelled_launch_names_one_of_the_users_threads(resident, shape):
+    @rt.kernel(block=shape)
+    def mark(to: Distinct[i32], out: MutArray[i32]):
+        out[block.idx.x, thread.idx.z, thread.idx.y, thread.idx.x] = len(to)
+
+    launch, given = with_passes(mark, ALL_PASSES)[64], (resident(i32([2, 2])), rt.zeros((64, *shape[::-1]), i32))
+    assert optimised(launch, given).block[0] > shape[0]
+    with pytest.raises(rt.KernelFault, match="cancelled") as caught:  # noqa: PT012
+        launch(*given)
+        rt.synchronize()
+    assert caught.value.thread == caught.value.block == (0, 0, 0)
+    checks = [op for op in optimised(launch, given).body.walk() if isinstance(op, ops.Check)]
+    assert {op.names_thread for op in checks} == {True}  # on the CPU, the first real thread always reports
 
 
 def test_a_limit_on_the_device(resident, limit):

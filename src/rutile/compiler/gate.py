@@ -41,7 +41,7 @@ def beyond_limit(name: str) -> str:
     )
 
 
-def gated(program: Program, positions: Sequence[int]) -> Program:
+def gated(program: Program, positions: Sequence[int], users_block: ops.Dim3) -> Program:
     """The program with a gate that can report on the arrays at these positions."""
     kernel, builder = program.kernel, Builder(program.kernel.span)
     type = ArrayType(Element.packed(Scalar.I64), 1, "global")
@@ -63,6 +63,10 @@ def gated(program: Program, positions: Sequence[int]) -> Program:
             if array.promise:
                 report(broken_promise_code(position), broken_promise(array.name, array.promise), entry * 2)
             report(beyond_limit_code(position), beyond_limit(array.name), [*entry, Scalar.U64])
+    if kernel.block != users_block:  # a real thread may then be none of the user's, so it blames their first
+        for op in builder.region.walk():
+            if isinstance(op, ops.Check):
+                op.operands, op.names_thread = [*op.operands, *[Const(Scalar.I64, 0)] * 4], True
     body = ops.Region(ops=[*builder.region.ops, *kernel.body.ops])
     kernel = replace(kernel, arrays=[*kernel.arrays, verdict], body=body)
     verify(kernel)

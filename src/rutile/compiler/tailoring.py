@@ -73,6 +73,6 @@ class Tailor:
         prints, is_cooperative = analysis.prints(kernel), analysis.syncs_grid(kernel)
         layout = abi.argument_layout(kernel)
         program = replace(program, kernel=kernel, layout=layout, prints=prints, is_cooperative=is_cooperative)
-        program = gate.gated(program, fit.gated) if fit.gated else program
+        program = gate.gated(program, fit.gated, self._program.kernel.block) if fit.gated else program
         content = kernel_digest(program.kernel), *(op.span for op in kernel.body.walk() if op.effects & Effect.FAULTS)
         return Tailored(self._programs.setdefault(content, program), premises.test(), bounds)
