@@ -21,6 +21,7 @@ from rutile.diagnostics.errors import DeviceError, LaunchError
 
 _ALREADY_CURRENT = nullcontext()
 _LONGEST_NAME = 256
+_BYTES_KEPT_WHEN_FREED = 1 << 30  # more would be lost to other frameworks and processes
 
 
 class _Lease:
@@ -58,11 +59,11 @@ class CudaDevice(Device):
         self._dropped: list[int] = []  # allocations that are yet to be freed
         with self.current():
             self.faults = FaultInbox()
-            # Otherwise each wait would hand freed memory back to the system, and allocating again would be slow.
+            # Otherwise each wait would hand all freed memory back to the system, and allocating again would be slow.
             pool = checked(driver.cuDeviceGetMemPool, handle)
             threshold = driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
             if not int(checked(driver.cuMemPoolGetAttribute, pool, threshold)):
-                checked(driver.cuMemPoolSetAttribute, pool, threshold, driver.cuuint64_t(2**64 - 1))
+                checked(driver.cuMemPoolSetAttribute, pool, threshold, driver.cuuint64_t(_BYTES_KEPT_WHEN_FREED))
 
     def current(self) -> AbstractContextManager[None]:
         """Leaves the thread's own context as it was, since that is also its frameworks' current device.
