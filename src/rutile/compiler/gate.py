@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from rutile.codegen import abi
 from rutile.compiler.program import Program
 from rutile.ir import ops
 from rutile.ir.builder import Builder
@@ -70,7 +69,7 @@ def gated(program: Program, positions: Sequence[int], users_block: ops.Dim3) -> 
     body = ops.Region(ops=[*builder.region.ops, *kernel.body.ops])
     kernel = replace(kernel, arrays=[*kernel.arrays, verdict], body=body)
     verify(kernel)
-    return replace(program, kernel=kernel, layout=abi.argument_layout(kernel))
+    return replace(program, kernel=kernel)
 
 
 @contextmanager

@@ -63,15 +63,15 @@ def build_program(function: FunctionType, signature: Signature, block: ops.Dim3,
         as_written, shapes = size_at_launch(lowered.kernel)
         check_ownership(as_written)
         kernel = _optimised(copy_kernel(as_written))
-    layout = abi.argument_layout(kernel)
-    check_limits(kernel, layout)
+    check_limits(kernel, abi.argument_layout(kernel))
     for message, span in lowered.warnings:
         warnings.warn_explicit(message, PerformanceWarning, span.file.path, span.line)
     writes = analysis.writes(kernel)
     written = frozenset(position for position, array in enumerate(kernel.arrays) if array in writes)
     axes = analysis.grid_axes_read(kernel)
-    needs = SharedMemory(as_written, shapes), analysis.syncs_grid(kernel), analysis.prints(kernel)
-    return Program(kernel, as_written, lowered.guards, lowered.captured, written, axes, layout, *needs)
+    return Program(
+        kernel, as_written, lowered.guards, lowered.captured, written, axes, SharedMemory(as_written, shapes)
+    )
 
 
 def _optimised(kernel: ops.Kernel) -> ops.Kernel:

@@ -1,12 +1,14 @@
 """A kernel after the phases that are the same for every device, and its contract as data."""
 
+import functools
 import math
 import struct
 from dataclasses import dataclass
 
+from rutile.codegen import abi
 from rutile.compiler.shared_memory import SharedMemory
 from rutile.frontend.host import CapturedArray, Guard
-from rutile.ir import ops
+from rutile.ir import analysis, ops
 
 Merged = tuple[tuple[int, int], ...]
 """The position of each array that is the very same view as an earlier one, with the position of that one."""
@@ -20,10 +22,20 @@ class Program:
     captured: list[CapturedArray]  # the arrays that follow those among the arguments
     written: frozenset[int]  # positions of the arrays that it may write
     grid_axes: frozenset[int]  # along which it tells blocks apart
-    layout: struct.Struct
     shared: SharedMemory
-    is_cooperative: bool  # all its blocks must run at once
-    prints: bool
+
+    @functools.cached_property
+    def layout(self) -> struct.Struct:
+        return abi.argument_layout(self.kernel)
+
+    @functools.cached_property
+    def is_cooperative(self) -> bool:
+        """Whether all its blocks must run at once."""
+        return analysis.syncs_grid(self.kernel)
+
+    @functools.cached_property
+    def prints(self) -> bool:
+        return analysis.prints(self.kernel)
 
     @property
     def block_size(self) -> int:

@@ -6,10 +6,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rutile.codegen import abi
 from rutile.compiler import gate, pipeline
 from rutile.compiler.program import Merged, Program
-from rutile.ir import analysis
 from rutile.ir.ops import Effect
 from rutile.optimize.aliases import merge_arrays
 from rutile.optimize.launch_test import LaunchTest
@@ -69,10 +67,7 @@ class Tailor:
         kernel = merge_arrays(program.kernel, fit.merged) if fit.merged else program.kernel
         premises = Premises(kernel, numbers)
         kernel, bounds = optimise(kernel, premises, fit.layouts, fit.passes)
-        # A print or a wait for the grid may have gone with its branch, and its arguments with it.
-        prints, is_cooperative = analysis.prints(kernel), analysis.syncs_grid(kernel)
-        layout = abi.argument_layout(kernel)
-        program = replace(program, kernel=kernel, layout=layout, prints=prints, is_cooperative=is_cooperative)
+        program = replace(program, kernel=kernel)
         program = gate.gated(program, fit.gated, self._program.kernel.block) if fit.gated else program
         content = kernel_digest(program.kernel), *(op.span for op in kernel.body.walk() if op.effects & Effect.FAULTS)
         return Tailored(self._programs.setdefault(content, program), premises.test(), bounds)

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from rutile.codegen import abi
 from rutile.compiler.program import Program
 from rutile.compiler.tailoring import Tailored
 from rutile.devices.base import DEFAULT_STREAM, Device
@@ -48,9 +47,7 @@ class Trial(Plan):
             silent = copy_kernel(program.kernel)
             for region in [silent.body, *(region for op in silent.body.walk() for region in op.regions)]:
                 region.ops = [op for op in region.ops if not isinstance(op, ops.Print)]
-            _silent_programs[program] = replace(
-                program, kernel=silent, layout=abi.argument_layout(silent), prints=False
-            )
+            _silent_programs[program] = replace(program, kernel=silent)
         return form._replace(program=_silent_programs[program])
 
 
