@@ -15,7 +15,7 @@ from hypothesis import settings
 
 import rutile as rt
 from rutile.compiler import pipeline
-from rutile.devices.cpu import CpuDevice
+from rutile.devices.cpu.device import CpuDevice
 from rutile.ir.printer import format_kernel
 from rutile.runtime.plan import Plan
 from tests.support import assemblable_architectures

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from fuzz.harness import promises
-from rutile.devices.cpu import CpuDevice
+from rutile.devices.cpu.device import CpuDevice
 from rutile.optimize.coarsening import questions
 from rutile.optimize.coarsening.choosing import Chooser
 from rutile.optimize.coarsening.groups import Grouping

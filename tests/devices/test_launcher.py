@@ -8,7 +8,7 @@ import pytest
 
 from rutile.devices import launcher
 from rutile.devices.addresses import Alignment, Apart, Distance
-from rutile.devices.cuda_calls import lay_out
+from rutile.devices.cuda.calls import lay_out
 from rutile.devices.script import Script
 from rutile.runtime import interop
 from rutile.runtime.shortcuts.tensors import native_form

@@ -29,7 +29,7 @@ def open_device(name: str) -> Device:
 
 def _create(name: str) -> Device:
     if name == "cpu":
-        from rutile.devices.cpu import CpuDevice
+        from rutile.devices.cpu.device import CpuDevice
 
         return CpuDevice()
     if name == "sanitizer":
@@ -37,7 +37,7 @@ def _create(name: str) -> Device:
 
         return Sanitizer()
     if ordinal := re.fullmatch(r"cuda:(0|[1-9][0-9]{0,3})", name):
-        from rutile.devices.cuda import CudaDevice
+        from rutile.devices.cuda.device import CudaDevice
 
         return CudaDevice(int(ordinal[1]))
     raise DeviceError(
@@ -47,7 +47,7 @@ def _create(name: str) -> Device:
 
 def device_holding(address: int) -> Device:
     """The GPU that a pointer belongs to."""
-    from rutile.devices.driver import ordinal_holding
+    from rutile.devices.cuda.driver import ordinal_holding
 
     return open_device(f"cuda:{ordinal_holding(address)}")
 

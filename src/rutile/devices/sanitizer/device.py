@@ -5,7 +5,7 @@ from types import FunctionType
 from typing import Any
 
 from rutile.devices.base import Lender
-from rutile.devices.cpu import CpuDevice
+from rutile.devices.cpu.device import CpuDevice
 from rutile.devices.sanitizer.primitives import PRIMITIVES
 from rutile.devices.sanitizer.run import Run
 from rutile.devices.sanitizer.threads import Worker, current_worker

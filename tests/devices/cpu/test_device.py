@@ -10,7 +10,7 @@ import pytest
 import rutile as rt
 from benchmarks import in_rutile
 from rutile import MutArray, atomic, block, grid, i32, thread, warp
-from rutile.devices import cpu
+from rutile.devices.cpu import device as cpu
 from tests.language.test_grid import rotate
 from tests.support import HEADER, run_python
 

@@ -7,7 +7,7 @@ import pytest
 
 import rutile as rt
 from rutile import Array, MutArray, f32, i32, thread
-from rutile.devices.driver import bindings, checked
+from rutile.devices.cuda.driver import bindings, checked
 from tests.support import HEADER, run_python
 
 pytestmark = pytest.mark.gpu

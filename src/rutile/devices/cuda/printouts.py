@@ -7,7 +7,7 @@ even while kernels run or a graph is being captured. It empties the buffer only 
 import ctypes
 
 from rutile.codegen import abi
-from rutile.devices.driver import bindings, checked, mapped_memory
+from rutile.devices.cuda.driver import bindings, checked, mapped_memory
 from rutile.devices.printouts import read_records, show
 
 _Counters = ctypes.c_uint64 * 2

@@ -11,11 +11,11 @@ from rutile.compiler import pipeline
 from rutile.compiler.program import Program
 from rutile.devices import launcher
 from rutile.devices.base import ALARMS, DEFAULT_STREAM, Call, Device, Executable, Memory
-from rutile.devices.cuda_faults import FaultInbox
-from rutile.devices.cuda_kernel import CudaKernel
-from rutile.devices.cuda_printouts import PrintInbox
-from rutile.devices.cuda_timing import seconds_between_events
-from rutile.devices.driver import bindings, checked
+from rutile.devices.cuda.driver import bindings, checked
+from rutile.devices.cuda.faults import FaultInbox
+from rutile.devices.cuda.kernel import CudaKernel
+from rutile.devices.cuda.printouts import PrintInbox
+from rutile.devices.cuda.timing import seconds_between_events
 from rutile.devices.script import Script
 from rutile.diagnostics.errors import DeviceError, LaunchError
 

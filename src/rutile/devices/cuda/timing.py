@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from rutile.devices.base import DEFAULT_STREAM
-from rutile.devices.driver import bindings, checked
+from rutile.devices.cuda.driver import bindings, checked
 
 
 def seconds_between_events(work: Callable[[], None]) -> float:

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Collection, Sequence
 
 from rutile.codegen import abi
-from rutile.devices.driver import bindings, checked
+from rutile.devices.cuda.driver import bindings, checked
 from rutile.devices.launcher import Frame
 from rutile.ir.ops import Dim3
 

@@ -12,13 +12,13 @@ from rutile.compiler.compiled import GpuCode
 from rutile.compiler.program import Program
 from rutile.devices import launcher
 from rutile.devices.base import Call
-from rutile.devices.cuda_calls import driver_functions, lay_out
-from rutile.devices.driver import bindings, checked
+from rutile.devices.cuda.calls import driver_functions, lay_out
+from rutile.devices.cuda.driver import bindings, checked
 from rutile.devices.script import Script
 from rutile.ir.ops import Dim3
 
 if TYPE_CHECKING:
-    from rutile.devices.cuda import CudaDevice
+    from rutile.devices.cuda.device import CudaDevice
 
 _PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE, _END = 1, 2, 0  # keys of cuLaunchKernel's `extra`
 

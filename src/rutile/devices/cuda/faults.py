@@ -7,7 +7,7 @@ import threading
 
 from rutile.codegen import abi
 from rutile.devices.base import ALARMS
-from rutile.devices.driver import bindings, checked, mapped_memory
+from rutile.devices.cuda.driver import bindings, checked, mapped_memory
 from rutile.devices.faults import decode_fault
 from rutile.devices.script import Script
 from rutile.diagnostics.errors import KernelFault

@@ -1,0 +1,1 @@
+"""The device that runs native code on the host's cores."""
