@@ -54,7 +54,7 @@ class Accesses:
         return "noalias " if self._kernel.is_unaliased and is_sound else ""
 
     def lower(self, op: ops.Access) -> list[Operand]:
-        if not self._are_guarded or (isinstance(op.guard, Const) and op.guard.literal):
+        if not (self._are_guarded and op.is_guarded):
             return self._access(op)
         code, zeros = self._code, [self._target.constant(result.scalar_type, 0) for result in op.results]
         slots = [code.variable(zero) for zero in zeros]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rutile.ir import analysis, ops
 from rutile.ir.builder import Builder
 from rutile.ir.copying import copy_kernel
+from rutile.ir.turns import redirect_jumps
 from rutile.ir.types import Scalar
 from rutile.ir.values import Const, Parameter, Value
 
@@ -32,9 +33,7 @@ def take_out_turns(kernel: ops.Kernel) -> Turns | None:
     build.append(ops.Binary(kind="add", operands=[start, offset], results=[counter], span=loop.span))
     guard = build.append(ops.If(operands=[build.compare("lt", counter, stop)], span=loop.span))
     guard.regions = [ops.Region([], body.ops), ops.Region([], [ops.Leave(target=guard, span=loop.span)])]
-    for region in [guard.regions[0], *(region for op in body.walk() for region in op.regions)]:
-        if isinstance(last := region.ops[-1], ops.Continue) and last.target is loop:
-            region.ops[-1] = ops.Leave(target=guard, span=last.span)
+    redirect_jumps(guard.regions[0], loop, guard)
     body = ops.Region([], [*before, *build.region.ops, end])
     return Turns(replace(kernel, scalars=[*kernel.scalars, offset], body=body), stop)
 

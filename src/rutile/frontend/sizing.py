@@ -45,7 +45,7 @@ def size_at_launch(kernel: ops.Kernel) -> tuple[ops.Kernel, Shapes]:
         bounds = [renamed.get(value, value) for value in mark.operands] if is_exact else _supplied(mark.array)
         renamed.update(zip(mark.results, bounds, strict=True))
     sized = copy_kernel(kernel, renamed)
-    for region in [sized.body, *(region for op in sized.body.walk() for region in op.regions)]:
+    for region in sized.body.with_nested():
         region.ops = [op for op in region.ops if not isinstance(op, Extents)]
     sized.scalars = list(kernel.scalars)
     for array in shapes:

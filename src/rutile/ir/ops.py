@@ -16,7 +16,7 @@ from typing import ClassVar, Literal, NamedTuple
 from rutile.diagnostics.span import Span
 from rutile.ir.text import Text
 from rutile.ir.types import Field, Scalar
-from rutile.ir.values import Allocation, Parameter, Value
+from rutile.ir.values import Allocation, Const, Parameter, Value
 
 
 class Effect(enum.Flag):
@@ -68,6 +68,13 @@ class Region:
             yield op
             for region in reversed(op.regions):
                 pending += reversed(region.ops)
+
+    def with_nested(self) -> list[Region]:
+        """This region, and every one within it."""
+        return [self, *(region for op in self.walk() for region in op.regions)]
+
+    def count_ops(self) -> int:
+        return sum(1 for _ in self.walk())
 
 
 BinaryKind = Literal["add", "sub", "mul", "div", "floordiv", "mod", "shl", "shr", "and", "or", "xor"]
@@ -143,6 +150,11 @@ class Access(Op):
     @property
     def guard(self) -> Value:
         return self.operands[1]
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether its guard may be false."""
+        return not (isinstance(self.guard, Const) and self.guard.literal)
 
     @property
     def indices(self) -> list[Value]:

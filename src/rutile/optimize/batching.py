@@ -35,10 +35,10 @@ class _Schedule(NamedTuple):
 def batch_loops(kernel: ops.Kernel) -> None:
     """Changes the kernel in place."""
     steady = set(kernel.arrays) - set(analysis.may_change(kernel))
-    everything = list(kernel.body.walk())
-    widened = {op.results[0] for op in everything if isinstance(op, ops.Convert) and op.operands[0].type is Scalar.I32}
+    conversions = (op for op in kernel.body.walk() if isinstance(op, ops.Convert))
+    widened = {op.results[0] for op in conversions if op.operands[0].type is Scalar.I32}
     room = _MOST_LOOPS
-    for region in [kernel.body, *(region for op in everything for region in op.regions)]:
+    for region in kernel.body.with_nested():
         originals, region.ops = region.ops, []
         for op in originals:
             if room and isinstance(op, ops.For) and (schedule := _schedule(op, steady)):
@@ -108,7 +108,7 @@ def _stages(body: ops.Region, steady: set[Allocation]) -> list[list[ops.Op]]:
 
 
 def _is_guarded(op: ops.Op) -> bool:
-    return isinstance(op, ops.Access) and not (isinstance(op.guard, Const) and op.guard.literal)
+    return isinstance(op, ops.Access) and op.is_guarded
 
 
 class _Batches:

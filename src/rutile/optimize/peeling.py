@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from rutile.ir import ops
 from rutile.ir.builder import Builder
 from rutile.ir.copying import fresh_copy
+from rutile.ir.turns import redirect_jumps
 from rutile.ir.types import Scalar
 from rutile.ir.values import Const, Value
 
@@ -17,7 +18,7 @@ _LONGEST_KERNEL = 3000  # ops
 
 def peel_loops(kernel: ops.Kernel) -> bool:
     """Peels the outermost such loops, in place, and gives whether there were any."""
-    room = before = _LONGEST_KERNEL - sum(1 for _ in kernel.body.walk())
+    room = before = _LONGEST_KERNEL - kernel.body.count_ops()
     pending = [kernel.body]
     while pending and room > 0:
         region = pending.pop()
@@ -74,10 +75,7 @@ def _peeled(loop: ops.Op, turns: int) -> ops.Op:
         names = dict(zip(body.parameters, [*counters[turn : turn + 1], *carried], strict=True))
         scope = ops.Scope(results=[Value(value.type) for value in carried], span=loop.span, waiver=loop.waiver)
         scope.regions = [ops.Region(ops=[fresh_copy(op, names) for op in body.ops])]
-        for region in [*scope.regions, *(region for op in scope.regions[0].walk() for region in op.regions)]:
-            if isinstance(jump := region.ops[-1], ops.Jump) and jump.target is loop:
-                target = scope if isinstance(jump, ops.Continue) else whole
-                region.ops[-1] = ops.Leave(target=target, operands=jump.operands, span=jump.span, waiver=jump.waiver)
+        redirect_jumps(scope.regions[0], loop, scope, whole)
         builder.region.ops.append(scope)
         carried = scope.results
     if isinstance(loop, ops.Loop):

@@ -22,7 +22,7 @@ def with_plain_loads(kernel: ops.Kernel) -> Iterator[ops.Kernel]:
         twin = copy_kernel(kernel)
         everything = list(twin.body.walk())
         plain = {op: _as_plain(op) for position, op in enumerate(everything) if position in positions}
-        for region in [twin.body, *(region for op in everything for region in op.regions)]:
+        for region in twin.body.with_nested():
             region.ops = [plain.get(op, op) for op in region.ops]
         yield twin
 

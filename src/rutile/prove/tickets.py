@@ -25,7 +25,7 @@ def check_tickets(kernel: ops.Kernel, checks: Sequence[TicketCheck]) -> ops.Kern
     kernel = copy_kernel(kernel)
     everything = list(kernel.body.walk())
     wanted = {everything[check.position]: check for check in checks}
-    for region in [kernel.body, *(region for op in everything for region in op.regions)]:
+    for region in kernel.body.with_nested():
         region.ops = [each for op in region.ops for each in (_checked(op, wanted[op]) if op in wanted else [op])]
     return kernel
 

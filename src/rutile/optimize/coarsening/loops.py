@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rutile.ir import analysis, ops
 from rutile.ir.builder import Builder
 from rutile.ir.copying import free_values
+from rutile.ir.turns import redirect_jumps
 from rutile.ir.types import Scalar
 from rutile.ir.values import Parameter, Value
 from rutile.optimize.coarsening.questions import FAR_FROM_WRAPPING, Questions
@@ -112,15 +113,13 @@ def _as_for(loop: ops.Op, counter: Value, stop: Value, step: Value, branch: ops.
 
 def _enclose_turn(loop: ops.For) -> None:
     """Each `Continue` leaves a `Scope`, after which stands the only one."""
-    body, continues = loop.regions[0], set[ops.Op](_continues(loop))
-    if not continues:
+    if not _continues(loop):
         return
+    body = loop.regions[0]
     turn = ops.Scope(regions=[ops.Region(ops=body.ops)], span=loop.span)
     turn.results = [Value(result.type) for result in loop.results]
     body.ops = [turn, ops.Continue(target=loop, operands=list(turn.results), span=loop.span)]
-    for region in (region for op in body.walk() for region in op.regions):
-        if (last := region.ops[-1]) in continues:
-            region.ops[-1] = ops.Leave(target=turn, operands=last.operands, span=last.span)
+    redirect_jumps(turn.regions[0], loop, turn)
 
 
 def _windows(source: Source) -> Iterator[ops.Op]:

@@ -93,7 +93,7 @@ def prepare(kernel: ops.Kernel, questions: Questions) -> Source:
     renamed = {op.results[0]: free[op.register, op.axis] for op in coordinates if (op.register, op.axis) in free}
     thread = ops.Scope(regions=[copy_kernel(kernel, renamed).body], span=kernel.span)
     source.body = [thread]
-    for region in [region for op in source.walk() for region in op.regions]:
+    for region in thread.regions[0].with_nested():
         region.ops = [op for op in region.ops if not (op.results and op.results[0] in renamed)]
         if isinstance(last := region.ops[-1], ops.Exit) and not last.failed:
             region.ops[-1] = ops.Leave(target=thread, span=last.span)

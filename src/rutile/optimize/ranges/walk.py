@@ -43,7 +43,7 @@ class Walk:
     CONSEQUENCES = 7  # that are drawn from each condition
 
     def __init__(self, kernel: ops.Kernel, premises: Premises, steering: set[Value], guesses: Guesses | None) -> None:
-        steps = _STEPS + _STEPS_FOR_EACH_OP * sum(1 for _ in kernel.body.walk())
+        steps = _STEPS + _STEPS_FOR_EACH_OP * kernel.body.count_ops()
         self.reasoner = Reasoner(premises, steps, self.CONSEQUENCES)
         self.meanings = Forms(kernel, premises, self.reasoner)
         self.premises, self.steering, self._guesses = premises, steering, guesses

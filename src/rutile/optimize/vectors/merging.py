@@ -30,7 +30,7 @@ class _Run:
 
 def merge_accesses(kernel: ops.Kernel, places: Places) -> None:
     merger = _Merger(places)
-    for region in [kernel.body, *(region for op in kernel.body.walk() for region in op.regions)]:
+    for region in kernel.body.with_nested():
         region.ops = merger.merged(region.ops, ops.Load)
         region.ops = merger.merged(region.ops[::-1], ops.Store)[::-1]
     if renamed := merger.renamed:

@@ -22,8 +22,8 @@ _MOST_GUESSES = 64
 
 def unroll_loops(kernel: ops.Kernel, places: Places, settled: set[ops.Op]) -> bool:
     """Unrolls innermost loops, which may make others innermost. The loops that need no second look are `settled`."""
-    unroller, is_changed = _Unroller(places, settled, _LONGEST_KERNEL - sum(1 for _ in kernel.body.walk())), False
-    for region in [kernel.body, *(region for op in kernel.body.walk() for region in op.regions)]:
+    unroller, is_changed = _Unroller(places, settled, _LONGEST_KERNEL - kernel.body.count_ops()), False
+    for region in kernel.body.with_nested():
         before = region.ops
         region.ops = [new for op in before for new in unroller.replacement(op)]
         is_changed |= region.ops != before
@@ -50,7 +50,7 @@ class _Unroller:
         self._settled.add(loop)
         start, stop, step = loop.operands[:3]
         assert isinstance(step, Const)
-        stride, size = int(step.literal), sum(1 for _ in loop.regions[0].walk())
+        stride, size = int(step.literal), loop.regions[0].count_ops()
         most = min(_LONGEST_UNROLLED, self._room) // size
         if most < 2 or not (width := self._turns_in_a_vector(loop)):
             return [loop]

@@ -45,7 +45,7 @@ class Trial(Plan):
             return form
         if program not in _silent_programs:
             silent = copy_kernel(program.kernel)
-            for region in [silent.body, *(region for op in silent.body.walk() for region in op.regions)]:
+            for region in silent.body.with_nested():
                 region.ops = [op for op in region.ops if not isinstance(op, ops.Print)]
             _silent_programs[program] = replace(program, kernel=silent)
         return form._replace(program=_silent_programs[program])
