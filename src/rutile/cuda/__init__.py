@@ -1,0 +1,1 @@
+"""Kernels and device functions in CUDA C++ and PTX."""

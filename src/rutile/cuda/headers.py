@@ -1,0 +1,57 @@
+"""Where NVIDIA's headers are, and which of the user's own a source may include."""
+
+import functools
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from rutile.cuda.source import Source
+
+_TOOLKIT = {"cccl": "cuda/std/version", "cudart": "cuda_runtime.h"}  # each with a file that it has
+_COMMENT_OR_STRING = re.compile(rb'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*")', re.DOTALL)
+_MENTION = re.compile(rb'(?:#\s*(?:include|embed)(?:_next)?|__has_include\s*\()\s*(?:["<]([^">\n]+)[">]|\w)')
+
+
+@functools.cache
+def toolkit_folders() -> tuple[str, ...]:
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    found = [*filter(None, map(find_nvidia_header_directory, _TOOLKIT))]
+    if found and not os.path.isdir(os.path.join(found[-1], "crt")):  # CUDA 12 has that folder in another wheel
+        found += filter(None, [find_nvidia_header_directory("nvcc")])
+    return tuple(dict.fromkeys(found))
+
+
+def has_toolkit() -> bool:
+    return len(_toolkit_files()) == len(_TOOLKIT)
+
+
+def _toolkit_files() -> list[Path]:
+    return [path for folder in toolkit_folders() for name in _TOOLKIT.values() if (path := Path(folder, name)).exists()]
+
+
+def fingerprint(source: Source) -> str | None:
+    """It changes if anything that the source may include is edited, made or removed. None if that cannot be told.
+
+    Every `#include` counts, whatever conditions it stands under, and so does each file that it could mean. NVIDIA's
+    headers are not read: they change only by an installation, which rewrites them all.
+    """
+    digest = hashlib.sha256(ascii([(path, path.stat().st_ctime_ns) for path in _toolkit_files()]).encode())
+    pending, seen = [(os.path.dirname(source.path), source.text.encode())], set()
+    while pending:
+        folder, text = pending.pop()
+        for name in _MENTION.findall(_COMMENT_OR_STRING.sub(rb"\1", text.replace(b"\\\n", b""))):
+            if not name:  # a macro gives it
+                return None
+            for searched in (folder, *source.include_dirs):
+                path = os.path.join(searched, os.fsdecode(name))
+                if os.path.isfile(path) and (real := os.path.realpath(path)) not in seen:
+                    seen.add(real)
+                    try:
+                        contents = Path(path).read_bytes()
+                    except OSError:
+                        return None
+                    digest.update(ascii((real, len(contents))).encode() + contents)
+                    pending.append((os.path.dirname(path), contents))
+    return digest.hexdigest()
