@@ -101,7 +101,7 @@ def _link(source: bytes, kind: object, symbol: str, architecture: Architecture, 
         handle = linker.create(len(options), options)
         linker.add_data(handle, kind, source, len(source), f"{symbol}.ptx")
         linker.complete(handle)
-        return read("linked_cubin"), _resources(read("info_log").decode(), symbol)
+        return read("linked_cubin"), resources_in(read("info_log").decode(), symbol)
     except linker.nvJitLinkError as error:
         log = read("error_log").decode(errors="replace").rstrip("\0") if handle else ""
         message = f"nvJitLink could not assemble `{symbol}` for {architecture.name}: {error}\n{log}"
@@ -111,8 +111,8 @@ def _link(source: bytes, kind: object, symbol: str, architecture: Architecture, 
             linker.destroy(handle)
 
 
-def _resources(log: str, symbol: str) -> Resources:
-    report = log.partition(f"Function properties for {symbol}")[2]
+def resources_in(log: str, symbol: str) -> Resources:
+    report = log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling entry function")[0]
 
     def figure(pattern: str) -> int:
         return int(found[1]) if (found := re.search(pattern, report)) else 0

@@ -47,9 +47,8 @@ class Arguments:
         self.scalars: list[object] = []
         self.is_typed_by_value = False  # whether another number could have picked an earlier member of a union
 
-    def add_array(
-        self, name: str, value: object, declared: type | None = None, wanted: ElementType | None = None
-    ) -> ArraySpec:
+    def take_array(self, name: str, value: object, declared: type | None) -> ArrayArgument:
+        """Whatever it holds."""
         try:
             info = interop.describe(value)
         except interop.Unfit as unfit:
@@ -58,7 +57,13 @@ class Arguments:
             raise BorrowError(f"`{name}` is a buffer that has been freed") from None
         if info is None:
             raise wrong(name, "an array (NumPy's, PyTorch's, CuPy's or a `Buffer`)", value)
-        self.arrays.append(ArrayArgument(name, info, declared))
+        self.arrays.append(array := ArrayArgument(name, info, declared))
+        return array
+
+    def add_array(
+        self, name: str, value: object, declared: type | None = None, wanted: ElementType | None = None
+    ) -> ArraySpec:
+        info = self.take_array(name, value, declared).info
         if info.dtype.metadata is None and (spec := _plain_spec(info.dtype, len(info.shape), declared, wanted)):
             return spec
         if not info.dtype.isnative:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,9 +43,13 @@ def check_shape(grid: Dim3, block: Dim3) -> None:
 
 
 def check_grid_is_read(program: Program, grid: Dim3) -> None:
+    check_axes_are_read(program.kernel.name, program.grid_axes, grid)
+
+
+def check_axes_are_read(name: str, read: Collection[int], grid: Dim3) -> None:
     for axis in (1, 2):
-        if grid[axis] > 1 and axis not in program.grid_axes:
-            name, letter = program.kernel.name, "xyz"[axis]
+        if grid[axis] > 1 and axis not in read:
+            letter = "xyz"[axis]
             raise LaunchError(
                 f"the grid has {grid[axis]} blocks along {letter}, but `{name}` never reads `block.idx.{letter}`, so "
                 f"they would all do the same work. Unlike Numba's `{name}[blocks, threads]`, the brackets hold only "
@@ -63,10 +67,10 @@ def check_shared_memory(use: SharedUse, device: Device | None, arch: Architectur
         use.check(MOST_SHARED_BYTES, "on the largest GPUs")
 
 
-def check_grid_is_resident(program: Program, grid: Dim3, resident: int, device: Device) -> None:
+def check_grid_is_resident(name: str, grid: Dim3, resident: int, device: Device) -> None:
     if (blocks := math.prod(grid)) > resident:
         raise LaunchError(
-            f"`{program.kernel.name}` calls `grid.sync()`, so all its blocks must run at once. The grid has {blocks:,} "
+            f"`{name}` calls `grid.sync()`, so all its blocks must run at once. The grid has {blocks:,} "
             f"blocks, but only {resident:,} fit on {device.description}: launch at most "
             "`launch.resident_blocks(...)`, and let each thread loop, as with `grid.stride(n)`"
         )

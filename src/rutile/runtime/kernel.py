@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any, NoReturn, SupportsIndex, Unpack, overload
 
 from rutile.diagnostics.errors import CompileError, LaunchError
+from rutile.ir.ops import Dim3
 from rutile.language.helpers import cdiv
 from rutile.runtime.launch import Launch
 from rutile.runtime.options import OptionNames, Options, extents, padded
@@ -49,7 +50,7 @@ class Kernel:
         updated = self._options.updated(options)
         if options and (known := self._twins.get(updated)):
             return known
-        twin = object.__new__(Kernel)
+        twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         twin._options = updated
         twin._start_afresh()
@@ -61,9 +62,11 @@ class Kernel:
         if is_key and (known := self._by_grid.get(grid)):
             return known
         blocks = extents(grid, "the grid", 0)
-        block = self._options.block_for(len(blocks))
-        launch = Launch(self._parameters, self._variants, self._options, padded(blocks), block, self._shortcuts)
+        launch = self._launch_of(padded(blocks), self._options.block_for(len(blocks)))
         return remember(self._by_grid, grid, launch, _MOST_LAUNCHES) if is_key else launch
+
+    def _launch_of(self, grid: Dim3, block: Dim3) -> Launch:
+        return Launch(self._parameters, self._variants, self._options, grid, block, self._shortcuts)
 
     def over(self, shape: Extents) -> Launch:
         """A launch with a thread for each index of `shape`, whose last axis is x. It rounds up to whole blocks."""

@@ -17,11 +17,12 @@ from rutile.frontend.signature import Signature
 from rutile.ir.ops import Dim3
 from rutile.optimize.layouts import WIDEST_ACCESS, Layout, layout_of
 from rutile.optimize.switches import ALL_PASSES, Pass
-from rutile.runtime import contract, streams, transfer, validation
+from rutile.runtime import contract, ordering, transfer, validation
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.options import Options
 from rutile.runtime.variants import Variant
+from rutile.runtime.work import Work
 
 
 class Plan(NamedTuple):
@@ -82,7 +83,8 @@ class Plan(NamedTuple):
 
     def check_residence(self) -> None:
         if self.variant.program.is_cooperative:
-            contract.check_grid_is_resident(self.variant.program, self.grid, self.resident_blocks(), self.device)
+            name = self.variant.program.kernel.name
+            contract.check_grid_is_resident(name, self.grid, self.resident_blocks(), self.device)
 
     def real_call(self, program: Program, arrays: Sequence[ArrayInfo]) -> tuple[Dim3, list[object]]:
         """The grid and the arguments for the executable of a tailored program."""
@@ -92,44 +94,31 @@ class Plan(NamedTuple):
             numbers += info.address, *info.shape, *info.strides
         return grid, [*numbers, *self.arguments.scalars, *last_scalars]
 
-    def waits(self, device: Device) -> bool:
-        """Nothing would order later uses of a host array, or of one whose owner names no stream, after a GPU's kernel.
-
-        And with no array at all, the user has nothing to wait on for what the kernel prints.
-        """
-        if not (arrays := self.arguments.arrays):
-            return device.is_gpu and self.variant.program.prints
-        return device.is_gpu and any(array.info.stream is None or not array.info.device for array in arrays)
-
-    def run(self, device: Device) -> None:
+    def work(self, device: Device) -> Work:
         program = self.tailored(device).program
-        executable, waits = self.executable(device, program), self.waits(device)
+        executable = self.executable(device, program)
         self.check_residence()
-        given = [array.info for array in self.arguments.arrays]
-        passed = self._staged(device, given) if waits else given
-        for at in self.mutable:
-            if on_write := given[at].on_write:
-                on_write()
-        stream, others = streams.choose(passed, self.mutable)
+        arrays = [array.info for array in self.arguments.arrays]
+        enqueue = functools.partial(self._enqueue, device, program, executable)
+        return Work(device, arrays, self.mutable, enqueue, program.written, self.merged, program.prints)
+
+    def _enqueue(
+        self, device: Device, program: Program, executable: Executable, arrays: Sequence[ArrayInfo], stream: int
+    ) -> None:
+        if self.claims:
+            validation.check_on_host(self.claims)  # only now are the entries sure to be the ones that it will read
         if claims := self.device_claims:
             with validation.check_on_device(claims, device, stream) as verdict:
-                grid, arguments = self.real_call(program, [*passed, verdict])
-                executable(grid, self.shared.size, arguments, stream, others)
+                grid, arguments = self.real_call(program, [*arrays, verdict])
+                executable(grid, self.shared.size, arguments, stream)
         else:
-            grid, arguments = self.real_call(program, passed)
-            executable(grid, self.shared.size, arguments, stream, others)
-        if waits:
-            device.synchronize()
-            for at in program.written:
-                if passed[at] is not given[at]:
-                    transfer.download(passed[at], given[at].as_numpy())
+            grid, arguments = self.real_call(program, arrays)
+            executable(grid, self.shared.size, arguments, stream)
 
-    def _staged(self, device: Device, given: Sequence[ArrayInfo]) -> list[ArrayInfo]:
-        passed, merged = list(given), dict(self.merged)
-        for at, info in enumerate(given):
-            if not info.device:
-                passed[at] = passed[merged[at]] if at in merged else transfer.stage(device, info)
-        return passed
+    def check_entries(self) -> None:
+        """For a launch that is not run."""
+        with ordering.reading(*(claim.info for claim in self.claims if not claim.is_for_device)):
+            validation.check_on_host(self.claims)
 
 
 _layout_of = functools.lru_cache(maxsize=1024)(layout_of)
