@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rutile.devices.allocations import Allocation
 from rutile.devices.selection import current_device
 from rutile.runtime.arrays import ArrayInfo
-from rutile.runtime.buffer import Buffer, _Storage
+from rutile.runtime.buffer import Buffer, Storage
 
 GUARD_BYTES = 256
 ALIGNMENT = 16
@@ -99,18 +100,23 @@ class Placement:
 
     def images(self):
         images = {}
+        self._device.default_queue.wait()
         for lot in self._lots:
             image = _joined(lot.memories)
-            lot.copy_islands(image, lambda theirs, ours, size: self._device.copy(ours, theirs, size))
+            lot.copy_islands(image, lambda theirs, ours, size: self._device.copy_now(ours, theirs, size))
             images.update(zip(lot.memories, np.hsplit(image, _starts(lot.memories)[1:]), strict=True))
         return images
 
     def _place(self, memories):
         image, pitch = _joined(memories), memories[0].pitch
         count, size = image.shape
-        room = self._device.allocate((count - 1) * pitch + size) if self._device.is_gpu else _fenced(count, size, pitch)
-        lot = _Lot(memories, *room)
-        lot.copy_islands(image, self._device.copy)
+        if self._device.is_gpu:
+            room = self._device.allocate((count - 1) * pitch + size, self._device.default_queue)
+            self._device.default_queue.wait()
+        else:
+            room = _fenced(count, size, pitch)
+        lot = _Lot(memories, room.address, room)
+        lot.copy_islands(image, self._device.copy_now)
         for memory, start in zip(memories, _starts(memories), strict=True):
             self._places[memory] = lot.address + start, lot.owner
         return lot
@@ -119,7 +125,7 @@ class Placement:
         address, owner = self._places[view.memory]
         info = ArrayInfo(owner, address + view.offset, view.shape, view.placed_strides, view.dtype)
         info.device = self._device if self._device.is_gpu else None
-        return Buffer(_Storage(self._device, owner), info) if info.device or self._as_buffers else info.as_numpy()
+        return Buffer(Storage(self._device, owner), info) if info.device or self._as_buffers else info.as_numpy()
 
 
 def _joined(memories):
@@ -139,7 +145,7 @@ def _fenced(count, size, pitch):
         slack = start % mmap.PAGESIZE
         if _protect(start - slack, size + slack, mmap.PROT_READ | mmap.PROT_WRITE):
             raise MemoryError("the pages of an array could not be opened")
-    return address, mapping
+    return Allocation(address, (count - 1) * pitch + size, mapping)
 
 
 def stray_write(arguments, images):

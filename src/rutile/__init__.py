@@ -27,8 +27,10 @@ if TYPE_CHECKING:
     from ml_dtypes import float8_e5m2 as f8e5m2
 
     from rutile import bits, random
+    from rutile import torch as torch  # not in `__all__`, as `import *` would have it replace PyTorch
     from rutile.compiler.compiled import Compiled
     from rutile.compiler.ledger import Ledger
+    from rutile.cuda.extern import extern
     from rutile.devices.selection import device, synchronize
     from rutile.language import atomic, block, grid, thread, warp
     from rutile.language.helpers import cdiv, unroll, unsafe
@@ -36,28 +38,35 @@ if TYPE_CHECKING:
     from rutile.language.numbers import c64, c128, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
     from rutile.language.primitives import ptx
     from rutile.runtime.autotune.kernel import autotune
-    from rutile.runtime.buffer import Buffer, empty, full, to_device, zeros
+    from rutile.runtime.borrowing import borrow
+    from rutile.runtime.buffer import Buffer
+    from rutile.runtime.creation import empty, full, pinned, to_device, zeros
     from rutile.runtime.kernel import Kernel, kernel
     from rutile.runtime.launch import Launch
+    from rutile.runtime.streams import Event, Stream
 else:
     # The rest take as long to import as NumPy does, so each waits for its first use.
     _MEMBERS = {
         "compiler.compiled": "Compiled",
         "compiler.ledger": "Ledger",
+        "cuda.extern": "extern",
         "devices.selection": "device synchronize",
         "language.helpers": "cdiv unroll unsafe",
         "language.layouts": "dtype",
         "language.numbers": "c64 c128 f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64",
         "language.primitives": "ptx",
         "runtime.autotune.kernel": "autotune",
-        "runtime.buffer": "Buffer empty full to_device zeros",
+        "runtime.borrowing": "borrow",
+        "runtime.buffer": "Buffer",
+        "runtime.creation": "empty full pinned to_device zeros",
         "runtime.kernel": "Kernel kernel",
         "runtime.launch": "Launch",
+        "runtime.streams": "Event Stream",
     }
     _LATE = {  # a module, and a name in it unless the module itself is meant
         **{name: (f"rutile.{module}", name) for module, names in _MEMBERS.items() for name in names.split()},
         **{name: (f"rutile.language.{name}", None) for name in ("atomic", "block", "grid", "thread", "warp")},
-        **{name: (f"rutile.{name}", None) for name in ("bits", "random")},
+        **{name: (f"rutile.{name}", None) for name in ("bits", "random", "torch")},
         "bf16": ("ml_dtypes", "bfloat16"),
         "f8e4m3": ("ml_dtypes", "float8_e4m3fn"),
         "f8e5m2": ("ml_dtypes", "float8_e5m2"),
@@ -89,6 +98,7 @@ __all__ = [
     "Distinct",
     "DivergenceError",
     "Error",
+    "Event",
     "Kernel",
     "KernelFault",
     "Launch",
@@ -100,18 +110,21 @@ __all__ = [
     "PerformanceWarning",
     "RaceError",
     "SafetyError",
+    "Stream",
     "UnprovedError",
     "atomic",
     "autotune",
     "bf16",
     "bits",
     "block",
+    "borrow",
     "c64",
     "c128",
     "cdiv",
     "device",
     "dtype",
     "empty",
+    "extern",
     "f8e4m3",
     "f8e5m2",
     "f16",
@@ -124,6 +137,7 @@ __all__ = [
     "i32",
     "i64",
     "kernel",
+    "pinned",
     "ptx",
     "random",
     "synchronize",

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -15,6 +15,8 @@ from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import MOST_SHARED_BYTES, Architecture
 from rutile.compiler.program import Program
 from rutile.devices.addresses import Condition
+from rutile.devices.allocations import Allocation
+from rutile.devices.queues import LOCK, Queue
 from rutile.devices.script import Script
 from rutile.ir.ops import Dim3
 from rutile.language.layouts import ElementType
@@ -23,23 +25,13 @@ from rutile.optimize.switches import ALL_PASSES, Pass
 if TYPE_CHECKING:
     from rutile.devices.launcher import Tensor
 
-DEFAULT_STREAM = 0
-"""The stream that `Device.copy` and allocation are ordered on."""
-
 ALARMS: list[object] = []
 """While any device may have a fault or a print to report, one of these is true. Testing them runs no Python code."""
 
 
-class Memory(NamedTuple):
-    address: int
-    owner: Any  # dropping it frees the memory, once the work queued before that is done
-
-
 class Executable(Protocol):
-    def __call__(
-        self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int, others: Collection[int]
-    ) -> None:
-        """Runs after the work queued so far on `stream` and `others`, and before what any of them queues later.
+    def __call__(self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int) -> None:
+        """Only queues it. The caller has ordered it.
 
         `shared_bytes` is all that a block needs. `arguments` are those of `abi.argument_layout`, but for the channels.
         """
@@ -49,7 +41,7 @@ class Executable(Protocol):
 
 
 class Call(NamedTuple):
-    """A call of an `Executable` that a script repeats, with no other streams to order against."""
+    """A call of an `Executable` that a script repeats."""
 
     executable: Executable
     grid: Dim3
@@ -97,10 +89,16 @@ class Interpreter(Protocol):
 class Device(ABC):
     name: str
     description: str
+    ordinal = 0  # among the GPUs
     architecture: Architecture | None = None  # None for a device that works in host memory
     shared_bytes: int = MOST_SHARED_BYTES  # the most that a block can have
     passes: Pass = ALL_PASSES
     interpreter: Interpreter | None = None  # what runs launches in place of compiled code, if anything does
+
+    def __init__(self, default_queue: Queue) -> None:
+        self.default_queue = default_queue
+        self._queues: list[Queue] = []  # they are never destroyed, as other code may have a handle
+        self._spares: deque[Queue] = deque()
 
     @property
     def is_gpu(self) -> bool:
@@ -119,31 +117,64 @@ class Device(ABC):
         script.require(*(condition.written(script, call.changing) for condition in call.conditions))
         arguments = (call.changing.get(at) or script.constant(each) for at, each in enumerate(call.arguments))
         executable, grid, shared_bytes = map(script.constant, (call.executable, call.grid, call.shared_bytes))
-        script.act(f"{executable}({grid}, {shared_bytes}, [{', '.join(arguments)}], {call.stream}, ())")
+        script.act(f"{executable}({grid}, {shared_bytes}, [{', '.join(arguments)}], {call.stream})")
+
+    def queue(self, handle: int) -> Queue:
+        """For any stream of this device, whoever made it."""
+        return self.default_queue
+
+    def take_queue(self) -> Queue:
+        """An idle one, until `give_back`. Meanwhile the default queue marks each piece of work for others."""
+        with LOCK:
+            if queue := next((spare for spare in list(self._spares) if spare.is_idle()), None):
+                self._spares.remove(queue)
+            else:
+                self._queues.append(queue := self._new_queue())
+            if self.default_queue.is_lazy and not self.default_queue.is_capturing():
+                self.default_queue.close()
+                self.default_queue.is_lazy = False
+        return queue
+
+    def give_back(self, queue: Queue) -> None:
+        """Its work goes on. The garbage collector may call this."""
+        self._spares.append(queue)
+        self.default_queue.is_lazy = self.is_gpu and len(self._spares) == len(self._queues)
 
     @abstractmethod
-    def allocate(self, size: int) -> Memory: ...
+    def _new_queue(self) -> Queue: ...
+
+    @abstractmethod
+    def allocate(self, size: int, queue: Queue) -> Allocation:
+        """In the order of the queue's work."""
+
+    @abstractmethod
+    def pin(self, size: int) -> Allocation:
+        """Host memory that the device's queues can use."""
 
     @abstractmethod
     def scratch(self, size: int, stream: int) -> AbstractContextManager[int]:
         """The address of zeroed bytes, for the work that is queued on `stream` inside the `with`. Nothing waits."""
 
     @abstractmethod
-    def copy(self, destination: int, source: int, size: int) -> None:
-        """Copies between any two addresses, the host's or this device's. On return the host's bytes are done with."""
+    def copy(self, destination: int, source: int, size: int, stream: int, source_device: Device | None = None) -> None:
+        """Queues a copy. Each address is this device's or page-locked, unless the source is another device's."""
 
-    def time(self, work: Callable[[], None]) -> float:
-        """The seconds that it takes to run what `work` queues on the default stream."""
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
+    @abstractmethod
+    def copy_now(self, destination: int, source: int, size: int) -> None:
+        """Copies between any two addresses, the host's or this device's, without regard to any queued work."""
 
-    def is_capturing(self, stream: int) -> bool:
-        """Whether a graph is being recorded that waiting for this stream would ruin."""
-        return False
+    @abstractmethod
+    def fill(self, address: int, element: bytes, count: int, stream: int) -> None:
+        """Queues the setting of `count` elements, at least one."""
 
-    def synchronize(self) -> None:  # noqa: B027
-        """Waits for all work, shows what it printed, and raises any fault."""
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Waits for all work, and then does as `finish_wait`."""
 
-    def raise_known_fault(self) -> None:  # noqa: B027
+    def finish_wait(self) -> None:
+        """What follows any wait: it lets go of what finished work kept, shows prints, and raises any fault."""
+        self.raise_known_fault()
+
+    @abstractmethod
+    def raise_known_fault(self) -> None:
         """Shows the prints and raises the fault that have been reported already. With none it costs next to nothing."""

@@ -5,7 +5,8 @@ launches that differ only in them share the work of compiling it.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -49,7 +50,7 @@ class Script:
         self._constants: dict[str, object] = {"Error": Error, "__builtins__": __builtins__}
         self._checks: list[str] = []
         self._actions: list[str] = []
-        self._variables = 0
+        self._variables, self._indentation = 0, ""
 
     def constant(self, value: object) -> str:
         self._constants[name := f"c{len(self._constants)}"] = value
@@ -72,7 +73,16 @@ class Script:
         self._checks += [f"if not ({condition}): break" for condition in conditions]
 
     def act(self, *lines: str) -> None:
-        self._actions += lines
+        """An action may `break`, which counts as a failed check, if it has launched nothing."""
+        self._actions += [self._indentation + line for line in lines]
+
+    @contextmanager
+    def nested(self, header: str) -> Iterator[None]:
+        """The actions that are added inside the `with` are the header's body."""
+        self.act(header)
+        outer, self._indentation = self._indentation, self._indentation + "    "
+        yield
+        self._indentation = outer
 
     def finish(self) -> Shortcut:
         text = _TEMPLATE.format(checks=_NEW_LINE.join(self._checks), actions=_NEW_LINE.join(self._actions))

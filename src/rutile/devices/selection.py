@@ -11,7 +11,10 @@ import threading
 from contextvars import ContextVar
 
 from rutile.devices.base import Device, Interpreter
+from rutile.devices.queues import Signal
 from rutile.diagnostics.errors import DeviceError, Error
+
+_LAST_DEFAULT_STREAM = 2
 
 _opened: dict[str, Device] = {}
 _opening = threading.Lock()
@@ -50,6 +53,15 @@ def device_holding(address: int) -> Device:
     from rutile.devices.cuda.driver import ordinal_holding
 
     return open_device(f"cuda:{ordinal_holding(address)}")
+
+
+def device_of_stream(handle: int) -> Device:
+    """The GPU that a stream belongs to. The default streams have the same handles on each, so are the current one's."""
+    from rutile.devices.cuda.driver import ordinal_of_stream
+
+    if handle > _LAST_DEFAULT_STREAM:
+        return open_device(f"cuda:{ordinal_of_stream(handle)}")
+    return current if (current := current_device()).is_gpu else open_device("cuda")
 
 
 def current_device() -> Device:
@@ -131,6 +143,7 @@ def synchronize() -> None:
     """Waits for all work on every device, and raises any `KernelFault`."""
     for opened in list(_opened.values()):
         opened.synchronize()
+    Signal.was_interrupted = False
 
 
 def raise_known_fault() -> None:
@@ -140,9 +153,13 @@ def raise_known_fault() -> None:
 
 @atexit.register
 def _report_at_exit(owner: int = os.getpid()) -> None:
-    """A fault that nothing waited for must still fail the process, which raising here would not do."""
+    """A fault that nothing waited for must still fail the process, which raising here would not do.
+
+    After Ctrl-C, the work that is left may be what the user wanted to stop.
+    """
+    was_interrupted = Signal.was_interrupted or getattr(sys, "last_type", None) is KeyboardInterrupt
     try:
-        if os.getpid() == owner:
+        if os.getpid() == owner and not was_interrupted:
             synchronize()
     except Error as error:
         sys.stdout.flush()

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from rutile.devices.base import DEFAULT_STREAM, Device
+from rutile.devices.allocations import Allocation
+from rutile.devices.base import Device
+from rutile.devices.queues import DEFAULT_STREAM
 
 
 class Footprint(NamedTuple):
@@ -50,6 +52,13 @@ class ArrayInfo:
     stream: int | None = DEFAULT_STREAM  # where its owner queues work on it; None if that is unknown
     has_own_stream: bool = False  # whether that is a framework's current stream, which a launch should use
     on_write: Callable[[], None] | None = None
+    allocation: Allocation | None = None  # if the memory is Rutile's. For a buffer, it is the owner too.
+    is_pooled: bool = False  # whether its owner gives the memory again only to later work on its stream
+    is_frozen: bool = False  # whether it is ready, and nothing can write it while its owner lives
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.allocation and self.allocation.is_pinned)
 
     @property
     def is_empty(self) -> bool:
@@ -83,5 +92,17 @@ def address_of(array: npt.NDArray[Any]) -> int:
     return _pointer_at(id(array) + object.__basicsize__).value
 
 
+def allocation_under(array: npt.NDArray[Any]) -> Allocation | None:
+    """For a view of one that `ArrayInfo.as_numpy` made, as `rt.pinned` does."""
+    base: object = array.base
+    while isinstance(base, np.ndarray):
+        base = base.base
+    owner = getattr(base, "owner", None) if type(base) is SimpleNamespace else None
+    return owner if isinstance(owner, Allocation) else None
+
+
 def of_numpy(array: npt.NDArray[Any]) -> ArrayInfo:
-    return ArrayInfo(array, address_of(array), array.shape, array.strides, array.dtype, None, array.flags.writeable)
+    info = ArrayInfo(array, address_of(array), array.shape, array.strides, array.dtype, None, array.flags.writeable)
+    if array.base is not None:
+        info.allocation = allocation_under(array)
+    return info

@@ -2,47 +2,52 @@
 
 from __future__ import annotations
 
-import enum
 import math
-import operator
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NoReturn, SupportsIndex
+from typing import Any, NoReturn
 
 import numpy as np
 import numpy.typing as npt
 
+from rutile.devices.allocations import Allocation
 from rutile.devices.base import Device
-from rutile.devices.selection import DeviceScope, current_device, open_device
+from rutile.devices.selection import DeviceScope
 from rutile.diagnostics.errors import BorrowError
-from rutile.language import layouts, numbers, records
-from rutile.runtime import interop, transfer
-from rutile.runtime.arrays import ArrayInfo
+from rutile.runtime import assignment, elements, interop, ordering
+from rutile.runtime.arrays import ArrayInfo, of_numpy
 
-Shape = SupportsIndex | Sequence[SupportsIndex]
+_BASIC_INDICES = (int, np.integer, slice, type(...), type(None))
 
 
-class _Storage:
-    """What a buffer shares with its slices."""
+class Storage:
+    """What a buffer shares with its views."""
 
-    def __init__(self, device: Device, owner: object) -> None:
+    __slots__ = ("allocation", "device")
+
+    def __init__(self, device: Device, allocation: Allocation) -> None:
         self.device = device
-        self.owner: object | None = owner
+        self.allocation: Allocation | None = allocation  # until it is freed
 
 
 class Buffer:
     """An array in a device's memory, made by `empty`, `zeros`, `full` or `to_device`.
 
-    Its memory is given back when it and its slices are dropped, or on `free()`; work already queued is safe either way.
+    Its memory is given back when it and its views are dropped, or on `free()`; work already queued is safe either way.
     """
 
-    def __init__(self, storage: _Storage, layout: ArrayInfo) -> None:
+    def __init__(self, storage: Storage, layout: ArrayInfo) -> None:
         self._storage = storage
-        self._layout = replace(layout, owner=None)
+        self._layout = ArrayInfo(None, layout.address, layout.shape, layout.strides, layout.dtype, layout.device)
+        self._span = (0, 0) if layout.is_empty else layout.byte_range()
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self._layout.shape
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In bytes."""
+        return self._layout.strides
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -64,6 +69,11 @@ class Buffer:
     def device(self) -> DeviceScope:
         return DeviceScope(self._storage.device)
 
+    @property
+    def address(self) -> int:
+        """Of its first element. `rt.borrow` orders raw calls that use it against Rutile's own work."""
+        return self._info().address
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("a 0-D buffer has no length")
@@ -75,116 +85,69 @@ class Buffer:
         if any(isinstance(item, bool) or not isinstance(item, _BASIC_INDICES) for item in items):
             raise TypeError("a buffer is indexed by integers and slices")
         # With an ellipsis NumPy always gives a view, and never reads an element.
-        view = self._info().as_numpy()[items if ... in items else (*items, ...)]
-        return Buffer(
-            self._storage, replace(self._layout, address=view.ctypes.data, shape=view.shape, strides=view.strides)
-        )
+        return self._like(self._info().as_numpy()[items if ... in items else (*items, ...)])
+
+    @property
+    def T(self) -> Buffer:
+        """A view with the axes reversed."""
+        return self._like(self._info().as_numpy().T)
+
+    def reshape(self, *shape: Any) -> Buffer:
+        """A view of a contiguous buffer with another shape, in which one extent may be -1."""
+        if not (whole := self._info().as_numpy()).flags.c_contiguous:
+            raise ValueError("only a contiguous buffer can be reshaped: `rt.to_device(buffer)` makes such a copy")
+        return self._like(whole.reshape(*shape))
+
+    def view(self, dtype: npt.DTypeLike) -> Buffer:
+        """The same bytes as another type. As in NumPy, the last axis takes up a change of size."""
+        return self._like(self._info().as_numpy().view(elements.checked_dtype(dtype)))
+
+    def _like(self, view: npt.NDArray[Any]) -> Buffer:
+        return Buffer(self._storage, replace(of_numpy(view), device=self._layout.device))
 
     def numpy(self) -> npt.NDArray[Any]:
-        """Waits for the device, and gives a copy on the host."""
-        info = self._info()
-        self._storage.device.synchronize()
-        return transfer.download(info)
+        """A copy on the host. It waits for the current stream, and for whatever writes the buffer."""
+        self.copy_to(values := np.empty(self.shape, self.dtype))
+        return values
 
-    def copy_from(self, array: Any) -> None:
-        """Overwrites the buffer with an array of the same shape. Floats may round, but nothing else may be lost."""
-        info, values = self._info(), _host_values(array)
-        if values.shape != self.shape:
-            raise ValueError(f"cannot copy an array of shape {values.shape} into a buffer of shape {self.shape}")
-        if self.dtype.names and values.dtype.names != self.dtype.names:  # NumPy would match the fields by position
-            raise TypeError(f"cannot copy an array of {values.dtype} into a buffer of {self.dtype}")
-        are_integers = values.dtype.kind in "iu" and self.dtype.kind in "iu"
-        converted = values.astype(self.dtype, casting="unsafe" if are_integers else "same_kind", copy=False)
-        if are_integers and converted is not values and not np.array_equal(converted, values):
-            raise OverflowError(f"some of these integers do not fit a buffer of {self.dtype}")
-        self._storage.device.synchronize()
-        transfer.upload(info, converted)
+    def copy_from(self, array: Any, *, non_blocking: bool = False) -> None:
+        """Overwrites the buffer with an array of the same shape. Floats may round, but nothing else may be lost.
+
+        A copy within or between GPUs is queued like a launch. One from the host is done on return, unless it is from
+        `rt.pinned` memory and `non_blocking` is set: then wait for the stream before you change that memory.
+        """
+        assignment.assign(self._info(), interop.of_values(array), self._storage.device, non_blocking=non_blocking)
+
+    def copy_to(self, array: Any, *, non_blocking: bool = False) -> None:
+        """As `copy_from`, the other way."""
+        if not (destination := interop.describe(array)):
+            raise TypeError(f"a buffer is copied into an array, not into a `{type(array).__name__}`")
+        assignment.assign(destination, self._info(), self._storage.device, non_blocking=non_blocking)
 
     def free(self) -> None:
-        """Gives the memory back. Using the buffer, or any slice of the same memory, is then a `BorrowError`."""
-        self._storage.owner = None
+        """Gives the memory back. Using the buffer, or any view of the same memory, is then a `BorrowError`."""
+        allocation, self._storage.allocation = self._storage.allocation, None
+        ordering.CAPTURED.discard(allocation)
 
     def _info(self) -> ArrayInfo:
-        if (owner := self._storage.owner) is None:
+        if (allocation := self._storage.allocation) is None:
             raise BorrowError("this buffer has been freed")
         layout = self._layout
-        return ArrayInfo(owner, layout.address, layout.shape, layout.strides, layout.dtype, layout.device)
+        form = layout.address, layout.shape, layout.strides, layout.dtype, layout.device
+        return ArrayInfo(allocation, *form, allocation=allocation)
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError("a buffer is not converted to a NumPy array silently: call `.numpy()`")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy or a pickle holds the values, and not the address."""
-        return _restore, (self._storage.device.name, self.numpy())
+        from rutile.runtime.creation import restore  # which makes buffers
+
+        return restore, (self._storage.device.name, self.numpy())
 
     def __repr__(self) -> str:
-        state = ", freed" if self._storage.owner is None else ""
+        state = ", freed" if self._storage.allocation is None else ""
         return f"<Buffer {self.shape} of {self.dtype} on {self._storage.device.name}{state}>"
 
 
-_BASIC_INDICES = (int, np.integer, slice, type(...), type(None))
-
 interop.register(Buffer, Buffer._info)
-
-
-def _restore(device_name: str, values: npt.NDArray[Any]) -> Buffer:
-    with DeviceScope(open_device(device_name)):
-        return to_device(values)
-
-
-def _host_values(array: Any) -> npt.NDArray[Any]:
-    info = interop.describe(array)
-    if info is None or isinstance(array, np.ndarray):
-        return np.asarray(array)
-    if info.device:
-        info.device.synchronize()
-    return transfer.download(info)
-
-
-def _dtype(element: Any) -> np.dtype[Any]:
-    is_own = records.is_record_class(element) or isinstance(element, enum.EnumType)
-    return layouts.dtype(element) if is_own else np.dtype(element)
-
-
-def _plain(value: Any) -> Any:
-    """A record as NumPy takes one."""
-    if records.is_record(value) or isinstance(value, tuple):
-        return tuple(map(_plain, records.fields_of(value)))
-    return value.value if isinstance(value, enum.Enum) else value
-
-
-def empty(shape: Shape, dtype: npt.DTypeLike) -> Buffer:
-    """A buffer on the current device, whose contents are unset."""
-    extents = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
-    if any(extent < 0 for extent in extents):
-        raise ValueError(f"a buffer cannot have the shape {extents}")
-    element = _dtype(dtype)
-    if element.names:
-        layouts.of_dtype(element)
-    elif numbers.of_dtype(element) is None:
-        raise TypeError(f"a buffer cannot hold {element}: it holds bools, integers, floats, complex numbers or records")
-    device = current_device()
-    info = transfer.allocate(device, extents, element)
-    return Buffer(_Storage(device, info.owner), info)
-
-
-def full(shape: Shape, value: Any, dtype: npt.DTypeLike | None = None) -> Buffer:
-    """A buffer on the current device with `value` everywhere. As in NumPy, the type defaults to the value's."""
-    dtype = type(value) if dtype is None and records.is_record(value) else dtype
-    element = np.asarray(_plain(value), None if dtype is None else _dtype(dtype)).reshape(())
-    buffer = empty(shape, element.dtype)
-    transfer.fill(buffer._storage.device, buffer._info(), element)
-    return buffer
-
-
-def zeros(shape: Shape, dtype: npt.DTypeLike) -> Buffer:
-    """A buffer of zeros on the current device."""
-    return full(shape, 0, _dtype(dtype))
-
-
-def to_device(array: Any) -> Buffer:
-    """A copy of an array, or of anything that NumPy makes one from, on the current device."""
-    values = _host_values(array)
-    buffer = empty(values.shape, values.dtype.newbyteorder("=") if not values.dtype.isnative else values.dtype)
-    transfer.upload(buffer._info(), values.astype(buffer.dtype, copy=False))
-    return buffer

@@ -7,7 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from rutile.devices.base import DEFAULT_STREAM, Device
+from rutile.devices.base import Device
+from rutile.devices.queues import DEFAULT_STREAM, Queue
 from rutile.devices.selection import current_device, device_holding, open_device
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.types import Scalar, dense_strides
@@ -37,6 +38,23 @@ def describe(value: object) -> ArrayInfo | None:
     """None if the value is not an array."""
     reader = _reader_for(cast(type, type(value)))
     return reader(value) if reader else None
+
+
+def of_values(values: object) -> ArrayInfo:
+    """For an array, or anything that NumPy makes one from."""
+    return (not isinstance(values, np.ndarray) and describe(values)) or of_numpy(np.asarray(values))
+
+
+def current_queues(device: Device) -> list[Queue]:
+    """Where the frameworks would queue work on this device now."""
+    if not device.is_gpu:
+        return []
+    torch, cupy, handles = sys.modules.get("torch"), sys.modules.get("cupy"), {DEFAULT_STREAM}
+    if torch and torch.cuda.is_initialized():
+        handles.add(current_torch_stream()(device.ordinal))
+    if cupy:
+        handles.add(cupy.cuda.get_current_stream(device.ordinal).ptr)
+    return [device.queue(handle) for handle in handles]
 
 
 def is_array(value: object) -> bool:
@@ -97,7 +115,8 @@ def _of_torch(tensor: Any) -> ArrayInfo:
     info.on_write = functools.partial(_bump_version, tensor)
     if is_cuda:
         ordinal = tensor.get_device()
-        info.device, info.stream, info.has_own_stream = _gpu(ordinal), current_torch_stream()(ordinal), True
+        info.device, info.stream = _gpu(ordinal), current_torch_stream()(ordinal)
+        info.has_own_stream = info.is_pooled = True
     return info
 
 
@@ -118,7 +137,8 @@ def _gpu(ordinal: int) -> Device:
 def _of_cupy(array: Any) -> ArrayInfo:
     ordinal = array.data.device_id
     stream = sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr
-    return ArrayInfo(array, array.data.ptr, array.shape, array.strides, array.dtype, _gpu(ordinal), True, stream, True)
+    form = array.data.ptr, array.shape, array.strides, array.dtype, _gpu(ordinal)
+    return ArrayInfo(array, *form, stream=stream, has_own_stream=True, is_pooled=True)
 
 
 def _of_jax(array: Any) -> ArrayInfo:

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from rutile.devices import selection
 from rutile.devices.base import HostArray, Interpreter
 from rutile.diagnostics.errors import LaunchError
-from rutile.frontend.signature import ArraySpec, ConstantSpec, RecordSpec, Spec
+from rutile.frontend.signature import ArraySpec, ConstantSpec, RecordSpec, Signature, Spec
 from rutile.ir.ops import Dim3
 from rutile.language import records
 from rutile.language.annotations import MutArray
 from rutile.language.numbers import Kind, NumberType
-from rutile.runtime import contract, interop, validation
+from rutile.runtime import contract, interop, ordering, scopes, validation
 from rutile.runtime.arguments import Arguments, probe
 from rutile.runtime.overlap import are_same_view
 from rutile.runtime.parameters import Parameters
@@ -36,6 +37,22 @@ def launch(
     signature, arguments = parameters.bind(args, kwargs, opens_callables=False)
     if contract.owning_device(arguments.arrays):
         return False
+    scopes.current_queue(selection.current_device()).wait()
+    given = [array.info for array in arguments.arrays]
+    may_write = [at for at, array in enumerate(arguments.arrays) if array.declared in (None, MutArray)]
+    with ordering.Turn(ordering.borrows_of(given, may_write)):
+        selection.raise_known_fault()
+        return _interpret(interpreter, parameters, grid, block, signature, arguments)
+
+
+def _interpret(
+    interpreter: Interpreter,
+    parameters: Parameters,
+    grid: Dim3,
+    block: Dim3,
+    signature: Signature,
+    arguments: Arguments,
+) -> bool:
     lender = _Lender(arguments)
     arrays, scalars = iter(list(lender.arrays)), iter(arguments.scalars)
     values = [_value(spec, arrays, scalars) for spec in signature]
@@ -85,6 +102,8 @@ class _Lender:
         self._arguments.add_array(name, found)
         if self._arguments.arrays[-1].info.device:
             raise _OnGpu
+        with ordering.writing(self._arguments.arrays[-1].info):  # which only waits for the work queued so far
+            pass
         contract.check_arrays(self._arguments.arrays, self._mutable)
         return self._take_next()
 

@@ -23,6 +23,7 @@ from rutile.runtime.parameters import Parameters
 from rutile.runtime.plan import Plan
 from rutile.runtime.shortcuts.table import Shortcuts
 from rutile.runtime.variants import Variants
+from rutile.runtime.work import Work
 
 
 class Launch:
@@ -89,18 +90,22 @@ class Launch:
         if interpreter and interpreted.launch(interpreter, self._parameters, self._grid, self._block, args, kwargs):
             return None
         plan = self._plan(args, kwargs)
-        if plan.claims:
-            validation.check_on_host(plan.claims)
         if 0 in self._grid:
+            plan.check_entries()
             return None
-        plan.run(plan.device)
+        plan.work(plan.device).run()
         return plan
+
+    def _work(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Work | None:
+        """Compiled code, checked and ready to be queued. None if the grid is empty."""
+        plan = self._plan(args, kwargs)
+        return None if 0 in self._grid else plan.work(plan.device)
 
     def check(self, /, *args: Any, **kwargs: Any) -> Ledger:
         """The ledger, with nothing run. It raises as the launch would, on any device."""
         try:
             plan = self._plan(args, kwargs)
-            validation.check_on_host(plan.claims)
+            plan.check_entries()
             if plan.shared.size > LEAST_SHARED_BYTES:
                 contract.check_shared_memory(plan.shared, plan.device, self._options.arch)
             plan.check_residence()

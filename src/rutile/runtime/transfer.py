@@ -1,4 +1,7 @@
-"""Moves arrays of any strides between the host and a device."""
+"""Moves arrays of any strides between the host and a device, and waits for that.
+
+Each function takes its turn on a GPU's memory. The caller takes one on host memory, if work may be using that.
+"""
 
 import ctypes
 import math
@@ -9,27 +12,19 @@ import numpy as np
 import numpy.typing as npt
 
 from rutile.devices.base import Device
+from rutile.devices.queues import Queue
 from rutile.ir.types import dense_strides
+from rutile.runtime import ordering
 from rutile.runtime.arrays import ArrayInfo, of_numpy
 
-_FIRST_FILL_BYTES = 1 << 16
 _KEPT_ALIGNMENT = 256
 
 
-def allocate(device: Device, shape: tuple[int, ...], dtype: np.dtype[Any]) -> ArrayInfo:
-    memory = device.allocate(math.prod(shape) * dtype.itemsize)
-    where = device if device.is_gpu else None
-    return ArrayInfo(memory.owner, memory.address, shape, dense_strides(shape, dtype.itemsize), dtype, where)
-
-
-def fill(device: Device, array: ArrayInfo, element: npt.NDArray[Any]) -> None:
-    """Fills a dense array by doubling what is done, so that little crosses the bus."""
-    total = math.prod(array.shape) * element.itemsize
-    first = np.full(min(total, _FIRST_FILL_BYTES) // element.itemsize, element)
-    device.copy(array.address, first.ctypes.data, done := first.nbytes)
-    while done < total:
-        device.copy(array.address + done, array.address, more := min(done, total - done))
-        done += more
+def allocate(queue: Queue, shape: tuple[int, ...], dtype: np.dtype[Any]) -> ArrayInfo:
+    device = queue.device
+    memory = device.allocate(math.prod(shape) * dtype.itemsize, queue)
+    form = memory.address, shape, dense_strides(shape, dtype.itemsize), dtype, device if device.is_gpu else None
+    return ArrayInfo(memory, *form, allocation=memory)
 
 
 def staged_place(array: ArrayInfo) -> tuple[int, tuple[int, ...]]:
@@ -55,14 +50,15 @@ def _stored_shape(array: ArrayInfo) -> tuple[int, ...]:
     )
 
 
-def stage(device: Device, array: ArrayInfo) -> ArrayInfo:
-    """A copy of a host array on the device."""
+def stage(queue: Queue, array: ArrayInfo) -> ArrayInfo:
+    """A copy of a host array on the queue's GPU."""
     if _has_no_gaps(array):
         low, high = array.byte_range()
-        span = allocate(device, (high - low,), np.dtype(np.uint8))
-        device.copy(span.address, low, high - low)
+        span = allocate(queue, (high - low,), np.dtype(np.uint8))
+        with ordering.writing(span):
+            queue.device.copy_now(span.address, low, high - low)
         return _laid_over(span, array)
-    stored = allocate(device, _stored_shape(array), array.dtype)
+    stored = allocate(queue, _stored_shape(array), array.dtype)
     upload(stored, replace(array, shape=stored.shape).as_numpy())
     return replace(stored, shape=array.shape, strides=staged_place(array)[1])
 
@@ -74,24 +70,28 @@ def upload(array: ArrayInfo, values: npt.NDArray[Any]) -> None:
         array.as_numpy()[...] = values
     elif array.as_numpy().flags.c_contiguous:
         dense = np.ascontiguousarray(values)
-        array.device.copy(array.address, dense.ctypes.data, dense.nbytes)
+        with ordering.writing(array):
+            array.device.copy_now(array.address, dense.ctypes.data, dense.nbytes)
     else:
-        span, view = _download_span(array.device, array)
-        view[...] = values
-        array.device.copy(array.byte_range()[0], span.ctypes.data, span.nbytes)
+        with ordering.writing(array):
+            span, view = _download_span(array.device, array)
+            view[...] = values
+            array.device.copy_now(array.byte_range()[0], span.ctypes.data, span.nbytes)
 
 
 def download(array: ArrayInfo, into: npt.NDArray[Any] | None = None) -> npt.NDArray[Any]:
-    """The array's values on the host. The caller has waited for whatever writes them."""
+    """The array's values on the host."""
     into = np.empty(array.shape, array.dtype) if into is None else into
     if array.is_empty:
         return into
     if array.device is None:
         into[...] = array.as_numpy()
     elif into.flags.c_contiguous and array.as_numpy().flags.c_contiguous:
-        array.device.copy(into.ctypes.data, array.address, into.nbytes)
+        with ordering.reading(array):
+            array.device.copy_now(into.ctypes.data, array.address, into.nbytes)
     else:
-        into[...] = _download_span(array.device, array)[1]
+        with ordering.reading(array):
+            into[...] = _download_span(array.device, array)[1]
     return into
 
 
@@ -104,7 +104,8 @@ def copy_to_host(array: ArrayInfo) -> ArrayInfo:
     span = of_numpy(room[(low - room.ctypes.data) % _KEPT_ALIGNMENT :])
     copy, stored = _laid_over(span, array), _stored_shape(array)
     if array.device:
-        array.device.copy(span.address, low, high - low)
+        with ordering.reading(array):
+            array.device.copy_now(span.address, low, high - low)
     elif _has_no_gaps(array):
         ctypes.memmove(span.address, low, high - low)
     else:
@@ -116,7 +117,7 @@ def _download_span(device: Device, array: ArrayInfo) -> tuple[npt.NDArray[np.uin
     """Every byte from the array's first to its last, and a view of the array among them."""
     low, high = array.byte_range()
     span = np.empty(high - low, np.uint8)
-    device.copy(span.ctypes.data, low, span.nbytes)
+    device.copy_now(span.ctypes.data, low, span.nbytes)
     return span, _laid_over(of_numpy(span), array).as_numpy()
 
 

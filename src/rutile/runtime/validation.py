@@ -6,10 +6,9 @@ waits; that kernel leaves a verdict for the launch's gate (`compiler/gate.py`).
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,16 +20,11 @@ from rutile.language import atomic, grid
 from rutile.language.annotations import Array, MutArray
 from rutile.language.helpers import cdiv, unroll
 from rutile.language.numbers import i64, u32, u64
-from rutile.runtime import interop
+from rutile.runtime import own_kernels
 from rutile.runtime.arguments import ArrayArgument
 from rutile.runtime.arrays import ArrayInfo
 
-if TYPE_CHECKING:
-    from rutile.runtime.kernel import Kernel
-
-_THREADS, _MOST_BLOCKS = 256, 4096
-
-interop.register(ArrayInfo, lambda info: info)
+_MOST_BLOCKS = 4096
 
 
 class Claim(NamedTuple):
@@ -85,16 +79,17 @@ def check_on_device(claims: Sequence[Claim], device: Device, stream: int) -> Ite
     with _zeros(device, stream, gate.VERDICT_WORDS, i64) as verdict:
         for position, _, entries, promise, limit in claims:
             count, code = entries.shape[0], gate.broken_promise_code(position)
-            blocks = min(cdiv(count, _THREADS), _MOST_BLOCKS)
+            blocks = min(cdiv(count, own_kernels.THREADS), _MOST_BLOCKS)
             if limit is not None:
                 low, high = max(-limit, -(2**63)), min(limit, 2**64 - 1)
-                _kernel(_validate_limit)[blocks](verdict, gate.beyond_limit_code(position), entries, low, high)
+                numbers = verdict, gate.beyond_limit_code(position), entries, low, high
+                own_kernels.enqueue(_validate_limit, blocks, numbers, stream)
             if promise == "ascending":
-                _kernel(_validate_ascending)[blocks](verdict, code, entries)
+                own_kernels.enqueue(_validate_ascending, blocks, (verdict, code, entries), stream)
             elif promise == "distinct":
                 slots = 2 << max(count - 1, 0).bit_length()  # a power of two, and at most half full
                 with _zeros(device, stream, slots, u32 if count < 2**32 else i64) as table:
-                    _kernel(_validate_distinct)[blocks](verdict, code, entries, table)
+                    own_kernels.enqueue(_validate_distinct, blocks, (verdict, code, entries, table), stream)
         yield verdict
 
 
@@ -102,14 +97,7 @@ def check_on_device(claims: Sequence[Claim], device: Device, stream: int) -> Ite
 def _zeros(device: Device, stream: int, count: int, type: type) -> Iterator[ArrayInfo]:
     dtype, where = np.dtype(type), device if device.is_gpu else None
     with device.scratch(count * dtype.itemsize, stream) as address:
-        yield ArrayInfo(None, address, (count,), (dtype.itemsize,), dtype, where, stream=stream, has_own_stream=True)
-
-
-@functools.cache
-def _kernel(function: Callable[..., None]) -> Kernel:
-    from rutile.runtime.kernel import kernel  # whose launches use this module
-
-    return kernel(function, block=_THREADS)
+        yield ArrayInfo(None, address, (count,), (dtype.itemsize,), dtype, where)
 
 
 def _validate_limit(verdict: MutArray[i64], code: int, entries: Array[Any], low: i64, high: u64) -> None:

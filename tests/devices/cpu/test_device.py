@@ -10,7 +10,7 @@ import pytest
 import rutile as rt
 from benchmarks import in_rutile
 from rutile import MutArray, atomic, block, grid, i32, thread, warp
-from rutile.devices.cpu import device as cpu
+from rutile.devices.cpu import kernel as cpu
 from tests.language.test_grid import rotate
 from tests.support import HEADER, run_python
 
@@ -22,7 +22,7 @@ def _on_the_cpu():
 
 
 def test_blocks_run_at_the_same_time():
-    if cpu._CORES < 2:
+    if cpu.CORES < 2:
         pytest.skip("needs two cores")
 
     @rt.kernel(block=1)
@@ -92,9 +92,9 @@ else:
 
 @pytest.mark.parametrize("workers", [1, 3, 40])
 def test_any_number_of_workers_can_run_a_cooperative_launch(workers, monkeypatch):
-    monkeypatch.setattr(cpu, "_CORES", workers)
+    monkeypatch.setattr(cpu, "CORES", workers)
     with ThreadPoolExecutor(min(workers, 5)) as pool:
-        monkeypatch.setattr(cpu, "_workers", lambda: pool)
+        monkeypatch.setattr(cpu, "_workers", pool)
         x = np.arange(7 * 40)
         rotate[7](x, 30)
     assert (x == np.roll(np.arange(7 * 40), -30 * 41)).all()
@@ -116,14 +116,14 @@ def test_waiting_for_the_block_and_the_grid_at_once_is_a_fault():
 def test_a_short_launch_stays_on_the_calling_thread(monkeypatch):
     x, out = np.ones(200, rt.f32), np.zeros(200, rt.f32)
     monkeypatch.setattr(cpu, "_SHARE_NANOSECONDS", 10**15)
-    monkeypatch.setattr(cpu, "_workers", lambda: pytest.fail("it went to the pool"))
+    monkeypatch.setattr(cpu._workers, "submit", lambda job: pytest.fail("it went to the pool"))
     in_rutile.add.over(200)(x, x, out)
     assert (out == 2).all()
 
 
 @pytest.mark.parametrize("cores", [1, 16])
 def test_a_launch_that_outlasts_its_slices_runs_each_block_once(cores, monkeypatch):
-    monkeypatch.setattr(cpu, "_CORES", cores)
+    monkeypatch.setattr(cpu, "CORES", cores)
     monkeypatch.setattr(cpu, "_FIRST_SLICE_NANOSECONDS", 1)
     monkeypatch.setattr(cpu, "_SLICE_NANOSECONDS", 1)
     x, out = np.ones(300_001, rt.f32), np.zeros(300_001, rt.f32)

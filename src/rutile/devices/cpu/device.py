@@ -1,183 +1,90 @@
-"""Runs kernels as native code on the host's cores. A launch returns when it is done.
-
-The calling thread runs blocks itself, with as many threads of a pool as the kernel's last pace says will pay.
-"""
+"""The CPU as a device."""
 
 import ctypes
-import functools
 import os
-import struct
-from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
-from rutile.codegen import abi, host
 from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
-from rutile.codegen.host_thread import SCRATCH_ALIGNMENT
-from rutile.compiler import pipeline
-from rutile.compiler.limits import nominal_resident_blocks
 from rutile.compiler.program import Program
-from rutile.devices.base import Device, Executable, Memory
-from rutile.devices.faults import decode_fault
-from rutile.devices.printouts import read_records, show
-from rutile.diagnostics.errors import DeviceError
-from rutile.ir.ops import Dim3
+from rutile.devices.allocations import Allocation
+from rutile.devices.base import ALARMS, Device, Executable
+from rutile.devices.cpu.kernel import CORES, HostKernel
+from rutile.devices.cpu.memory import aligned_memory
+from rutile.devices.cpu.queues import CallersQueue, WorkerQueue
+from rutile.devices.inboxes import Inbox, Inboxes
+from rutile.devices.queues import DEFAULT_STREAM, LOCK, Action, Queue
 from rutile.optimize.switches import ALL_PASSES, Pass
-
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_BATCHES_FOR_EACH_CORE = 16  # enough to even out the load, and few enough that taking one costs nothing
-_SHARE_NANOSECONDS = 150_000  # the least work that pays for waking a thread of the pool
-_FIRST_SLICE_NANOSECONDS = 600_000  # after which a launch gets every core, however short the last one was
-_SLICE_NANOSECONDS = 20_000_000
-
-_NO_MEMORY = Memory(0, None)
-
-
-@functools.cache
-def _workers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_CORES, thread_name_prefix="rutile-cpu")
-
-
-os.register_at_fork(after_in_child=_workers.cache_clear)
-
-
-def _aligned_memory(size: int) -> Memory:
-    try:
-        owner = np.empty(size + SCRATCH_ALIGNMENT, np.uint8)
-    except (MemoryError, ValueError):
-        raise DeviceError(f"out of host memory: cannot allocate {size:,} bytes") from None
-    address = owner.ctypes.data
-    return Memory(address + -address % SCRATCH_ALIGNMENT, owner)
 
 
 class CpuDevice(Device):
     name = "cpu"
     # LLVM vectorises the loop over a block's threads, and does so best with indices as wide as addresses.
     passes = ALL_PASSES & ~Pass.COARSENING & ~Pass.VECTORS & ~Pass.BATCHING & ~Pass.NARROWING
-    description = f"the CPU ({_CORES} core{'s' * (_CORES > 1)})"
+    description = f"the CPU ({CORES} core{'s' * (CORES > 1)})"
+
+    def __init__(self) -> None:
+        super().__init__(CallersQueue(self))
+        self._inboxes = Inboxes()
+        self._failures: list[tuple[Exception, Inbox]] = []  # on the streams' threads, each with its launcher's inbox
+        ALARMS.append(self._failures)
+        os.register_at_fork(before=self._wait_for_queues)  # a child has the memory, but no threads to finish with it
 
     def load(self, program: Program, tuning: Tuning, arch: Architecture | None) -> Executable:
-        return _HostKernel(program, tuning)
+        return HostKernel(program, tuning)
 
-    def allocate(self, size: int) -> Memory:
-        return _aligned_memory(size)
+    def _new_queue(self) -> Queue:
+        return WorkerQueue(self, self._catching)
+
+    def _catching(self, action: Action) -> Callable[[], None]:
+        inbox = self._inboxes.own()
+
+        def job() -> None:
+            try:
+                action(DEFAULT_STREAM)
+            except Exception as error:
+                self._failures.append((error.with_traceback(None), inbox))
+
+        return job
+
+    def allocate(self, size: int, queue: Queue) -> Allocation:
+        return aligned_memory(size)
+
+    def pin(self, size: int) -> Allocation:
+        return aligned_memory(size)
 
     @contextmanager
     def scratch(self, size: int, stream: int) -> Iterator[int]:
-        memory = _aligned_memory(size)
+        memory = aligned_memory(size)
         ctypes.memset(memory.address, 0, size)
         yield memory.address
 
-    def copy(self, destination: int, source: int, size: int) -> None:
+    def copy(self, destination: int, source: int, size: int, stream: int, source_device: Device | None = None) -> None:
         ctypes.memmove(destination, source, size)
 
+    def copy_now(self, destination: int, source: int, size: int) -> None:
+        ctypes.memmove(destination, source, size)
 
-class _State(ctypes.Structure):
-    """What the threads of one launch share. The flag comes last, far from the words that change."""
+    def fill(self, address: int, element: bytes, count: int, stream: int) -> None:
+        dtype = f"u{len(element)}" if len(element) in (1, 2, 4, 8) else f"V{len(element)}"
+        room = memoryview((ctypes.c_char * (count * len(element))).from_address(address))
+        np.frombuffer(room, dtype)[:] = np.frombuffer(element, dtype)
 
-    _fields_ = (
-        ("work", ctypes.c_uint64 * host.WORK_WORDS),
-        ("record", abi.Record),
-        ("claim", ctypes.c_uint64),
-        ("flag", ctypes.c_uint64),
-    )
+    def synchronize(self) -> None:
+        self._wait_for_queues()
+        self.finish_wait()
 
+    def _wait_for_queues(self) -> None:
+        for queue in list(self._queues):
+            queue.wait()
 
-_RECORD, _CLAIM, _FLAG = _State.record.offset, _State.claim.offset, _State.flag.offset
-_TICKET = 1
-_set_work = struct.Struct("4Q").pack_into  # `host.SHARED_BYTES` and `host.GRID`
-
-
-class _HostKernel:
-    def __init__(self, program: Program, tuning: Tuning) -> None:
-        self._program = program
-        self._code, self._sites, self._print_sites = pipeline.compile_for_host(program, tuning)
-        self._nanoseconds_a_block = _SHARE_NANOSECONDS  # as last measured
-
-    def resident_blocks(self, shared_bytes: int) -> int:
-        return nominal_resident_blocks(self._program.block_size, shared_bytes)
-
-    def __call__(
-        self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int, others: Collection[int]
-    ) -> None:
-        """`work` holds the state of a grid barrier here, so the address for that goes unused."""
-        program = self._program
-        if program.prints:
-            with _printing(self._print_sites) as channel:
-                self._launch(grid, shared_bytes, (*arguments, *channel, *[0] * program.is_cooperative))
-        else:
-            self._launch(grid, shared_bytes, (*arguments, 0) if program.is_cooperative else arguments)
-
-    def _launch(self, grid: Dim3, shared_bytes: int, arguments: Sequence[object]) -> None:
-        code, (x, y, z), state = self._code, grid, _State()
-        work, blocks = ctypes.addressof(state), x * y * z
-        shared_bytes += -shared_bytes % SCRATCH_ALIGNMENT
-        _set_work(state, 0, shared_bytes, x, y, z)
-        packed = self._program.layout.pack(work + _CLAIM, work + _RECORD, work + _FLAG, _TICKET, *arguments)
-        block_bytes = code.scratch_size + shared_bytes
-        sharers = blocks * self._nanoseconds_a_block // _SHARE_NANOSECONDS
-        if sharers > 1 or not code.timely_batch:
-            self._share(packed, state, blocks, block_bytes, sharers)
-        else:
-            scratch = _aligned_memory(block_bytes) if block_bytes else _NO_MEMORY
-            pace = code.run(packed, work, scratch.address, code.timely_batch, _FIRST_SLICE_NANOSECONDS)
-            self._nanoseconds_a_block = abs(pace) + 1
-            if pace < 0:
-                self._share(packed, state, blocks, block_bytes, _CORES)
-        if state.flag:
-            raise decode_fault(self._program.kernel.name, self._sites, state.record)
-
-    def _share(self, packed: bytes, state: _State, blocks: int, block_bytes: int, sharers: int) -> None:
-        """Runs what is left of a launch with the pool's help, at first on so many threads in all."""
-        code, helpers = self._code, list[Future[int]]()
-        every_block = _aligned_memory(blocks * block_bytes) if self._program.is_cooperative else None
-        even_batch = min(max(blocks // (_CORES * _BATCHES_FOR_EACH_CORE), 1), 1 << 20)
-
-        def run(batch: int = even_batch, nanoseconds: int = 0) -> int:
-            scratch = every_block or (_aligned_memory(block_bytes) if block_bytes else _NO_MEMORY)
-            return code.run(packed, ctypes.addressof(state), scratch.address, batch, nanoseconds)
-
-        def recruit(count: int) -> None:
-            with suppress(RuntimeError):  # the pool takes no more once the main thread has ended
-                while len(helpers) < count:
-                    helpers.append(_workers().submit(run))
-
-        try:
-            if batch := min(code.timely_batch, even_batch):
-                recruit(min(sharers, _CORES, blocks) - 1)
-                pace = run(batch, _FIRST_SLICE_NANOSECONDS)
-                self._nanoseconds_a_block = abs(pace) or self._nanoseconds_a_block
-                while pace < 0:  # between slices, Ctrl-C reaches this thread
-                    recruit(min(_CORES, blocks) - 1)
-                    pace = run(batch, _SLICE_NANOSECONDS)
-            else:  # only the flag is sure to end a block, so this thread stays free to set it
-                recruit(min(_CORES, blocks))
-                finish = helpers[0].result if helpers else run
-                finish()
-            for helper in helpers:
-                if not helper.cancel():  # nothing is left for one that has yet to start
-                    helper.result()
-        except BaseException:
-            state.flag = _TICKET
-            _outlast(helpers)
-            raise
-
-
-def _outlast(helpers: Sequence[Future[int]]) -> None:
-    """None may outlive the arrays that it works on, however often Ctrl-C is pressed."""
-    while True:
-        with suppress(KeyboardInterrupt):
-            wait([helper for helper in helpers if not helper.cancel()])
-            return
-
-
-@contextmanager
-def _printing(sites: Sequence[abi.PrintSite]) -> Iterator[abi.PrintChannel]:
-    counters, words = np.zeros(2, np.uint64), np.zeros(abi.PRINT_WORDS, np.uint64)
-    try:
-        yield abi.PrintChannel(counters.ctypes.data, words.ctypes.data, first_site=0)
-    finally:
-        show(read_records(words.data, 0, sites)[0], int(counters[abi.PRINTS_DROPPED]))
+    def raise_known_fault(self) -> None:
+        if self._failures or self._inboxes.own():
+            with LOCK:
+                if failures := self._failures[:]:
+                    del self._failures[: len(failures)]
+                    self._inboxes.deliver(failures[0][0], [inbox for _, inbox in failures])
+                self._inboxes.raise_own()

@@ -1,35 +1,38 @@
-"""Runs kernels on an NVIDIA GPU, in the primary context that PyTorch and CuPy use too."""
+"""Runs kernels on an NVIDIA GPU."""
 
 import atexit
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from rutile.codegen.abi import GRID_STATE_BYTES, PrintChannel, PrintSite, Tuning
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program
 from rutile.devices import launcher
-from rutile.devices.base import ALARMS, DEFAULT_STREAM, Call, Device, Executable, Memory
+from rutile.devices.allocations import Allocation
+from rutile.devices.base import ALARMS, Call, Device, Executable
+from rutile.devices.cuda import transfers
+from rutile.devices.cuda.context import Context
 from rutile.devices.cuda.driver import bindings, checked
 from rutile.devices.cuda.faults import FaultInbox
 from rutile.devices.cuda.kernel import CudaKernel
+from rutile.devices.cuda.memory import Pool
 from rutile.devices.cuda.printouts import PrintInbox
-from rutile.devices.cuda.timing import seconds_between_events
+from rutile.devices.cuda.queues import CudaQueue
+from rutile.devices.cuda.signals import Events
+from rutile.devices.queues import DEFAULT_STREAM, LOCK, Queue
 from rutile.devices.script import Script
 from rutile.diagnostics.errors import DeviceError, LaunchError
 
-_ALREADY_CURRENT = nullcontext()
 _LONGEST_NAME = 256
-_BYTES_KEPT_WHEN_FREED = 1 << 30  # more would be lost to other frameworks and processes
-
-
-class _Lease:
-    """Stands for an allocation, which is freed once nothing refers to this."""
+_LEGACY_STREAM = 1  # another name for the default stream
+_FIRST_WITH_CONTEXT_EVENTS = 12050
 
 
 class CudaDevice(Device):
     architecture: Architecture
+    default_queue: CudaQueue
 
     def __init__(self, ordinal: int) -> None:
         driver = self._driver = bindings()
@@ -43,7 +46,7 @@ class CudaDevice(Device):
 
         major, minor = attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")
         model = checked(driver.cuDeviceGetName, _LONGEST_NAME, handle).partition(b"\0")[0].decode()
-        self.name, self.description = f"cuda:{ordinal}", f"{model} (sm_{major}{minor})"
+        self.ordinal, self.name, self.description = ordinal, f"cuda:{ordinal}", f"{model} (sm_{major}{minor})"
         self._exact = Architecture(f"sm_{major}{minor}", 10 * major + minor, 0)
         usable = [arch for arch in ARCHITECTURES.values() if arch.runs_on(self._exact) and not arch.name.endswith("a")]
         if not usable:
@@ -51,78 +54,54 @@ class CudaDevice(Device):
         self.architecture = max(usable, key=lambda arch: arch.capability)
         self.multiprocessors = attribute("MULTIPROCESSOR_COUNT")
         self.shared_bytes = attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
-        self._is_first = ordinal == 0
         atexit.register(launcher.is_ready)  # for later processes, which may find all else in the cache and load no LLVM
-        self._context = checked(driver.cuDevicePrimaryCtxRetain, handle)
+
+        self.context = Context(handle, is_first=ordinal == 0)
+        self.current = self.context.current
+        self.events, self.timed_events = Events(self.context, timed=False), Events(self.context, timed=True)
+        self._has_context_events = (
+            min(checked(driver.cuDriverGetVersion), driver.CUDA_VERSION) >= _FIRST_WITH_CONTEXT_EVENTS
+        )
+        super().__init__(CudaQueue(self, DEFAULT_STREAM, is_permanent=True))
+        self.default_queue.is_lazy = True
+        self._own: dict[int, Queue] = dict.fromkeys((DEFAULT_STREAM, _LEGACY_STREAM), self.default_queue)
+        self._foreign: weakref.WeakValueDictionary[int, Queue] = weakref.WeakValueDictionary()  # by unique number
+        self._copying: list[Queue] = []  # idle ones, for copies that a host thread waits for
+        self.keeping: set[CudaQueue] = set()  # those that hold references for their work
         self._prints: PrintInbox | None = None  # until a kernel prints
         self._grid_states: dict[int, int] = {}  # by the stream's unique number
-        self._dropped: list[int] = []  # allocations that are yet to be freed
+        with self.context.beside_captures():
+            self.pool = Pool(self, ordinal, self._new_queue())
+            self.faults = FaultInbox(self.wait_for_queues, self._new_queue().handle)
+
+    def _new_queue(self) -> Queue:
+        with self.context.beside_captures():
+            handle = int(checked(self._driver.cuStreamCreate, self._driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
+        self._own[handle] = CudaQueue(self, handle, is_permanent=True)
+        return self._own[handle]
+
+    def queue(self, handle: int) -> Queue:
+        """A new stream may have the handle of one that is destroyed but still at work."""
+        if own := self._own.get(handle):
+            return own
         with self.current():
-            self.faults = FaultInbox()
-            # Otherwise each wait would hand all freed memory back to the system, and allocating again would be slow.
-            pool = checked(driver.cuDeviceGetMemPool, handle)
-            threshold = driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
-            if not int(checked(driver.cuMemPoolGetAttribute, pool, threshold)):
-                checked(driver.cuMemPoolSetAttribute, pool, threshold, driver.cuuint64_t(_BYTES_KEPT_WHEN_FREED))
+            if checked(self._driver.cuStreamIsCapturing, handle):  # which allows no question about its number
+                return CudaQueue(self, handle, is_permanent=False)
+            number = int(checked(self._driver.cuStreamGetId, handle))
+        return self._foreign.get(number) or self._foreign.setdefault(
+            number, CudaQueue(self, handle, is_permanent=False)
+        )
 
-    def current(self) -> AbstractContextManager[None]:
-        """Leaves the thread's own context as it was, since that is also its frameworks' current device.
+    def allocate(self, size: int, queue: Queue) -> Allocation:
+        if self.keeping:
+            self.let_go()
+        return self.pool.allocate(size, queue)
 
-        To them, no context means the first GPU's. So that one may stay, which spares later calls the switch.
-        """
-        found = int(checked(self._driver.cuCtxGetCurrent))
-        if not found and self._is_first:
-            checked(self._driver.cuCtxSetCurrent, self._context)
-        elif found != int(self._context):
-            return self._pushed()
-        return _ALREADY_CURRENT
+    def pin(self, size: int) -> Allocation:
+        return self.pool.pin(size)
 
-    @contextmanager
-    def _pushed(self) -> Iterator[None]:
-        checked(self._driver.cuCtxPushCurrent, self._context)
-        try:
-            yield
-        finally:
-            self._driver.cuCtxPopCurrent()
-
-    def allocate(self, size: int) -> Memory:
-        if self._dropped:
-            self._free()
-        # Whole words, because an atomic on a byte swaps the word around it.
-        rounded = min(max(size + -size % 4, 4), 2**62)
-        try:
-            with self.current():
-                address = int(checked(self._driver.cuMemAllocAsync, rounded, DEFAULT_STREAM))
-        except DeviceError as error:
-            message = f"cannot allocate {size:,} bytes on {self.name}: {error}"
-            raise DeviceError(message, call=error.call, status=error.status) from None
-        weakref.finalize(lease := _Lease(), self._free, address).atexit = False
-        return Memory(address, lease)
-
-    def _free(self, *addresses: int) -> None:
-        """The garbage collector may call this while some graph is being captured, which a plain free would ruin."""
-        driver = self._driver
-        self._dropped += addresses
-        with suppress(DeviceError, IndexError), self.current():
-            checked(driver.cuStreamIsCapturing, DEFAULT_STREAM)  # fails while a stream that waits for this one is
-            relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-            mode = checked(driver.cuThreadExchangeStreamCaptureMode, relaxed)
-            try:
-                while self._dropped:
-                    checked(driver.cuMemFreeAsync, self._dropped.pop(), DEFAULT_STREAM)
-            finally:
-                driver.cuThreadExchangeStreamCaptureMode(mode)
-
-    @contextmanager
-    def scratch(self, size: int, stream: int) -> Iterator[int]:
-        """On a stream that is being captured, the three calls become nodes of the graph."""
-        with self.current():
-            address = checked(self._driver.cuMemAllocAsync, size, stream)
-            try:
-                checked(self._driver.cuMemsetD8Async, address, 0, size, stream)
-                yield int(address)
-            finally:
-                checked(self._driver.cuMemFreeAsync, address, stream)
+    def scratch(self, size: int, stream: int) -> AbstractContextManager[int]:
+        return self.pool.scratch(size, stream)
 
     @contextmanager
     def grid_state(self, stream: int) -> Iterator[int]:
@@ -136,32 +115,64 @@ class CudaDevice(Device):
                 yield address
             return
         if (number := int(checked(driver.cuStreamGetId, stream))) not in self._grid_states:
-            self._grid_states[number] = int(checked(driver.cuMemAlloc, GRID_STATE_BYTES))
+            with self.context.beside_captures():
+                self._grid_states[number] = int(checked(driver.cuMemAlloc, GRID_STATE_BYTES))
         checked(driver.cuMemsetD8Async, self._grid_states[number], 0, GRID_STATE_BYTES, stream)
         yield self._grid_states[number]
 
-    def copy(self, destination: int, source: int, size: int) -> None:
-        with self.current():
-            checked(self._driver.cuMemcpy, destination, source, size)
+    def copy(self, destination: int, source: int, size: int, stream: int, source_device: Device | None = None) -> None:
+        peer = source_device.context if isinstance(source_device, CudaDevice) and source_device is not self else None
+        transfers.copy(self.context, destination, source, size, stream, peer)
 
-    def time(self, work: Callable[[], None]) -> float:
-        with self.current():
-            return seconds_between_events(work)
+    def copy_now(self, destination: int, source: int, size: int) -> None:
+        with LOCK:
+            queue = self._copying.pop() if self._copying else self._new_queue()
+        try:
+            transfers.copy_and_wait(self.context, destination, source, size, queue.handle)
+        finally:
+            self._copying.append(queue)
 
-    def is_capturing(self, stream: int) -> bool:
-        with self.current():  # for the default stream, the call fails while one that waits for it is capturing
-            status, capture = self._driver.cuStreamIsCapturing(stream)
-        return bool(status or capture)
+    def fill(self, address: int, element: bytes, count: int, stream: int) -> None:
+        transfers.fill(self.context, address, element, count, stream)
 
     def synchronize(self) -> None:
+        if self.context.is_lost:
+            return
+        self.wait_for_queues()
+        self.finish_wait()
+        self.pool.release_idle()
+
+    def wait_for_queues(self) -> None:
+        """For all streams, other frameworks' too."""
         with self.current():
-            checked(self._driver.cuCtxSynchronize)
-            self._empty_prints()
+            if not self._has_context_events:
+                self.default_queue.wait()  # the part that Ctrl-C can end
+                checked(self._driver.cuCtxSynchronize)
+                return
+            with LOCK:
+                signal = self.events.take()
+                checked(self._driver.cuCtxRecordEvent, self.context.handle, signal.event)
+        signal.wait()
+
+    def finish_wait(self) -> None:
+        self.let_go()
+        self._empty_prints()
         self.raise_known_fault()
 
+    def let_go(self) -> None:
+        """Of what was kept for work that is done."""
+        if self.keeping:
+            with LOCK:
+                for queue in list(self.keeping):
+                    queue.let_go()
+        if self.pool.dropped:
+            self.pool.free_dropped()
+
     def raise_known_fault(self) -> None:
+        if self.context.is_lost:
+            return
         if self._prints and self._prints.has_news():
-            with self.faults.lock:
+            with LOCK:
                 self._prints.show_news()
         if self.faults.has_news():
             with self.current():
@@ -171,9 +182,9 @@ class CudaDevice(Device):
                     self._empty_prints()
 
     def print_channel(self, sites: list[PrintSite]) -> PrintChannel:
-        with self.faults.lock, self.current():
+        with LOCK, self.context.beside_captures():
             if not self._prints:
-                self._prints = PrintInbox()
+                self._prints = PrintInbox(self.faults.stream)
                 ALARMS.append(True)  # news of prints has no one place to show up in
             return self._prints.register(sites)
 
@@ -184,7 +195,8 @@ class CudaDevice(Device):
 
     def _empty_prints(self) -> None:
         if self._prints and self._prints.is_used():
-            with self.faults.lock:
+            with LOCK, self.current():
+                self.wait_for_queues()
                 self._prints.empty()
 
     def load(self, program: Program, tuning: Tuning, arch: Architecture | None) -> Executable:
@@ -204,6 +216,6 @@ class CudaDevice(Device):
 
     def write_call(self, script: Script, call: Call) -> None:
         if isinstance(call.executable, CudaKernel) and self.reads_tensors(call.executable):
-            call.executable.write_call(script, call, int(self._context))
+            call.executable.write_call(script, call, int(self.context.handle))
         else:
             super().write_call(script, call)

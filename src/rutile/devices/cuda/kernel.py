@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from array import array
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from rutile.codegen import abi
@@ -14,6 +14,7 @@ from rutile.devices import launcher
 from rutile.devices.base import Call
 from rutile.devices.cuda.calls import driver_functions, lay_out
 from rutile.devices.cuda.driver import bindings, checked
+from rutile.devices.queues import LOCK
 from rutile.devices.script import Script
 from rutile.ir.ops import Dim3
 
@@ -44,24 +45,17 @@ class CudaKernel:
         with self._device.current():
             return int(checked(count, self._function, threads, segment)) * self._device.multiprocessors
 
-    def __call__(
-        self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int, others: Collection[int]
-    ) -> None:
+    def __call__(self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int) -> None:
         device, segment = self._device, self._code.segment_bytes(shared_bytes)
-        with device.faults.lock, device.current():
+        with LOCK, device.current():
             if self._print_channel:
                 device.make_room_for_prints(stream)
-            for other in others:
-                self._order(other, stream)
             arguments = [*device.faults.channel(self._number), *arguments, *self._print_channel]
             if self._program.is_cooperative:
                 with device.grid_state(stream) as state:
                     self._launch(grid, segment, [*arguments, state], stream)
             else:
                 self._launch(grid, segment, arguments, stream)
-            # This also keeps their allocators from reusing an argument's memory too soon.
-            for other in others:
-                self._order(stream, other)
 
     def _launch(self, grid: Dim3, segment: int, arguments: Sequence[object], stream: int) -> None:
         driver, program = self._driver, self._program
@@ -77,7 +71,7 @@ class CudaKernel:
     def write_call(self, script: Script, call: Call, context: int) -> None:
         """A kernel with no check left can report nothing, so all its launches share a ticket, and take no lock."""
         faults, constant, can_fail = self._device.faults, script.constant, bool(self._code.module.sites)
-        with faults.lock:
+        with LOCK:
             arguments = [*faults.channel(self._number), *call.arguments]
         channel = abi.FaultChannel._fields
         changing = {channel.index(name): name for name in ("flag", "ticket") if can_fail}
@@ -91,16 +85,7 @@ class CudaKernel:
         passed = ", ".join([changes, *(variable for variable, _ in call.tensors.values())])
         line = f"if {constant(launch)}({passed}): break"
         if can_fail:
-            locked = *faults.write_channel(script, self._number), line
-            script.act(f"with {constant(faults.lock)}:", *(f"    {each}" for each in locked))
+            with script.nested(f"with {constant(LOCK)}:"):
+                script.act(*faults.write_channel(script, self._number), line)
         else:
             script.act(line)
-
-    def _order(self, earlier: int, later: int) -> None:
-        driver = self._driver
-        event = checked(driver.cuEventCreate, driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
-        try:
-            checked(driver.cuEventRecord, event, earlier)
-            checked(driver.cuStreamWaitEvent, later, event, 0)
-        finally:
-            driver.cuEventDestroy(event)

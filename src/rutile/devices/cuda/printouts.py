@@ -7,7 +7,7 @@ even while kernels run or a graph is being captured. It empties the buffer only 
 import ctypes
 
 from rutile.codegen import abi
-from rutile.devices.cuda.driver import bindings, checked, mapped_memory
+from rutile.devices.cuda.driver import bindings, checked, mapped_memory, zero_now
 from rutile.devices.printouts import read_records, show
 
 _Counters = ctypes.c_uint64 * 2
@@ -16,9 +16,9 @@ _Counters = ctypes.c_uint64 * 2
 class PrintInbox:
     """Use it with the lock that launches take. Create it, and call `empty`, with the GPU's context current."""
 
-    def __init__(self) -> None:
-        self._driver = bindings()
-        self._host, self._buffer = mapped_memory(8 * abi.PRINT_WORDS)
+    def __init__(self, idle_stream: int) -> None:
+        self._driver, self._stream = bindings(), idle_stream
+        self._host = mapped_memory(8 * abi.PRINT_WORDS)
         self._words = memoryview((ctypes.c_uint64 * abi.PRINT_WORDS).from_address(self._host)).cast("B").cast("Q")
         self._counters = int(checked(self._driver.cuMemAlloc, ctypes.sizeof(_Counters)))
         self._sites: list[abi.PrintSite] = []
@@ -27,7 +27,7 @@ class PrintInbox:
 
     def register(self, sites: list[abi.PrintSite]) -> abi.PrintChannel:
         self._sites += sites
-        return abi.PrintChannel(self._counters, self._buffer, len(self._sites) - len(sites))
+        return abi.PrintChannel(self._counters, self._host, len(self._sites) - len(sites))
 
     def has_news(self) -> bool:
         return self._shown < abi.PRINT_WORDS and bool(self._words[self._shown])
@@ -43,8 +43,7 @@ class PrintInbox:
         show(text)
 
     def empty(self) -> None:
-        """Waits for the GPU, and shows the rest."""
-        checked(self._driver.cuCtxSynchronize)
+        """Shows the rest, once the GPU is idle."""
         counters = _Counters()
         checked(self._driver.cuMemcpy, ctypes.addressof(counters), self._counters, ctypes.sizeof(counters))
         text, used = read_records(self._words, self._shown, self._sites)
@@ -54,5 +53,4 @@ class PrintInbox:
     def _clear(self, used: int) -> None:
         ctypes.memset(self._host, 0, 8 * used)
         self._shown = 0
-        checked(self._driver.cuMemsetD8, self._counters, 0, ctypes.sizeof(_Counters))
-        checked(self._driver.cuCtxSynchronize)
+        zero_now(self._counters, ctypes.sizeof(_Counters), self._stream)

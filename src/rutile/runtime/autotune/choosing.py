@@ -11,7 +11,7 @@ from rutile.compiler import cache
 from rutile.compiler.cache.digests import kernel_digest
 from rutile.compiler.program import Program
 from rutile.devices import selection
-from rutile.devices.base import DEFAULT_STREAM, Device
+from rutile.devices.base import Device
 from rutile.diagnostics.errors import (
     CompileError,
     DeviceError,
@@ -22,7 +22,7 @@ from rutile.diagnostics.errors import (
     SafetyError,
     blame_launch,
 )
-from rutile.runtime import contract, validation
+from rutile.runtime import contract, ordering, scopes
 from rutile.runtime.arguments import ArrayArgument
 from rutile.runtime.autotune import fixed_grids, keys
 from rutile.runtime.autotune.candidates import Args, Candidate, Kwargs
@@ -142,8 +142,9 @@ class Choice:
 
     def _search(self, built: Mapping[Candidate, _Built], device: Device) -> Candidate | None:
         """None if nothing can be timed now."""
-        streams = {array.info.stream or DEFAULT_STREAM for each in built.values() for array in each.arrays}
-        if any(0 in self.launch_of(candidate).grid for candidate in built) or any(map(device.is_capturing, streams)):
+        arrays = [array.info for each in built.values() for array in each.arrays]
+        queues = {scopes.current_queue(device), device.default_queue, *ordering.borrows_of(arrays).bridged}
+        if any(0 in self.launch_of(each).grid for each in built) or any(queue.is_capturing() for queue in queues):
             return None
         trials = self._large_enough(self._each(self.candidates, self._prepare), warns=True)
         if len(trials) < 2:
@@ -158,7 +159,7 @@ class Choice:
 
     def _prepare(self, candidate: Candidate) -> Trial:
         trial = Trial(*self.launch_of(candidate)._plan(*candidate.filled(self.args, self.kwargs)))
-        validation.check_on_host(trial.claims)
+        trial.check_entries()
         trial.executable(trial.device, trial.tailored(trial.device).program)
         trial.check_residence()
         return trial

@@ -11,20 +11,21 @@ import numpy as np
 
 from rutile.compiler.program import Program
 from rutile.compiler.tailoring import Tailored
-from rutile.devices.base import DEFAULT_STREAM, Device
-from rutile.devices.selection import DeviceScope
+from rutile.devices.base import Device
+from rutile.devices.queues import DEFAULT_STREAM
 from rutile.diagnostics.errors import KernelFault
 from rutile.ir import analysis, ops
 from rutile.ir.copying import copy_kernel
 from rutile.language.annotations import MutArray
 from rutile.language.numbers import u32
-from rutile.runtime import transfer
+from rutile.runtime import ordering, transfer
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.autotune.candidates import Candidate
-from rutile.runtime.buffer import zeros
+from rutile.runtime.creation import zeros
 from rutile.runtime.kernel import Kernel
 from rutile.runtime.overlap import are_same_view
 from rutile.runtime.plan import Plan
+from rutile.runtime.streams import Event, Stream
 
 _MOST_ROUNDS = 12
 _SECONDS = 0.5  # after which no round begins
@@ -55,13 +56,13 @@ class Trials:
     """Making one allocates all the copies. The device must have finished the work that was queued before."""
 
     def __init__(self, device: Device, trials: Mapping[Candidate, Trial]) -> None:
-        self._device = device
+        self._device, self._stream = device, Stream._of(device.default_queue)
         self._sources: list[tuple[ArrayInfo, ArrayInfo]] = []  # each array, and its values in the device's memory
         self._copies: dict[ArrayInfo, ArrayInfo] = {}  # by source
         self._trials = {candidate: self._on_copies(trial) for candidate, trial in trials.items()}
         self._delay = None
         if device.is_gpu:
-            with DeviceScope(device):
+            with self._stream:
                 self._delay = functools.partial(_delay[1], zeros(1, u32), _DELAY_TURNS)
 
     def fastest(self) -> Candidate:
@@ -80,16 +81,19 @@ class Trials:
         device = self._device
         for source, written in self._copies.items():  # every run starts from the user's values, or it might fault
             low, high = source.byte_range()
-            device.copy(written.byte_range()[0], low, high - low)
+            with ordering.place_for(device.default_queue, ordering.borrows_of([written, source], [0])):
+                device.copy(written.byte_range()[0], low, high - low, DEFAULT_STREAM)
+        work = self._trials[candidate].work(device)
         try:
-            if self._delay:  # the GPU is then still busy when the host has queued the launch, and does not wait for it
-                self._delay()
-            seconds = device.time(lambda: self._trials[candidate].run(device))
-            device.synchronize()
+            with self._stream:
+                if self._delay:  # the GPU is then still busy when the host has queued the launch, and does not wait
+                    self._delay()
+                start = Event().record()
+                work.run()
+                return Event().record().seconds_since(start)
         except KernelFault as fault:
             fault.add_note(f"while timing the candidate {candidate}, on copies: the arguments are unchanged")
             raise
-        return seconds
 
     def _on_copies(self, trial: Trial) -> Trial:
         arguments, given = copy.copy(trial.arguments), [array.info for array in trial.arguments.arrays]
@@ -101,13 +105,13 @@ class Trials:
             if not info.is_empty and any(are_same_view(info, other) for other in written):
                 stand_in = self._copy(stand_in)
             arguments.arrays.append(array._replace(info=stand_in))
-        return trial._replace(arguments=arguments)
+        return trial._replace(arguments=arguments, claims=trial.device_claims)  # the others have been checked
 
     def _source(self, info: ArrayInfo) -> ArrayInfo:
         for original, source in self._sources:
             if are_same_view(info, original):
                 return source
-        source = transfer.stage(self._device, info) if self._device.is_gpu and not info.device else info
+        source = transfer.stage(self._device.default_queue, info) if self._device.is_gpu and not info.device else info
         self._sources.append((info, replace(source, stream=DEFAULT_STREAM, has_own_stream=False, on_write=None)))
         return self._sources[-1][1]
 
@@ -115,9 +119,9 @@ class Trials:
         """With the same strides and alignment, so that it runs the same machine code."""
         if source not in self._copies:
             low, high = source.byte_range()
-            room = transfer.allocate(self._device, (high - low + _KEPT_ALIGNMENT,), np.dtype(np.uint8))
-            start = room.address + (low - room.address) % _KEPT_ALIGNMENT
-            self._copies[source] = replace(source, owner=room.owner, address=start + source.address - low)
+            room = transfer.allocate(self._device.default_queue, (high - low + _KEPT_ALIGNMENT,), np.dtype(np.uint8))
+            start = room.address + (low - room.address) % _KEPT_ALIGNMENT + source.address - low
+            self._copies[source] = replace(source, owner=room.owner, allocation=room.allocation, address=start)
         return self._copies[source]
 
 

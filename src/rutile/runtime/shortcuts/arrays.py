@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rutile.devices.base import DEFAULT_STREAM
 from rutile.devices.script import Script
 from rutile.runtime import interop
-from rutile.runtime.arrays import ArrayInfo, address_of
+from rutile.runtime.arrays import ArrayInfo, address_of, allocation_under
 from rutile.runtime.buffer import Buffer
 from rutile.runtime.shortcuts.constants import require_same
 
@@ -56,6 +55,10 @@ def is_tensor(array: Given) -> bool:
     return writer_of(array) is _tensor
 
 
+def is_buffer(array: Given) -> bool:
+    return writer_of(array) is _buffer
+
+
 def outline(value: Any) -> Hashable:
     """A cheap first guess at which shortcuts could take an argument."""
     cls: Any = type(value)
@@ -77,6 +80,7 @@ def find(script: Script, array: Given) -> Found:
 def _numpy_array(script: Script, array: Given) -> Found:
     variable = array.variable
     require_same(script, f"{variable}.dtype", array.info.dtype)
+    script.require(f"{variable}.base is None or not {script.constant(allocation_under)}({variable})")
     if array.is_mutable:
         script.require(f"{variable}.flags.writeable")
     return Found(f"{script.constant(address_of)}({variable})", f"{variable}.shape", f"{variable}.strides")
@@ -91,9 +95,8 @@ def _cupy_array(script: Script, array: Given) -> Found:
 
 
 def _buffer(script: Script, array: Given) -> Found:
-    owner = script.let(f"{array.variable}._storage.owner")  # which keeps the memory, should another thread free it
     layout = script.let(f"{array.variable}._layout")
-    script.require(f"{owner} is not None", f"{layout}.device is {script.constant(array.info.device)}")
+    script.require(f"{layout}.device is {script.constant(array.info.device)}")
     require_same(script, f"{layout}.dtype", array.info.dtype)
     return Found(f"{layout}.address", f"{layout}.shape", f"{layout}.strides")
 
@@ -113,18 +116,8 @@ def _tensor(script: Script, array: Given) -> Found:
     )
 
 
-def common_stream(script: Script, arrays: Iterable[Given]) -> str:
-    """The stream that all their frameworks must be on. Only the planner orders one stream against another."""
-    one_of_each = {writer_of(array): array for array in arrays}.values()
-    first, *others = [_stream(script, array) for array in one_of_each] or [str(DEFAULT_STREAM)]
-    stream = script.let(first)
-    script.require(*(f"{other} == {stream}" for other in others if other != first))
-    return stream
-
-
-def _stream(script: Script, array: Given) -> str:
-    if not array.info.has_own_stream:
-        return str(DEFAULT_STREAM)
+def stream_of(script: Script, array: Given) -> str:
+    """The current stream of a tensor's or a CuPy array's framework."""
     if is_tensor(array):
         return f"{script.constant(interop.current_torch_stream())}({script.constant(array.value.get_device())})"
     ask = sys.modules["cupy"].cuda.get_current_stream

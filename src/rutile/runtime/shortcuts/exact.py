@@ -9,7 +9,8 @@ from rutile.devices.base import Call
 from rutile.devices.script import Script
 from rutile.optimize.layouts import WIDEST_ACCESS
 from rutile.runtime.plan import Plan
-from rutile.runtime.shortcuts.arrays import Given, bump_versions, common_stream, find, is_tensor
+from rutile.runtime.shortcuts.arrays import Given, bump_versions, find, is_tensor
+from rutile.runtime.shortcuts.queueing import queueing
 from rutile.runtime.shortcuts.scalars import Scalar, require_covered
 from rutile.runtime.shortcuts.tensors import native_form
 
@@ -30,14 +31,13 @@ def finish(script: Script, plan: Plan, given: Sequence[Given], scalars: Sequence
         else:
             changing[at] = _require_form(script, array)
     grid, arguments = plan.real_call(form.program, [array.info for array in given])
-    stream = common_stream(script, given)
-    call = Call(executable, grid, plan.shared.size, arguments, changing, stream, _conditions(arrays), tensors)
-    if is_native:  # which may yet refuse the launch
+    with queueing(script, device, given) as stream:
+        call = Call(executable, grid, plan.shared.size, arguments, changing, stream, _conditions(arrays), tensors)
+        if not is_native:  # whose call may raise, having written
+            bump_versions(script, given)
         device.write_call(script, call)
+    if is_native:  # whose call may yet refuse the launch
         bump_versions(script, given)
-    else:  # which may raise, having written
-        bump_versions(script, given)
-        device.write_call(script, call)
 
 
 def _require_form(script: Script, array: Given) -> str:

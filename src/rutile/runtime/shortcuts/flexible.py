@@ -16,7 +16,8 @@ from rutile.runtime.arrays import footprint
 from rutile.runtime.overlap import are_same_view
 from rutile.runtime.plan import Plan
 from rutile.runtime.shortcuts.arguments import Unsupported
-from rutile.runtime.shortcuts.arrays import Given, bump_versions, common_stream, find
+from rutile.runtime.shortcuts.arrays import Given, bump_versions, find
+from rutile.runtime.shortcuts.queueing import queueing
 from rutile.runtime.shortcuts.scalars import Scalar, require_covered
 
 
@@ -52,9 +53,9 @@ def finish(script: Script, plan: Plan, grid: str, given: Sequence[Given], scalar
         f"*{last_scalars}",
     )
     executable, shared_bytes = map(script.constant, (plan.executable(plan.device, form.program), plan.shared.size))
-    stream = common_stream(script, given)
     bump_versions(script, given)
-    script.act(f"{executable}({real_grid}, {shared_bytes}, [{', '.join(arguments)}], {stream}, ())")
+    with queueing(script, plan.device, given) as stream:
+        script.act(f"{executable}({real_grid}, {shared_bytes}, [{', '.join(arguments)}], {stream})")
 
 
 @functools.lru_cache(maxsize=1024)

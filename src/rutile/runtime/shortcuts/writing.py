@@ -8,7 +8,6 @@ from rutile.devices.script import Script, Shortcut
 from rutile.diagnostics.errors import Error
 from rutile.frontend.fingerprints import fingerprint
 from rutile.frontend.signature import captured_numbers
-from rutile.runtime import streams
 from rutile.runtime.arguments import CapturedArgument
 from rutile.runtime.parameters import Parameters
 from rutile.runtime.plan import Plan
@@ -67,14 +66,14 @@ def _arrays(script: Script, plan: Plan, leaves: Leaves) -> list[Given]:
 
 
 def _is_one_call(plan: Plan, device: Device) -> bool:
-    """Whether nothing is validated, copied, waited for, or ordered against another stream."""
+    """Whether nothing is validated, staged or waited for, and only buffers have memory of Rutile's."""
     arrays = [array.info for array in plan.arguments.arrays]
     return not (
         plan.claims
         or plan.arguments.is_typed_by_value
         or len(arrays) > _MOST_ARRAYS
-        or plan.waits(device)
-        or streams.choose(arrays, plan.mutable)[1]
+        or (plan.work(device).waits and (device.is_gpu or not arrays))
+        or any(array.allocation and array.owner is not array.allocation for array in arrays)
     )
 
 

@@ -1,0 +1,73 @@
+"""Memory that Rutile allocated, with the work on it that may not be done yet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from rutile.devices.queues import Mark, Queue
+
+_FEW_USES = 16
+_MOST_USES = 256
+
+
+class Use(NamedTuple):
+    low: int
+    high: int  # just after the last byte
+    writes: bool
+    mark: Mark
+
+
+class Allocation:
+    """Dropping it frees the memory, once the work on it is done. Use it with the lock held."""
+
+    __slots__ = ("_room", "address", "borrowers", "keeper", "reading", "size", "uses", "writing")
+
+    is_pinned = False
+
+    def __init__(self, address: int, size: int, keeper: object = None) -> None:
+        self.address, self.size, self.keeper = address, size, keeper
+        self.uses: list[Use] = []  # those of a queue that read, and those that write, are each in its order
+        self._room = _FEW_USES
+        # While one of these is a queue's open mark, more such work on that queue needs neither a wait nor a note.
+        self.reading: Mark | None = None
+        self.writing: Mark | None = None
+        # Once other code has the address: gives the queues on which that code may be using the memory, unseen.
+        self.borrowers: Callable[[], Iterable[Queue]] | None = None
+
+    def share(self, borrowers: Callable[[], Iterable[Queue]]) -> None:
+        self.borrowers, self.reading, self.writing = borrowers, None, None
+
+    def conflicts(self, low: int, high: int, writes: bool) -> list[Mark]:
+        """The work that must be done before these bytes are used."""
+        return [use[3] for use in self.uses if (writes or use[2]) and use[0] < high and low < use[1]]
+
+    def note(self, low: int, high: int, writes: bool, mark: Mark) -> None:
+        """Of queued work that follows all its conflicts. So it stands for each earlier use that it covers."""
+        queue = mark.queue
+        self.uses = [
+            use
+            for use in self.uses
+            if use[0] < low
+            or high < use[1]
+            or not (use[3].queue if writes else use[3].queue is queue and not use[2])  # a host thread removes its own
+        ]
+        self.add(Use(low, high, writes, mark))
+        if mark.signal is None and low <= self.address and self.address + self.size <= high and not self.borrowers:
+            self.reading, self.writing = mark, mark if writes else None
+
+    def add(self, use: Use) -> None:
+        self.reading = self.writing = None
+        if len(self.uses) >= self._room:
+            self._make_room()
+        self.uses.append(use)
+
+    def _make_room(self) -> None:
+        self.uses = [use for use in self.uses if not use.mark.is_reached()]
+        if len(self.uses) > _MOST_USES:  # each queue's are merged, which can only order more than is needed
+            merged: dict[object, Use] = {}
+            for low, high, writes, mark in self.uses:
+                known = merged.get(key := (mark.queue or mark, writes), Use(low, high, writes, mark))
+                merged[key] = Use(min(low, known.low), max(high, known.high), writes, mark)
+            self.uses = list(merged.values())
+        self._room = max(2 * len(self.uses), _FEW_USES)

@@ -1,0 +1,167 @@
+"""A GPU's memory, from a stream-ordered pool of Rutile's own, and page-locked host memory."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from rutile.devices.allocations import Allocation, Use
+from rutile.devices.cuda.driver import checked, mapped_memory
+from rutile.devices.cuda.queues import CudaQueue
+from rutile.devices.queues import LOCK, Queue
+from rutile.diagnostics.errors import DeviceError
+
+if TYPE_CHECKING:
+    from rutile.devices.cuda.device import CudaDevice
+
+_BYTES_KEPT_WHEN_FREED = 1 << 30  # more would be lost to other frameworks and processes, and none would be slow
+_LARGEST_REQUEST = 2**62
+
+
+class _Pooled(Allocation):
+    __slots__ = ()
+    keeper: Pool
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            self.keeper.dropped.append((self.address, self.uses, self.borrowers))
+            self.keeper.free_dropped(waits=False)
+
+
+class _Pinned(Allocation):
+    """The work that uses one keeps it alive."""
+
+    __slots__ = ()
+    is_pinned = True
+    keeper: Pool
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            self.keeper.unpinned.append((self.address, self.size))
+
+
+class Pool:
+    """Create it with the GPU's context current."""
+
+    def __init__(self, device: CudaDevice, ordinal: int, freeing: Queue) -> None:
+        self._device, self._context, self._freeing = device, device.context, freeing
+        driver = self._driver = device.context.driver
+        properties = driver.CUmemPoolProps()
+        properties.allocType = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+        properties.location.type, properties.location.id = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE, ordinal
+        self.handle = checked(driver.cuMemPoolCreate, properties)
+        threshold = driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
+        checked(driver.cuMemPoolSetAttribute, self.handle, threshold, driver.cuuint64_t(_BYTES_KEPT_WHEN_FREED))
+        # The garbage collector may drop an allocation in the midst of anything, so that only joins one of these.
+        self.dropped: deque[tuple[int, Sequence[Use], Callable[[], Iterable[Queue]] | None]] = deque()
+        self.unpinned: deque[tuple[int, int]] = deque()
+
+    def allocate(self, size: int, queue: Queue) -> Allocation:
+        if self.dropped:
+            self.free_dropped()
+        if queue.is_capturing():  # the graph would own the memory
+            queue = self._freeing
+        return self._retrying(lambda: self._allocate(size, queue), f"{size:,} bytes on {self._device.name}")
+
+    def _allocate(self, size: int, queue: Queue) -> Allocation:
+        # Whole words, because an atomic on a byte swaps the word around it.
+        rounded = min(max(size + -size % 4, 4), _LARGEST_REQUEST)
+        with LOCK, self._context.beside_captures():
+            address = int(checked(self._driver.cuMemAllocFromPoolAsync, rounded, self.handle, queue.handle))
+            allocation = _Pooled(address, size, self)
+            allocation.note(address, address + max(size, 1), True, queue.open if queue.is_lazy else queue.close())
+        return allocation
+
+    def pin(self, size: int) -> Allocation:
+        """Locking pages is slow, and unlocking them waits for the GPU. So dropped ones serve again until it is idle."""
+        with LOCK:
+            if spare := next((each for each in list(self.unpinned) if each[1] == size), None):
+                self.unpinned.remove(spare)
+                return _Pinned(*spare, self)
+
+        def pin() -> Allocation:
+            with self._context.beside_captures():
+                return _Pinned(mapped_memory(min(max(size, 1), _LARGEST_REQUEST)), size, self)
+
+        return self._retrying(pin, f"{size:,} bytes of page-locked host memory")
+
+    def _retrying(self, allocate: Callable[[], Allocation], what: str) -> Allocation:
+        try:
+            try:
+                return allocate()
+            except DeviceError as error:
+                if error.status != "CUDA_ERROR_OUT_OF_MEMORY":
+                    raise
+            gc.collect()
+            self._reclaim()
+            return allocate()
+        except DeviceError as error:
+            raise DeviceError(f"cannot allocate {what}: {error}", call=error.call, status=error.status) from None
+
+    def _reclaim(self) -> None:
+        """Waits for the work that dropped memory is kept for."""
+        self._device.wait_for_queues()
+        self._device.let_go()
+        self.release_idle()
+        with self._context.beside_captures():
+            checked(self._driver.cuMemPoolTrimTo, self.handle, 0)
+
+    def release_idle(self) -> None:
+        """Once the GPU is idle. The driver trims the pool to its threshold only when it is asked to wait."""
+        with self._context.beside_captures():
+            checked(self._driver.cuStreamSynchronize, self._freeing.handle)
+            with LOCK:
+                while self.unpinned:
+                    checked(self._driver.cuMemFreeHost, self.unpinned.popleft()[0])
+
+    def free_dropped(self, *, waits: bool = True) -> None:
+        """It does nothing in the midst of ordering other work, whose marks it could close too soon."""
+        if LOCK._is_owned() or not LOCK.acquire(waits):
+            return
+        try:
+            with suppress(DeviceError), self._context.beside_captures():
+                for _ in range(len(self.dropped)):
+                    if not self._free(*(dropped := self.dropped.popleft())):
+                        self.dropped.append(dropped)
+        finally:
+            LOCK.release()
+
+    def _free(self, address: int, uses: Sequence[Use], borrowers: Callable[[], Iterable[Queue]] | None) -> bool:
+        """On the one queue that uses it, whose next allocation can then have it. False if a capture is in the way."""
+        marks = [use.mark for use in uses if not use.mark.is_known_reached]
+        others = list(borrowers()) if borrowers else []
+        still_open = [mark.queue for mark in marks if mark.queue and not mark.signal]
+        if any(queue.is_capturing() for queue in (*others, *still_open)):
+            return False
+        marks += [queue.close() for queue in others]
+        queues = {mark.queue for mark in marks}
+        queue = queues.pop() if len(queues) == 1 else None
+        if not (isinstance(queue, CudaQueue) and self._can_free_on(queue)):
+            queue = self._freeing
+            for mark in marks:
+                queue.follow(mark)
+        checked(self._driver.cuMemFreeAsync, address, queue.handle)
+        return True
+
+    def _can_free_on(self, queue: CudaQueue) -> bool:
+        return queue.is_permanent and queue.device is self._device and not queue.is_capturing()
+
+    @contextmanager
+    def scratch(self, size: int, stream: int) -> Iterator[int]:
+        """On a stream that is being captured, the three calls become nodes of the graph."""
+        with self._context.beside_captures():
+            address = checked(self._driver.cuMemAllocFromPoolAsync, size, self.handle, stream)
+            try:
+                checked(self._driver.cuMemsetD8Async, address, 0, size, stream)
+                yield int(address)
+            finally:
+                checked(self._driver.cuMemFreeAsync, address, stream)
+
+    def bytes_in_use(self) -> int:
+        attribute: Any = self._driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_USED_MEM_CURRENT
+        with self._context.beside_captures():
+            return int(checked(self._driver.cuMemPoolGetAttribute, self.handle, attribute))

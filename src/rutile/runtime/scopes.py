@@ -1,0 +1,30 @@
+"""Which stream work runs on. A shortcut repeats the choice in `shortcuts/queueing.py`."""
+
+from collections.abc import Collection, Sequence
+from contextvars import ContextVar
+
+from rutile.devices.base import Device
+from rutile.devices.queues import DEFAULT_STREAM, Queue
+from rutile.runtime.arrays import ArrayInfo
+
+ENTERED: ContextVar[tuple[Queue, ...]] = ContextVar("streams", default=())
+"""The innermost comes first."""
+
+
+def current_queue(device: Device, otherwise: int = DEFAULT_STREAM) -> Queue:
+    """That of the innermost `with` for this device, else the stream with this handle."""
+    for queue in ENTERED.get():
+        if queue.device is device:
+            return queue
+    return device.queue(otherwise)
+
+
+def leader(arrays: Sequence[ArrayInfo], mutable: Collection[int], device: Device) -> int | None:
+    """The position of the array whose framework's current stream is used outside any `with`, if any has one."""
+    in_order = (*sorted(mutable), *range(len(arrays)))
+    return next((at for at in in_order if arrays[at].has_own_stream and arrays[at].device is device), None)
+
+
+def queue_for(arrays: Sequence[ArrayInfo], mutable: Collection[int], device: Device) -> Queue:
+    at = leader(arrays, mutable, device)
+    return current_queue(device, DEFAULT_STREAM if at is None else arrays[at].stream or DEFAULT_STREAM)

@@ -1,0 +1,69 @@
+"""A piece of work that has met its contract: a launch of any kind of kernel, a copy or a fill."""
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from rutile.compiler.program import Merged
+from rutile.devices.base import Device
+from rutile.devices.queues import Queue
+from rutile.diagnostics.errors import LaunchError
+from rutile.runtime import ordering, scopes, transfer
+from rutile.runtime.arrays import ArrayInfo
+
+
+class Work(NamedTuple):
+    device: Device
+    arrays: Sequence[ArrayInfo]
+    mutable: Collection[int]
+    enqueue: Callable[[Sequence[ArrayInfo], int], object]  # takes the arrays as the device sees them, and the stream
+    written: Collection[int] | None = None  # if fewer than the mutable ones need copying back
+    merged: Merged = ()
+    prints: bool = False
+    takes_pinned: bool = False  # whether it uses page-locked arrays in place, and may return before it is done
+
+    @property
+    def waits(self) -> bool:
+        """Nothing would order the user's own use of a host array, or of one whose owner names no stream, after it.
+
+        And with no array at all, the user has nothing to wait on for what a kernel prints.
+        """
+        return not all(map(self._is_ordered, self.arrays)) if self.arrays else self.prints
+
+    def _is_ordered(self, array: ArrayInfo) -> bool:
+        if array.device:
+            return array.stream is not None or array.is_frozen
+        if not array.allocation:
+            return False
+        return self.takes_pinned or (array.owner is array.allocation and not self.device.is_gpu)
+
+    def run(self, queue: Queue | None = None) -> None:
+        """By default on the stream that the user's `with` and arrays choose."""
+        device, arrays, mutable, enqueue = self[:4]
+        queue = queue or scopes.queue_for(arrays, mutable, device)
+        for at in mutable:
+            if on_write := arrays[at].on_write:
+                on_write()
+        if not self.waits:
+            ordering.submit(queue, ordering.borrows_of(arrays, mutable), functools.partial(enqueue, arrays))
+        elif device.is_gpu:
+            self._run_staged(queue)
+        else:
+            ordering.run_on_host(queue, ordering.borrows_of(arrays, mutable), functools.partial(enqueue, arrays))
+
+    def _run_staged(self, queue: Queue) -> None:
+        device, given, mutable, enqueue = self[:4]
+        if queue.is_capturing():
+            raise LaunchError("a CUDA graph cannot capture a launch that waits, as one with a NumPy array does")
+        on_host = [at for at, array in enumerate(given) if not array.device]
+        changed = [place for place, at in enumerate(on_host) if at in mutable]
+        with ordering.Turn(ordering.borrows_of([given[at] for at in on_host], changed)):
+            passed, merged = list(given), dict(self.merged)
+            for at in on_host:
+                passed[at] = passed[merged[at]] if at in merged else transfer.stage(queue, given[at])
+            ordering.submit(queue, ordering.borrows_of(passed, mutable), functools.partial(enqueue, passed))
+            queue.wait()
+            device.finish_wait()
+            for at in mutable if self.written is None else self.written:
+                if passed[at] is not given[at]:
+                    transfer.download(passed[at], given[at].as_numpy())
