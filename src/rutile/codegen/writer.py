@@ -1,10 +1,11 @@
 """Writes LLVM IR as text, which is several times quicker than building it from objects."""
 
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
+
+_ESCAPES = [chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in range(256)]
 
 
 class Operand(NamedTuple):
@@ -21,7 +22,7 @@ def i64(number: int) -> Operand:
 
 def quoted(text: bytes) -> str:
     """A string literal that holds any bytes."""
-    return '"' + re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%02X" % byte[0][0], text).decode() + '"'
+    return '"' + text.decode("latin-1").translate(_ESCAPES) + '"'
 
 
 class Module:

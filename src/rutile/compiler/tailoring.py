@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rutile.compiler import gate, pipeline
 from rutile.compiler.program import Merged, Program
-from rutile.ir.ops import Effect
+from rutile.ir.ops import Effect, Kernel
 from rutile.optimize.aliases import merge_arrays
 from rutile.optimize.launch_test import LaunchTest
 from rutile.optimize.layouts import Layout
@@ -17,6 +18,7 @@ from rutile.prove.tickets import TicketCheck
 
 if TYPE_CHECKING:
     from rutile.optimize.bounds import Bounds
+    from rutile.optimize.passes import Settled
 
 _MOST_FORMS = 64  # for one fit
 _MOST_FITS = 256
@@ -44,7 +46,8 @@ class Tailor:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._forms: dict[Fit, list[Tailored]] = {}
-        self._programs: dict[Hashable, Program] = {}
+        self._programs: dict[_Content, Program] = {}
+        self._last_settled: tuple[object, Settled] | None = None  # for the same launch's ledger, or another device
 
     def get(self, fit: Fit, numbers: Sequence[Any]) -> Tailored:
         for form in self._forms.get(fit, ()):
@@ -59,15 +62,39 @@ class Tailor:
         return form
 
     def _make(self, fit: Fit, numbers: Sequence[Any]) -> Tailored:
-        from rutile.compiler.cache.digests import kernel_digest
         from rutile.optimize.passes import optimise
-        from rutile.optimize.premises import Premises
 
-        program = pipeline.with_ticket_checks(self._program, fit.tickets) if fit.tickets else self._program
-        kernel = merge_arrays(program.kernel, fit.merged) if fit.merged else program.kernel
-        premises = Premises(kernel, numbers)
-        kernel, bounds = optimise(kernel, premises, fit.layouts, fit.passes)
-        program = replace(program, kernel=kernel)
+        settled = self._settled(fit, numbers)
+        kernel, test = optimise(settled, fit.layouts, fit.passes)
+        program = replace(self._program, kernel=kernel)
         program = gate.gated(program, fit.gated, self._program.kernel.block) if fit.gated else program
-        content = kernel_digest(program.kernel), *(op.span for op in kernel.body.walk() if op.effects & Effect.FAULTS)
-        return Tailored(self._programs.setdefault(content, program), premises.test(), bounds)
+        return Tailored(self._programs.setdefault(_Content(program.kernel), program), test, settled.bounds)
+
+    def _settled(self, fit: Fit, numbers: Sequence[Any]) -> Settled:
+        from rutile.optimize.passes import settle
+
+        given = fit.merged, fit.tickets, Pass.BOUNDS in fit.passes, list(numbers)
+        if not self._last_settled or self._last_settled[0] != given:
+            program = pipeline.with_ticket_checks(self._program, fit.tickets) if fit.tickets else self._program
+            kernel = merge_arrays(program.kernel, fit.merged) if fit.merged else program.kernel
+            self._last_settled = given, settle(kernel, numbers, fit.passes)
+        return self._last_settled[1]
+
+
+class _Content:
+    """Equal for kernels that are alike. Most have no rival, so the digest waits for one with the same hash."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+
+    @functools.cached_property
+    def _whole(self) -> Hashable:
+        from rutile.compiler.cache.digests import kernel_digest
+
+        return kernel_digest(self._kernel), *(op.span for op in self._kernel.body.walk() if op.effects & Effect.FAULTS)
+
+    def __hash__(self) -> int:
+        return hash((self._kernel.body.count_ops(), len(self._kernel.compact)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Content) and self._whole == other._whole

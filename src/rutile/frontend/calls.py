@@ -42,6 +42,7 @@ _GENERATED: dict[str, Callable[..., Value]] = {"_make": records.make, "_replace"
 _CACHED = type(functools.cache(abs))
 
 _signature = functools.cache(inspect.signature)
+_calls_that_bind: set[Hashable] = set()
 
 
 def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -92,7 +93,9 @@ def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str,
 
 
 def _handle(handler: Callable[..., Value], name: str, args: Sequence[object], kwargs: Mapping[str, Value]) -> Value:
-    bind(name, _signature(handler), args, kwargs)
+    if (shape := (handler, len(args), *kwargs)) not in _calls_that_bind:
+        bind(name, _signature(handler), args, kwargs)
+        _calls_that_bind.add(shape)
     return handler(*args, **kwargs)
 
 

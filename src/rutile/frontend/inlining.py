@@ -120,6 +120,8 @@ def _bind(
     definition: Definition, args: Sequence[Value], kwargs: Mapping[str, Value], is_library: bool
 ) -> dict[str, Value]:
     """The arguments that the call gives, by name."""
+    if not kwargs and len(args) == len(definition.node.args.args) == len(definition.parameters):
+        return {parameter.arg: value for parameter, value in zip(definition.parameters, args, strict=True)}
     name = definition.name.lstrip("_") if is_library else definition.name
     arguments = bind(name, _signature(definition), args, kwargs).arguments
     if starred := definition.node.args.vararg:

@@ -1,11 +1,13 @@
 """Questions about a kernel that several phases ask."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from rutile.ir import ops
 from rutile.ir.types import ArrayType, Space
 from rutile.ir.values import Allocation, Value
+
+_PASSING_ON = ops.Jump, ops.Loop, ops.For, ops.Select
 
 
 def has_effect(region: ops.Region, effect: ops.Effect) -> bool:
@@ -21,16 +23,16 @@ def syncs_grid(kernel: ops.Kernel) -> bool:
     return any(isinstance(op, ops.Barrier) and op.group == "grid" for op in kernel.body.walk())
 
 
-def flows(op: ops.Op) -> Iterator[tuple[Value, Value]]:
+def flows(op: ops.Op) -> Iterable[tuple[Value, Value]]:
     """Each (source, destination) where the op passes a value on unchanged."""
+    if not isinstance(op, _PASSING_ON):
+        return ()
     if isinstance(op, ops.Jump):
-        yield from zip(op.operands, ops.destinations(op), strict=True)
-    elif isinstance(op, ops.Loop | ops.For):
-        yield from zip(ops.initial(op), ops.carried(op), strict=True)
-        if isinstance(op, ops.For):
-            yield from zip(ops.carried(op), op.results, strict=True)
-    elif isinstance(op, ops.Select):
-        yield from ((operand, op.results[0]) for operand in op.operands[1:])
+        return zip(op.operands, ops.destinations(op), strict=True)
+    if isinstance(op, ops.Select):
+        return [(operand, op.results[0]) for operand in op.operands[1:]]
+    entering = zip(ops.initial(op), ops.carried(op), strict=True)
+    return [*entering, *zip(ops.carried(op), op.results, strict=True)] if isinstance(op, ops.For) else entering
 
 
 class Origins:

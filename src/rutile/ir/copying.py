@@ -1,6 +1,5 @@
 """Copies a kernel or an op, so that a pass can change one copy and leave the other."""
 
-import copy
 import dataclasses
 from collections.abc import Mapping
 
@@ -30,7 +29,7 @@ def fresh_copy(op: ops.Op, names: dict[Value, Value], targets: dict[ops.Op, ops.
         names.update((value, Value(value.type)) for value in values)
         return [names[value] for value in values]
 
-    twin = targets[op] = copy.copy(op)
+    twin = targets[op] = _twin(op)
     twin.operands = [names.get(operand, operand) for operand in op.operands]
     twin.regions = [
         ops.Region(define(region.parameters), [fresh_copy(inner, names, targets) for inner in region.ops])
@@ -42,12 +41,19 @@ def fresh_copy(op: ops.Op, names: dict[Value, Value], targets: dict[ops.Op, ops.
     return twin
 
 
+def _twin(op: ops.Op) -> ops.Op:
+    """As `copy.copy`, which takes several times as long."""
+    twin = object.__new__(type(op))
+    twin.__dict__ = op.__dict__.copy()
+    return twin
+
+
 def _copy_region(region: ops.Region, renamed: Mapping[Value, Value], copies: dict[ops.Op, ops.Op]) -> ops.Region:
     twins = []
     for op in region.ops:
-        twins.append(twin := copies.setdefault(op, copy.copy(op)))
-        twin.operands = [renamed.get(operand, operand) for operand in op.operands]
-        twin.regions = [_copy_region(nested, renamed, copies) for nested in op.regions]
+        twins.append(twin := copies.setdefault(op, _twin(op)))
+        twin.operands = [renamed.get(operand, operand) for operand in op.operands] if renamed else list(op.operands)
+        twin.regions = [_copy_region(nested, renamed, copies) for nested in op.regions] if op.regions else []
         if isinstance(twin, ops.Jump):
             twin.target = copies[twin.target]
     return ops.Region(list(region.parameters), twins)

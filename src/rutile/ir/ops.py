@@ -8,6 +8,7 @@ has undefined behaviour on any operands, except an access whose guard is true an
 from __future__ import annotations
 
 import enum
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -29,6 +30,10 @@ class Effect(enum.Flag):
     CONVERGENT = enum.auto()  # waits for other threads, which must all reach this same op
     JUMPS = enum.auto()
     OUTSIDE = enum.auto()  # acts beyond the kernel's arrays, so it runs exactly where and as often as it is written
+
+    # Every pass asks this of every op, and `enum` answers in Python.
+    __and__ = functools.cache(enum.Flag.__and__)
+    __hash__ = object.__hash__
 
 
 class Waiver(NamedTuple):
@@ -66,8 +71,9 @@ class Region:
         while pending:
             op = pending.pop()
             yield op
-            for region in reversed(op.regions):
-                pending += reversed(region.ops)
+            if op.regions:
+                for region in op.regions[::-1]:
+                    pending += region.ops[::-1]
 
     def with_nested(self) -> list[Region]:
         """This region, and every one within it."""

@@ -30,6 +30,8 @@ class Scalar(enum.Enum):
     F32 = ("float", 4)
     F64 = ("float", 8)
 
+    __hash__ = object.__hash__  # quicker than `enum`'s
+
     def __init__(self, family: str, size: int) -> None:
         self.size = size
         self.bits = 1 if family == "bool" else 8 * size
@@ -46,7 +48,7 @@ class Scalar(enum.Enum):
         module = importlib.import_module("ml_dtypes") if self.is_from_ml_dtypes else np
         return cast(type, getattr(module, self.numpy_name))
 
-    @property
+    @functools.cached_property
     def limits(self) -> range:
         """Every value of an integer type, or of bool."""
         low = -(1 << self.bits - 1) if self.is_signed else 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from rutile.ir import ops
 from rutile.ir.copying import copy_kernel
@@ -10,6 +11,7 @@ from rutile.optimize.batching import batch_loops
 from rutile.optimize.bounds import Bounds, remove_checks
 from rutile.optimize.coarsening import coarsen
 from rutile.optimize.dead_code import remove_dead_code
+from rutile.optimize.launch_test import LaunchTest
 from rutile.optimize.layouts import Layout
 from rutile.optimize.narrowing import narrow
 from rutile.optimize.premises import Premises
@@ -17,10 +19,24 @@ from rutile.optimize.switches import Pass
 from rutile.optimize.vectors import vectorise
 
 
-def optimise(
-    kernel: ops.Kernel, premises: Premises, layouts: Sequence[Layout], passes: Pass
-) -> tuple[ops.Kernel, Bounds]:
-    """A faster copy of the kernel, for launches that pass `premises.test()` and whose arrays have these layouts."""
+class Settled(NamedTuple):
+    """A kernel after the first pass, which is the slowest, and the same for every device and layout."""
+
+    kernel: ops.Kernel
+    premises: Premises
+    bounds: Bounds
+
+
+def settle(kernel: ops.Kernel, numbers: Sequence[Any], passes: Pass) -> Settled:
+    kernel, premises = copy_kernel(kernel), Premises(kernel, numbers)
+    bounds = remove_checks(kernel, premises) if Pass.BOUNDS in passes else Bounds.all_left(kernel)
+    remove_dead_code(kernel)
+    return Settled(kernel, premises, bounds)
+
+
+def optimise(settled: Settled, layouts: Sequence[Layout], passes: Pass) -> tuple[ops.Kernel, LaunchTest]:
+    """A faster copy of the kernel, for launches that pass the test and whose arrays have these layouts."""
+    kernel, premises = settled.kernel, settled.premises.copy()
     if Pass.UNIT_STRIDES not in passes:
         layouts = [Layout(is_compact=layout.is_compact) for layout in layouts]
     found = dict(zip(kernel.arrays, layouts, strict=True))
@@ -30,18 +46,22 @@ def optimise(
         compact=frozenset(array for array in found if found[array].is_compact and Pass.NARROWING in passes),
         is_unaliased=Pass.NO_ALIAS in passes,
     )
-    bounds = remove_checks(kernel, premises) if Pass.BOUNDS in passes else Bounds.all_left(kernel)
-    remove_dead_code(kernel)
     if Pass.COARSENING in passes:
         kernel = coarsen(kernel, premises, found)
     if Pass.VECTORS in passes:
         vectorise(kernel, premises, found)
+    if passes & (Pass.COARSENING | Pass.VECTORS):
+        remove_dead_code(kernel)
     if Pass.BATCHING in passes:
-        remove_dead_code(kernel)
         batch_loops(kernel)
-    if passes & (Pass.NARROWING | Pass.DIVISION):
         remove_dead_code(kernel)
+    if Pass.NARROWING in passes or (Pass.DIVISION in passes and _divides(kernel)):
         narrow(kernel, premises, passes)
-    remove_dead_code(kernel)
+    if Pass.NARROWING in passes:
+        remove_dead_code(kernel)
     verify(kernel)
-    return kernel, bounds
+    return kernel, premises.test()
+
+
+def _divides(kernel: ops.Kernel) -> bool:
+    return any(isinstance(op, ops.Binary) and op.kind in ("floordiv", "mod") for op in kernel.body.walk())

@@ -44,8 +44,8 @@ class Polynomial:
         return cls({(value,): 1} if isinstance(value, Atom) else {(): value} if value else {})
 
     @classmethod
-    def summed(cls, terms: Iterable[tuple[Monomial, int]], start: Polynomial | None = None) -> Polynomial:
-        total = dict(start.terms) if start else {}
+    def summed(cls, terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
+        total: dict[Monomial, int] = {}
         for monomial, factor in terms:
             if factor := total.get(monomial, 0) + factor:
                 total[monomial] = factor
@@ -54,19 +54,43 @@ class Polynomial:
         return cls(total)
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
-        return self.summed(other.terms.items() if isinstance(other, Polynomial) else [((), other)], self)
+        return self.plus_times(other, 1) if isinstance(other, Polynomial) else self._shifted(other)
 
     def __sub__(self, other: Polynomial | int) -> Polynomial:
-        if isinstance(other, Polynomial):
-            return self.summed([(monomial, -factor) for monomial, factor in other.terms.items()], self)
-        return self + -other
+        return self.plus_times(other, -1) if isinstance(other, Polynomial) else self._shifted(-other)
+
+    def plus_times(self, other: Polynomial, multiple: int) -> Polynomial:
+        """`self + other * multiple`, for a multiple that is not 0."""
+        total = self.terms.copy()
+        for monomial, factor in other.terms.items():
+            if factor := total.get(monomial, 0) + factor * multiple:
+                total[monomial] = factor
+            else:
+                del total[monomial]
+        return Polynomial(total)
+
+    def _shifted(self, amount: int) -> Polynomial:
+        if not amount:
+            return self
+        shifted = Polynomial(terms := self.terms.copy())
+        terms[()] = terms.get((), 0) + amount
+        if not terms[()]:
+            del terms[()]
+        shifted._top = self._top
+        if self._extremes:
+            shifted._extremes = self._extremes[0] + amount, self._extremes[1] + amount
+        return shifted
 
     def __neg__(self) -> Polynomial:
         return self * -1
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
         if not isinstance(other, Polynomial):
+            if other == 1:
+                return self
             return Polynomial({monomial: factor * other for monomial, factor in self.terms.items()} if other else {})
+        if other.is_constant:
+            return self * other.offset
         pairs = itertools.product(self.terms.items(), other.terms.items())
         return self.summed((tuple(sorted(a + b)), m * n) for (a, m), (b, n) in pairs)
 
@@ -94,13 +118,17 @@ class Polynomial:
     @property
     def is_of_the_launch(self) -> bool:
         """Whether the host can work it out from the launch's numbers."""
-        return self.top < 0
+        return (self._top or self.top) < 0
 
     @property
     def top(self) -> Atom:
         """Its atom of the highest rank."""
         if self._top is None:
-            self._top = max([monomial[-1] for monomial in self.terms if monomial], default=_OF_A_CONSTANT)
+            top = None
+            for monomial in self.terms:
+                if monomial and (top is None or monomial[-1] > top):
+                    top = monomial[-1]
+            self._top = top or _OF_A_CONSTANT
         return self._top
 
     def atoms(self) -> Iterator[Atom]:
@@ -118,9 +146,15 @@ class Polynomial:
             for monomial, factor in self.terms.items():
                 low = high = factor
                 for atom in monomial:
-                    corners = low * atom.low, low * atom.high, high * atom.low, high * atom.high
-                    low, high = min(corners), max(corners)
-                least, most = least + low, most + high
+                    if low == high:
+                        low, high = low * atom.low, low * atom.high
+                        if low > high:
+                            low, high = high, low
+                    else:
+                        corners = low * atom.low, low * atom.high, high * atom.low, high * atom.high
+                        low, high = min(corners), max(corners)
+                least += low
+                most += high
             self._extremes = least, most
         return self._extremes
 

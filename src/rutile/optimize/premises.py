@@ -4,10 +4,11 @@ A pass relies only on answers that it was given here. Each is recorded, a no as 
 the result only if it would have led to the same, and never has to make do with the form of a less favourable one.
 """
 
+import copy
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from rutile.ir import ops
 from rutile.ir.types import LARGEST_EXTENT, LARGEST_GRID
@@ -30,6 +31,14 @@ class Premises:
         self._values: dict[Atom, int] = {}
         self._names: dict[Atom, str] = {}
         self._slacks: dict[Polynomial, int] = {}  # the least constant term that goes with each of the rest
+        self.guesses_left: dict[Value, list[Any]] = {}  # about loops; spares a later pass the walks that drop the wrong
+
+    def copy(self) -> Self:
+        """With the answers so far. What either is asked from now on, the other does not record."""
+        twin = object.__new__(type(self))
+        vars(twin).update({name: copy.copy(part) for name, part in vars(self).items()})
+        twin.guesses_left = {value: list(guesses) for value, guesses in self.guesses_left.items()}
+        return twin
 
     def blocks(self, axis: int) -> Polynomial:
         """The extent of the grid that the user launched."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -42,6 +43,8 @@ class Facts:
     def bounds(self, atom: Atom, side: int) -> list[Bound]:
         """Those from below for a side of 1, from above for -1, and for 0 those whose factor may have either sign."""
         known = self._bounds.get((atom, side), [])
+        if len(known) <= _OLDEST_USED + _NEWEST_USED:
+            return known[::-1]
         return [*known[_OLDEST_USED:][-_NEWEST_USED:][::-1], *known[:_OLDEST_USED][::-1]]
 
     def add(self, slack: Polynomial, side: int = 0) -> None:
@@ -92,6 +95,7 @@ class Facts:
         self.forget(mark)
 
 
+@functools.lru_cache(maxsize=1024)
 def limit(atom: Atom, side: int) -> Bound:
     """The bound that an atom's own range gives."""
     return Bound((Polynomial.of(atom) - (atom.low if side > 0 else atom.high)) * side, Polynomial.of(side))

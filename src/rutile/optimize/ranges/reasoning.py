@@ -115,9 +115,10 @@ class Reasoner:
         return grounds
 
     def _show_slack(self, slack: Polynomial) -> Grounds | None:
-        if slack.extremes[0] >= 0:
+        least, most = slack.extremes
+        if least >= 0:
             return ()
-        if slack.is_of_the_launch or slack.extremes[1] < 0:
+        if slack.is_of_the_launch or most < 0:
             return self._show_of_the_launch(slack if slack.is_of_the_launch else NEVER)
         if len(slack.terms) <= _MOST_TERMS:
             for grounds, rest in self._stronger_claims(slack):
@@ -143,11 +144,12 @@ class Reasoner:
         factor = slack.factor_of(atom := slack.top)
         for bound in self.facts.bounds(atom, 0):
             if multiple := _ratio(factor, bound.factor):
-                yield (), slack - bound.slack * multiple
+                yield (), slack.plus_times(bound.slack, -multiple)
         for side in (1, -1):
             if (grounds := self._sign_grounds(factor * side)) is not None:
                 rests = [_without(slack, factor, bound, side) for bound in self._bounds(atom, side)]
-                yield from ((grounds, rest) for rest in sorted(rests, key=_unknowns))
+                for rest in sorted(rests, key=_unknowns) if len(rests) > 1 else rests:
+                    yield grounds, rest
                 break
         if (cases := self.facts.cases.get(atom)) is not None:
             here = Polynomial.of(atom)
@@ -184,7 +186,7 @@ def _ratio(a: Polynomial, b: Polynomial) -> int:
     """The positive integer by which `b` must be multiplied to give `a`, or 0."""
     monomial, factor = next(iter(b.terms.items()))
     multiple = a.terms.get(monomial, 0) // factor
-    return multiple if multiple > 0 and b * multiple == a else 0
+    return multiple if multiple > 0 and (b * multiple).terms == a.terms else 0
 
 
 def _unknowns(slack: Polynomial) -> int:
@@ -194,7 +196,7 @@ def _unknowns(slack: Polynomial) -> int:
 def _without(slack: Polynomial, factor: Polynomial, bound: Bound, side: int) -> Polynomial:
     """Cancels the top atom. Its factors are both on one side of 0, and the bound's is not 0."""
     if multiple := _ratio(factor, bound.factor):
-        return slack - bound.slack * multiple
+        return slack.plus_times(bound.slack, -multiple)
     size, bound_size = factor * side, bound.factor * side
     if bound_size.is_constant and bound_size.offset == 1:
         return slack - bound.slack * size

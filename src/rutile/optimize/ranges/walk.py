@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
 
 from rutile.ir import ops
 from rutile.ir.types import Scalar
@@ -22,9 +21,6 @@ _STEPS, _STEPS_FOR_EACH_OP = 5000, 10
 _LONGEST_PATH = 48  # slacks
 
 Guesses = dict[Value, list[Guess]]
-
-_guesses_left: WeakKeyDictionary[Premises, Guesses] = WeakKeyDictionary()
-"""Spares a later pass the walks that dropped wrong guesses for an earlier one."""
 
 
 class _Arrival(NamedTuple):
@@ -212,7 +208,7 @@ WalkT = TypeVar("WalkT", bound=Walk)
 
 def analyse(kernel: ops.Kernel, premises: Premises, kind: type[WalkT] = Walk) -> WalkT:  # type: ignore[assignment]
     """A finished walk, in which every guess has held."""
-    steering, guesses = steering_values(kernel), _guesses_left.setdefault(premises, {})
+    steering, guesses = steering_values(kernel), premises.guesses_left
     for attempt in range(1, _MOST_WALKS + 1):
         walk = kind(kernel, premises, steering, guesses if attempt < _MOST_WALKS else None)
         walk.region(kernel.body)
