@@ -22,7 +22,7 @@ from tests.support import assemblable_architectures
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
-gc.set_threshold(50_000)  # compiling makes many objects, and collecting that often takes a tenth of the time
+gc.set_threshold(200_000)  # compiling makes many objects, and collecting as often as usual takes a tenth of the time
 
 
 @functools.cache
@@ -37,6 +37,10 @@ def no_gpu():
 def pytest_report_header():
     names = ", ".join(arch.name for arch in assemblable_architectures()) or "none, as nvJitLink is missing"
     return [f"device: {rt.device()}", f"architectures that can be assembled: {names}"]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules last to the end, so no collection need look at them
 
 
 @pytest.fixture(autouse=True, scope="session")

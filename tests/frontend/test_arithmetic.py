@@ -31,7 +31,6 @@ BINARY = [
     *(operator.add, operator.sub, operator.mul, operator.truediv, *DIVISIONS, operator.pow),
     *(operator.lshift, operator.rshift, operator.and_, operator.or_, operator.xor, *COMPARISONS),
 ]
-MAY_FAULT = (operator.truediv, *DIVISIONS, operator.pow, operator.lshift, operator.rshift)
 ML_DTYPES_IS_CURRENT = type(rt.bf16(1) * 0.1) is rt.bf16  # before 0.7, it promotes in other ways
 CHECKABLE = [cls for cls in TYPES if ML_DTYPES_IS_CURRENT or cls not in FROM_ML_DTYPES]
 
@@ -136,15 +135,20 @@ def assert_same(op, actual, expected, context):
 @rt.kernel(block=1, fma=False)
 def every_result(produce, size: Const, integers, floats, arguments):
     """The results are gathered at constant places, since a bounds check costs more to compile than most operators."""
-    i, whole, other = thread.index_1d(), thread.local(size, int), thread.local(size, complex)
+    i, whole, other = thread.index_1d(), thread.local(size, int), thread.local(2 * size, float)
 
     def keep(at, result, cls):
         assert type(result) is cls, f"result {at} has another type"
-        (whole if isinstance(result, WHOLE) else other)[at] = result
+        if isinstance(result, WHOLE):
+            whole[at] = result
+        elif isinstance(result, COMPLEX):
+            other[at], other[size + at] = result.real, result.imag
+        else:
+            other[at] = result
 
     produce(keep, i, *arguments)
     for at in range(integers.shape[1]):
-        integers[i, at], floats[i, at] = whole[at], other[at]
+        integers[i, at], floats[i, at] = whole[at], complex(other[at], other[size + at])
 
 
 def results(produce, types, rows, *arguments):
@@ -155,13 +159,16 @@ def results(produce, types, rows, *arguments):
 
 
 def operators_at_run_time(left, cases):
-    """For each type on the right, `cases` has the place, the operator and the type of each result."""
+    """For each type on the right, `cases` has the place, the bit, the operator and the type of each result.
+
+    An operator that may fault runs only where its bit is set in the row's mask. For the others the bit is 0.
+    """
 
     def produce(keep, i, columns):
         for (right, operators), (a, b, wanted) in zip(cases, columns, strict=True):
             x, y, mask = left(a[i]), right(b[i]), wanted[i]
             for at, bit, op, cls in operators:
-                if op not in MAY_FAULT or mask & bit:
+                if not bit or mask & bit:
                     keep(at, op(x, y), cls)
 
     return produce
@@ -184,7 +191,8 @@ def test_binary_operators_at_run_time(left, rights):
             answers, bit = [in_python(op, *pair) for pair in pairs], 1 << position
             if places := [at for at, answer in enumerate(answers) if is_number(answer)]:
                 cls = type(answers[places[0]])
-                operators.append((len(expected), bit, op, cls))
+                may_fault = left in WHOLE and right in WHOLE and len(places) < len(pairs)
+                operators.append((len(expected), bit * may_fault, op, cls))
                 expected.append((op, right, cls, places, np.array([answers[at] for at in places], cls)))
                 wanted[places] |= bit
                 errors = [error for error in (ValueError, ZeroDivisionError) if any(x is error for x in answers)]
