@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import importlib.util
 import inspect
 import itertools
 import os
@@ -35,6 +36,12 @@ def assemblable_architectures():
         return []
     newest_ptx = 90 if major >= 13 else 79 + minor
     return [arch for arch in ARCHITECTURES.values() if arch.least_ptx_version <= newest_ptx]
+
+
+def skip_without_torch(source):
+    """For an example or a block of the manual, which may import it."""
+    if "import torch" in source and not importlib.util.find_spec("torch"):
+        pytest.skip("needs PyTorch")
 
 
 def name_of(value):
