@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NoReturn, SupportsIndex, Unpack, overload
@@ -47,14 +48,16 @@ class Kernel:
 
     def options(self, **options: Unpack[OptionNames]) -> Kernel:
         """The same kernel with other options."""
-        updated = self._options.updated(options)
-        if options and (known := self._twins.get(updated)):
+        return self._twin(self._options.updated(options), bool(options))
+
+    def _twin(self, updated: Options, is_kept: bool) -> Kernel:
+        if is_kept and (known := self._twins.get(updated)):
             return known
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         twin._options = updated
         twin._start_afresh()
-        return remember(self._twins, updated, twin, _MOST_TWINS) if options else twin
+        return remember(self._twins, updated, twin, _MOST_TWINS) if is_kept else twin
 
     def __getitem__(self, grid: Extents) -> Launch:
         """A launch with this many blocks along x, y and z."""
@@ -77,6 +80,10 @@ class Kernel:
         block = self._options.block_for(len(threads))
         launch = self[tuple([cdiv(*pair) for pair in zip(threads, block, strict=False)])]
         return remember(self._by_shape, shape, launch, _MOST_LAUNCHES) if is_key else launch
+
+    def _signature(self) -> inspect.Signature:
+        """Of a launch, with the annotations evaluated."""
+        return self._parameters.signature()
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         name = self.__name__

@@ -24,6 +24,8 @@ Place = int | slice | str | Default
 
 
 class Parameters:
+    has_source = True  # else the function has only a name and a signature
+
     def __init__(self, function: FunctionType) -> None:
         self.function = function
         self._enclosing_names = _enclosing_names(function)
@@ -72,6 +74,18 @@ class Parameters:
             for at, (name, parameter) in enumerate(signature.parameters.items())
         ]
 
+    def signature(self) -> inspect.Signature:
+        """With the annotations evaluated."""
+        written = self._current_signature()
+        evaluated = [
+            each if each.annotation is each.empty else each.replace(annotation=self._hint(each))
+            for each in written.parameters.values()
+        ]
+        return written.replace(parameters=evaluated)
+
+    def converter_of(self, name: str) -> Converter:
+        return dict(self._converters)[name]
+
     def _current_signature(self) -> inspect.Signature:
         """Not cached, as a function's defaults can be replaced."""
         return inspect.signature(self.function, follow_wrapped=False)
@@ -87,21 +101,24 @@ class Parameters:
     def _converter(self, parameter: inspect.Parameter) -> Converter:
         if parameter.kind is parameter.VAR_KEYWORD:
             raise self._refusal(parameter, f"a kernel cannot take `**{parameter.name}`", "name each parameter")
-        written = SimpleNamespace(
-            __annotations__={"it": Any if parameter.annotation is parameter.empty else parameter.annotation}
-        )
-        try:
-            hint = typing.get_type_hints(written, self.function.__globals__, self._enclosing_names, True)["it"]
-        except Exception as error:  # evaluating an annotation runs the user's own code
-            help = "import the names in a kernel's annotations at run time, not only under `TYPE_CHECKING`"
-            message = f"cannot evaluate this annotation: {error}"
-            raise self._refusal(parameter, message, help if isinstance(error, NameError) else None) from None
+        hint = self._hint(parameter)
         try:
             return converter_for(tuple[hint, ...] if parameter.kind is parameter.VAR_POSITIONAL else hint)  # type: ignore[valid-type]
         except BadAnnotation as error:
             raise self._refusal(
                 parameter, str(error), "name an element type such as `f32`, or a record of those"
             ) from None
+
+    def _hint(self, parameter: inspect.Parameter) -> Any:
+        written = SimpleNamespace(
+            __annotations__={"it": Any if parameter.annotation is parameter.empty else parameter.annotation}
+        )
+        try:
+            return typing.get_type_hints(written, self.function.__globals__, self._enclosing_names, True)["it"]
+        except Exception as error:  # evaluating an annotation runs the user's own code
+            help = "import the names in a kernel's annotations at run time, not only under `TYPE_CHECKING`"
+            message = f"cannot evaluate this annotation: {error}"
+            raise self._refusal(parameter, message, help if isinstance(error, NameError) else None) from None
 
     def _refusal(self, parameter: inspect.Parameter, message: str, help: str | None) -> CompileError:
         from rutile.frontend.lower import parameter_span
