@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Unpack, overload
 
@@ -55,6 +56,10 @@ class TunedKernel(Kernel):
         numbers = extents(extent, "the shape" if is_shape else "the grid", 0)
         place = extent if type(extent) is int else numbers, is_shape
         return remember(self._launches, place, TunedLaunch(self._tuner, numbers, is_shape), _MOST_LAUNCHES)
+
+    def _signature(self) -> inspect.Signature:
+        whole = self._base._signature()
+        return whole.replace(parameters=[whole.parameters[name] for name in self._tuner.signature.parameters])
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__}, tuned over {', '.join(self._space) or 'nothing'}>"
