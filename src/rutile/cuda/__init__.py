@@ -1,1 +1,5 @@
-"""Kernels and device functions in CUDA C++ and PTX."""
+"""Kernels in CUDA C++ and PTX."""
+
+from rutile.cuda.module import Module, compile
+
+__all__ = ["Module", "compile"]

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from rutile.cuda.source import Source
 
+OF_C = os.path.join(os.path.dirname(__file__), "include")
+"""The usual headers of C, which code that was written for nvcc includes and NVRTC lacks."""
+
 _TOOLKIT = {"cccl": "cuda/std/version", "cudart": "cuda_runtime.h"}  # each with a file that it has
 _COMMENT_OR_STRING = re.compile(rb'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*")', re.DOTALL)
 _MENTION = re.compile(rb'(?:#\s*(?:include|embed)(?:_next)?|__has_include\s*\()\s*(?:["<]([^">\n]+)[">]|\w)')

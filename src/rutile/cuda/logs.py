@@ -19,6 +19,8 @@ _PTXAS_ERROR = re.compile(r"^(?:ptxas)?(?:.*?, line (\d+);)? *(?:error|fatal) *:
 
 def cpp_error(log: str, source: Source, ptx: str) -> CompileError:
     """`ptx` is what NVRTC made, if it came so far."""
+    last_line = source.text.rstrip().count("\n") + 1
+    log = log.replace("At end of source: ", f"{source.path}({last_line}): ")
     found = list(_CPP_ERROR.finditer(log))
     if not found:
         return ptxas_error(log, source, ptx)
@@ -26,7 +28,7 @@ def cpp_error(log: str, source: Source, ptx: str) -> CompileError:
     for error in found[:_MOST_ERRORS_SHOWN]:
         *details, _ = (log[error.end() + 1 :].partition("\n\n")[0] + "\n").split("\n")
         caret = next((place for place, row in enumerate(details) if row.strip() == "^"), None)
-        column = 0 if caret is None else details[caret].index("^") - 2  # the line is quoted with an indent
+        column = None if caret is None else details[caret].index("^") - 2  # the line is quoted with an indent
         message = "\n".join([error["text"], *(f"  {row.strip()}" for row in details[: max((caret or 0) - 1, 0)])])
         path = error["path"]
         places = [Label(span, message)] if (span := _span(source, path, int(error["line"]), column)) else []
@@ -65,19 +67,24 @@ def _origin(ptx: str, line: int, source: Source) -> Span | None:
     for row in rows[line:] if ".entry" in "".join(rows[line - 1 : line]) else reversed(rows[:line]):
         if place := re.match(r"\s*\.loc\s+(\d+) (\d+)", row):
             path = paths.get(place[1], "")
-            path = source.path if path.endswith(source.path) else path
             if not path.startswith(headers.toolkit_folders()) and (span := _span(source, path, int(place[2]))):
                 return span
     return None
 
 
+def file_at(path: str, source: Source) -> SourceFile | None:
+    """In PTX, the name of a string has the working folder before it."""
+    if source.path in (path, os.path.basename(path)):
+        return source.file
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path):
+            return SourceFile(path, Path(path).read_text("utf-8", "replace").split("\n"))
+    return None
+
+
 def _span(source: Source, path: str, line: int, column: int | None = None) -> Span | None:
     """Of the word at that column, or else of the whole line."""
-    file = source.file if path == source.path else None
-    if file is None and os.path.isfile(path):
-        with contextlib.suppress(OSError):
-            file = SourceFile(path, Path(path).read_text("utf-8", "replace").split("\n"))
-    if file is None or not 0 < line <= len(file.lines):
+    if not (file := file_at(path, source)) or not 0 < line <= len(file.lines):
         return None
     text = file.lines[line - 1].rstrip()
     if column is None:

@@ -57,7 +57,7 @@ def compile(
         "name": source.path,
         "arch": architecture.name,
         "std": "c++20",
-        "include_path": [*source.include_dirs, *headers.toolkit_folders()] or None,
+        "include_path": [*source.include_dirs, *headers.toolkit_folders(), headers.OF_C],
         "define_macro": list(source.defines) or None,
         "fma": fma,
         "use_fast_math": fast_math or None,

@@ -58,13 +58,14 @@ def check_axes_are_read(name: str, read: Collection[int], grid: Dim3) -> None:
 
 
 def check_shared_memory(use: SharedUse, device: Device | None, arch: Architecture | None) -> None:
+    use.check(*shared_limit(device, arch))
+
+
+def shared_limit(device: Device | None, arch: Architecture | None) -> tuple[int, str]:
     """A GPU has its own limit. Elsewhere it is that of the kernel's `arch`, or else the largest of any architecture."""
     if device and device.is_gpu:
-        use.check(device.shared_bytes, f"on {device.description}")
-    elif arch:
-        use.check(arch.shared_bytes, f"on {arch.name}")
-    else:
-        use.check(MOST_SHARED_BYTES, "on the largest GPUs")
+        return device.shared_bytes, f"on {device.description}"
+    return (arch.shared_bytes, f"on {arch.name}") if arch else (MOST_SHARED_BYTES, "on the largest GPUs")
 
 
 def check_grid_is_resident(name: str, grid: Dim3, resident: int, device: Device) -> None:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from rutile.devices.addresses import Alignment, Apart, Condition, Distance
-from rutile.devices.base import Call
+from rutile.devices.base import Call, Device
 from rutile.devices.script import Script
 from rutile.optimize.layouts import WIDEST_ACCESS
 from rutile.runtime.plan import Plan
@@ -21,18 +21,29 @@ def finish(script: Script, plan: Plan, given: Sequence[Given], scalars: Sequence
     require_covered(script, plan, form.test, free, widens=widens)
 
     executable = plan.executable(device, form.program)
-    is_native = device.reads_tensors(executable)
     *starts, end = itertools.accumulate((1 + 2 * len(array.info.shape) for array in given), initial=0)
-    arrays = dict(zip(starts, given, strict=True))  # by the positions of their addresses among the arguments
-    changing, tensors = dict(enumerate((scalar.variable for scalar in scalars), end)), {}
+    changing = dict(enumerate((scalar.variable for scalar in scalars), end))
+    grid, arguments = plan.real_call(form.program, [array.info for array in given])
+    call = Call(executable, grid, plan.shared.size, arguments, changing, "", (), {})
+    write_call(script, device, call, dict(zip(starts, given, strict=True)))
+
+
+def write_call(
+    script: Script, device: Device, call: Call, arrays: Mapping[int, Given], unpassed: Sequence[Given] = ()
+) -> None:
+    """Completes a call that has only its scalars. `arrays` go by the positions of their addresses among its arguments.
+
+    `unpassed` are buffers that the kernel uses although they are not arguments.
+    """
+    is_native, given = device.reads_tensors(call.executable), list(arrays.values())
+    changing, tensors = dict(call.changing), {}
     for at, array in arrays.items():
         if is_native and is_tensor(array) and (tensor := native_form(array.value, array.info)):
             tensors[at] = array.variable, tensor
         else:
             changing[at] = _require_form(script, array)
-    grid, arguments = plan.real_call(form.program, [array.info for array in given])
-    with queueing(script, device, given) as stream:
-        call = Call(executable, grid, plan.shared.size, arguments, changing, stream, _conditions(arrays), tensors)
+    with queueing(script, device, [*given, *unpassed]) as stream:
+        call = call._replace(changing=changing, stream=stream, conditions=_conditions(arrays), tensors=tensors)
         if not is_native:  # whose call may raise, having written
             bump_versions(script, given)
         device.write_call(script, call)

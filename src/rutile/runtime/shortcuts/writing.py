@@ -16,6 +16,7 @@ from rutile.runtime.shortcuts.arguments import Leaves, Unsupported
 from rutile.runtime.shortcuts.arrays import Given, writer_of
 from rutile.runtime.shortcuts.constants import expression_for, require_guard
 from rutile.runtime.shortcuts.reach import Reach
+from rutile.runtime.work import Work
 
 _MOST_ARRAYS = 64  # every pair of them may need a check
 
@@ -66,13 +67,15 @@ def _arrays(script: Script, plan: Plan, leaves: Leaves) -> list[Given]:
 
 
 def _is_one_call(plan: Plan, device: Device) -> bool:
-    """Whether nothing is validated, staged or waited for, and only buffers have memory of Rutile's."""
-    arrays = [array.info for array in plan.arguments.arrays]
+    return not (plan.claims or plan.arguments.is_typed_by_value) and takes_arrays_of(plan.work(device))
+
+
+def takes_arrays_of(work: Work) -> bool:
+    """Whether nothing is staged or waited for, and only buffers have memory of Rutile's."""
+    arrays = work.arrays
     return not (
-        plan.claims
-        or plan.arguments.is_typed_by_value
-        or len(arrays) > _MOST_ARRAYS
-        or (plan.work(device).waits and (device.is_gpu or not arrays))
+        len(arrays) > _MOST_ARRAYS
+        or (work.waits and (work.device.is_gpu or not arrays))
         or any(array.allocation and array.owner is not array.allocation for array in arrays)
     )
 
