@@ -6,7 +6,7 @@ CUDA ?= $(if $(shell nvidia-smi 2>/dev/null | grep 'CUDA Version: 12'),cu12,cu13
 EXTRAS := dev$(if $(filter Linux,$(shell uname)),$(shell echo ,$(CUDA)))
 READY := .venv/ready-$(CUDA)
 
-.PHONY: example test lint
+.PHONY: example test lint setup
 
 example: $(READY)
 	.venv/bin/python -m rutile run examples/heat.py
@@ -19,6 +19,8 @@ lint: $(READY)
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+setup: $(READY)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
