@@ -12,6 +12,7 @@ from rutile.diagnostics.errors import (
     Error,
     KernelFault,
     LaunchError,
+    LoadError,
     MatchWarning,
     OwnershipError,
     PerformanceWarning,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from ml_dtypes import float8_e4m3fn as f8e4m3
     from ml_dtypes import float8_e5m2 as f8e5m2
 
-    from rutile import bits, random
+    from rutile import bits, cuda, random
     from rutile import torch as torch  # not in `__all__`, as `import *` would have it replace PyTorch
     from rutile.compiler.compiled import Compiled
     from rutile.compiler.ledger import Ledger
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from rutile.runtime.creation import empty, full, pinned, to_device, zeros
     from rutile.runtime.kernel import Kernel, kernel
     from rutile.runtime.launch import Launch
+    from rutile.runtime.saving.loader import load_kernel
     from rutile.runtime.streams import Event, Stream
 else:
     # The rest take as long to import as NumPy does, so each waits for its first use.
@@ -61,12 +63,13 @@ else:
         "runtime.creation": "empty full pinned to_device zeros",
         "runtime.kernel": "Kernel kernel",
         "runtime.launch": "Launch",
+        "runtime.saving.loader": "load_kernel",
         "runtime.streams": "Event Stream",
     }
     _LATE = {  # a module, and a name in it unless the module itself is meant
         **{name: (f"rutile.{module}", name) for module, names in _MEMBERS.items() for name in names.split()},
         **{name: (f"rutile.language.{name}", None) for name in ("atomic", "block", "grid", "thread", "warp")},
-        **{name: (f"rutile.{name}", None) for name in ("bits", "random", "torch")},
+        **{name: (f"rutile.{name}", None) for name in ("bits", "cuda", "random", "torch")},
         "bf16": ("ml_dtypes", "bfloat16"),
         "f8e4m3": ("ml_dtypes", "float8_e4m3fn"),
         "f8e5m2": ("ml_dtypes", "float8_e5m2"),
@@ -104,6 +107,7 @@ __all__ = [
     "Launch",
     "LaunchError",
     "Ledger",
+    "LoadError",
     "MatchWarning",
     "MutArray",
     "OwnershipError",
@@ -121,6 +125,7 @@ __all__ = [
     "c64",
     "c128",
     "cdiv",
+    "cuda",
     "device",
     "dtype",
     "empty",
@@ -137,6 +142,7 @@ __all__ = [
     "i32",
     "i64",
     "kernel",
+    "load_kernel",
     "pinned",
     "ptx",
     "random",

@@ -21,7 +21,7 @@ def from_memory(code: Function, scalar: Scalar, value: Operand) -> Operand:
 def _keeps_to_itself(kernel: ops.Kernel) -> bool:
     """Whether no thread can see what another has written."""
     return not any(
-        op.waiver or op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Atomic | ops.Fence | ops.InlinePtx)
+        op.waiver or op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Atomic | ops.Fence | ops.Foreign)
         for op in kernel.body.walk()
     )
 

@@ -83,6 +83,13 @@ class Faults:
             return Operand("i1", "true")
         return code.binary("xor", code.binary("or", self._is_pending(), code.load("i1", self._has_reported)), 1)
 
+    def exit_if_harmed(self) -> None:
+        """For a thread that has reported all its failures."""
+        if self.goes_on and self._can_fail:
+            with self._code.when(self._code.load("i1", self._has_reported), expect=False):
+                self._target.exit(early=True)
+                self._code.start(self._code.label("never"))
+
     def finish(self) -> None:
         """Adds the block that threads which do not go on all fail into."""
         self._code.start("failed")
@@ -90,7 +97,7 @@ class Faults:
 
     def is_polled(self, loop: ops.Op) -> bool:
         target = self._target
-        communicates = self.goes_on or bool(target.observed_atomics) or target.has_inline_ptx
+        communicates = self.goes_on or bool(target.observed_atomics) or target.has_foreign_code
         may_be_stuck = target.IS_INTERRUPTIBLE or (communicates and self._can_fail)
         return target.may_spin(loop) or (may_be_stuck and loop not in self._bounded)
 

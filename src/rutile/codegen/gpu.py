@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rutile.codegen import abi, atomics, gpu_atomics, gpu_grid, shared_memory, user_ptx
+from rutile.codegen import abi, atomics, externs, gpu_atomics, gpu_grid, shared_memory, user_ptx
 from rutile.codegen.architectures import Architecture
 from rutile.codegen.gpu_metadata import Metadata
 from rutile.codegen.inline_ptx import inline_ptx
@@ -15,6 +15,7 @@ from rutile.codegen.writer import Operand
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, ops
+from rutile.ir.externs import Entry
 from rutile.ir.types import LARGEST_GRID, Scalar, Space
 from rutile.ir.values import Allocation, Const
 
@@ -45,6 +46,7 @@ class GpuModule:
     print_sites: list[abi.PrintSite]
     pieces: list[ops.InlinePtx]  # the user's own, by their numbers in the PTX
     branches_on_tags: bool
+    calls: Sequence[externs.Call] = ()
 
 
 def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture) -> GpuModule:
@@ -65,6 +67,7 @@ def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture)
         target.print_sites,
         target.pieces,
         _branches_on_tags(kernel),
+        target.calls,
     )
 
 
@@ -110,6 +113,7 @@ class _Gpu(Target):
         self.float_flags += "afn arcp " if tuning.fast_math else ""
         self._architecture = architecture
         self.pieces: list[ops.InlinePtx] = []
+        self.calls: list[externs.Call] = []
         self._assembled = {array: at for at, array in enumerate(shared_memory.placed_by_assembler(kernel), 1)}
         self._in_constant_memory, self._table_space = _tables_in_constant_memory(kernel)
         self._arrivals = self.code.variable(Operand("i32", "0"))
@@ -189,6 +193,12 @@ class _Gpu(Target):
         self.pieces.append(op)
         types = [self.type(result.scalar_type) for result in op.results]
         return user_ptx.emit(self.code, op, len(self.pieces) - 1, operands, types)
+
+    def extern(self, op: ops.ExternCall, operands: Sequence[Operand]) -> list[Operand]:
+        pointers = (operand for operand, value in zip(operands, op.operands, strict=True) if value in op.arrays)
+        spaces = {type: space for space, type in _POINTERS.items()}
+        self.calls.append(externs.Call(op, Entry(op.function, tuple(spaces[pointer.type] for pointer in pointers))))
+        return externs.emit(self, self.calls[-1], operands)
 
     def exchange(self, word: Operand, lane: Operand) -> Operand:
         return self.code.call_external(

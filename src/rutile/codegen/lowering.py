@@ -100,7 +100,7 @@ class Lowering:
     def _region(self, region: ops.Region) -> None:
         for op in region.ops:
             self._target.locate(op.span)
-            if op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Exit | ops.InlinePtx):
+            if op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Exit | ops.Foreign):
                 self._faults.flush()
             if (results := self._native(op)) is not None:
                 self._values.update(zip(op.results, ([result] for result in results), strict=True))
@@ -122,6 +122,10 @@ class Lowering:
             return self._accesses.lower(op)
         if isinstance(op, ops.InlinePtx):
             return self._target.inline_ptx(op, self._numbers(op.operands))
+        if isinstance(op, ops.ExternCall):
+            if op.arrays:
+                self._faults.exit_if_harmed()
+            return self._target.extern(op, self._numbers(op.operands))
         if isinstance(op, ops.Intrinsic) and (result := self._target.intrinsic(op, self._numbers(op.operands))):
             return [result]
         return None
@@ -141,6 +145,11 @@ class Lowering:
                 return arithmetic.math(target, op, operands)
             case ops.Coordinate():
                 return code.cast("zext", target.coordinate(op.register, op.axis), "i64")
+            case ops.Address():
+                address = code.cast("ptrtoint", operands[0], "i64")
+                for index, stride in zip(operands[1:], self._parts(op.operands[0])[1:], strict=True):
+                    address = code.binary("add", address, code.binary("mul", index, stride))
+                return address
             case ops.Exchange():
                 return target.exchange(*operands)
             case ops.Gathered():

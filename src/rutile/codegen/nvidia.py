@@ -8,6 +8,7 @@ LTO-IR, and comes out as the instructions that ptxas would give.
 import functools
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,12 +68,35 @@ def assemble_as_written(ptx: str, symbol: str, architecture: Architecture) -> tu
     return _link(ptx.encode(), _linker().InputType.PTX, symbol, architecture)
 
 
+def link_to_ptx(images: Sequence[bytes], architecture: Architecture, fma: bool, fast_math: bool) -> bytes:
+    """Optimises LTO-IR as a whole, keeping no kernel, and only the functions that are marked as used."""
+    options = ["-lto", "-ptx", "-kernels-used=rutile_none", f"-fma={fma:d}"]
+    options += ["-ftz=1", "-prec-div=0", "-prec-sqrt=0"] * fast_math
+    inputs = {f"part {at}": (_linker().InputType.ANY, image) for at, image in enumerate(images)}
+    return _run_linker(inputs, architecture, options, "ptx", "link this code")[0].rstrip(b"\0")
+
+
+def kernel_as_lto_ir(llvm_ir: str, symbol: str, ptx: str, architecture: Architecture) -> bytes:
+    """From LLVM 22's text, which libNVVM reads only for sm_100 and later. `ptx` defines what its inline PTX calls."""
+    body = re.sub(r"^(target |source_filename |!nvvmir\.version ).*\n", "", llvm_ir, flags=re.MULTILINE)
+    # A kernel that is not in `llvm.used` links without complaint, to nothing.
+    used = f'@llvm.used = appending global [1 x ptr] [ptr @{symbol}], section "llvm.metadata"'
+    head = _EMPTY_NVVM_MODULE.replace("!0", f"!{len(body)}")  # a number that no other node has
+    head = head.replace("i32 2, i32 0", "i32 2, i32 0, i32 3, i32 1")  # and the version of its line numbers
+    return _run_nvvm(f"{head}module asm {quoted(ptx.encode())}\n{used}\n{body}", architecture)
+
+
 def _as_lto_ir(ptx: str) -> bytes:
+    body = ptx.partition("\n.address_size 64\n")[2]  # nvJitLink writes a header of its own
+    return _run_nvvm(f"{_EMPTY_NVVM_MODULE}module asm {quoted(body.encode())}\n", OLDEST)
+
+
+def _run_nvvm(text: str, architecture: Architecture) -> bytes:
+    _linker()
     from cuda.bindings import nvvm
 
-    body = ptx.partition("\n.address_size 64\n")[2]  # nvJitLink writes a header of its own
-    source = f"{_EMPTY_NVVM_MODULE}module asm {quoted(body.encode())}\n".encode()
-    options, program = [f"-arch=compute_{OLDEST.capability}", "-gen-lto"], None
+    source, program = text.encode(), None
+    options = [f"-arch={architecture.name.replace('sm', 'compute')}", "-gen-lto"]
     try:
         program = nvvm.create_program()
         nvvm.add_module_to_program(program, source, len(source), "kernel")
@@ -81,16 +105,29 @@ def _as_lto_ir(ptx: str) -> bytes:
         nvvm.get_compiled_result(program, result)
         return bytes(result)
     except (RuntimeError, nvvm.nvvmError) as error:
-        raise DeviceError(f"NVIDIA's libNVVM is missing or does not work: {INSTALL_HINT}") from error
+        if not program:
+            raise DeviceError(f"NVIDIA's libNVVM is missing or does not work: {INSTALL_HINT}") from error
+        nvvm.get_program_log(program, log := bytearray(nvvm.get_program_log_size(program)))
+        message = f"NVIDIA's libNVVM could not make LTO-IR: {error}\n{log.decode(errors='replace')}"
+        raise DeviceError(message.rstrip("\0\n"), call="nvvmCompileProgram", status=str(error)) from None
     finally:
         if program:
             nvvm.destroy_program(program)
 
 
 def _link(source: bytes, kind: object, symbol: str, architecture: Architecture, *extra: str) -> tuple[bytes, Resources]:
+    options, inputs = ["-lineinfo", "-verbose", "-Xptxas=-v", *extra], {f"{symbol}.ptx": (kind, source)}
+    cubin, log = _run_linker(inputs, architecture, options, "cubin", f"assemble `{symbol}`")
+    return cubin, resources_in(log, symbol)
+
+
+def _run_linker(
+    inputs: Mapping[str, tuple[object, bytes]], architecture: Architecture, extra: Sequence[str], output: str, deed: str
+) -> tuple[bytes, str]:
+    """The cubin or the PTX, and the log."""
     linker, handle = _linker(), None
     # nvJitLink's own disk cache would skip the assembler, and with it the report.
-    options = [f"-arch={architecture.name}", "-lineinfo", "-no-cache", "-verbose", "-Xptxas=-v", *extra]
+    options = [f"-arch={architecture.name}", "-no-cache", *extra]
 
     def read(name: str) -> bytes:
         buffer = bytearray(getattr(linker, f"get_{name}_size")(handle))
@@ -99,12 +136,13 @@ def _link(source: bytes, kind: object, symbol: str, architecture: Architecture, 
 
     try:
         handle = linker.create(len(options), options)
-        linker.add_data(handle, kind, source, len(source), f"{symbol}.ptx")
+        for name, (kind, data) in inputs.items():
+            linker.add_data(handle, kind, data, len(data), name)
         linker.complete(handle)
-        return read("linked_cubin"), resources_in(read("info_log").decode(), symbol)
+        return read(f"linked_{output}"), read("info_log").decode(errors="replace")
     except linker.nvJitLinkError as error:
         log = read("error_log").decode(errors="replace").rstrip("\0") if handle else ""
-        message = f"nvJitLink could not assemble `{symbol}` for {architecture.name}: {error}\n{log}"
+        message = f"nvJitLink could not {deed} for {architecture.name}: {error}\n{log}"
         raise DeviceError(message.rstrip(), call="nvJitLink", status=str(error)) from None
     finally:
         if handle:

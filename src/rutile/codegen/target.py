@@ -9,11 +9,12 @@ import numpy as np
 
 from rutile.codegen import abi
 from rutile.codegen.writer import Function, Module, Operand, i64, quoted
-from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.errors import CompileError, locate
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, ops
 from rutile.ir.types import Scalar, Space, unsigned
 from rutile.ir.values import Allocation, Literal
+from rutile.language.externs import needs_a_gpu
 
 TABLE_ALIGNMENT = 8
 
@@ -37,7 +38,7 @@ class Target(ABC):
         self.sites: list[abi.Site] = []
         self.float_flags = "contract " if tuning.fma else ""
         self.observed_atomics = analysis.observed_atomics(kernel)
-        self.has_inline_ptx = any(isinstance(op, ops.InlinePtx) for op in kernel.body.walk())
+        self.has_foreign_code = any(isinstance(op, ops.Foreign) and op.may_write for op in kernel.body.walk())
         self.has_spin_loop = any(self.may_spin(op) for op in kernel.body.walk() if isinstance(op, ops.Loop | ops.For))
         self.claim, self.record, self.flag = (
             Operand(self.pointer_type("global"), f"%{name}") for name in ("claim", "record", "flag")
@@ -125,6 +126,13 @@ class Target(ABC):
                 span=op.span,
                 help="give `rt.ptx` a `fallback=`: a function of the operands that other devices call in its place",
             )
+        return None
+
+    def extern(self, op: ops.ExternCall, operands: Sequence[Operand]) -> list[Operand] | None:
+        """The results of the call; None to have its region compiled."""
+        if not op.regions:
+            locate(error := needs_a_gpu(op.function.name), op.span)
+            raise error
         return None
 
     def locate(self, span: Span) -> None:  # noqa: B027

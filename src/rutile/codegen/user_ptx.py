@@ -69,9 +69,13 @@ def version_asked_for(log: str) -> int:
     return max((int(major + minor) for major, minor in versions), default=0)
 
 
+def complaints(log: str) -> list[str]:
+    return list(dict.fromkeys(text.strip() for _, text in _COMPLAINT.findall(log) if "assembly aborted" not in text))
+
+
 def rejection(ptx: str, pieces: Sequence[ops.InlinePtx], log: str, architecture: str) -> CompileError | None:
     """The assembler's first complaints, at the piece that they are in or else the last before them."""
-    if not pieces or not (complaints := _COMPLAINT.findall(log)):
+    if not pieces or not (found := _COMPLAINT.findall(log)):
         return None
     lines, newest = ptx.split("\n"), max(pieces, key=lambda op: op.least_ptx_version)
 
@@ -79,7 +83,7 @@ def rejection(ptx: str, pieces: Sequence[ops.InlinePtx], log: str, architecture:
         marks = re.findall(rf"\{{ {_MARK}(\d+)$", "\n".join(lines[: int(line or 0)]), re.MULTILINE)
         return next((pieces[int(mark)] for mark in reversed(marks) if int(mark) < len(pieces)), newest)
 
-    blamed = culprit(complaints[0][0])
-    reasons = [text.strip() for line, text in complaints if culprit(line) is blamed and "assembly aborted" not in text]
+    blamed = culprit(found[0][0])
+    reasons = [text.strip() for line, text in found if culprit(line) is blamed and "assembly aborted" not in text]
     message = "\n".join([f"the assembler rejects this PTX for {architecture}:", *list(dict.fromkeys(reasons))[:4]])
     return CompileError(message, span=blamed.span)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
+import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Protocol
 
-from rutile.codegen import nvidia, shared_memory, user_ptx
+from rutile.codegen import externs, nvidia, shared_memory, user_ptx
 from rutile.codegen.architectures import Architecture
 from rutile.compiler.ledger import Ledger
-from rutile.diagnostics.errors import DeviceError, PerformanceWarning
+from rutile.diagnostics.errors import CompileError, DeviceError, PerformanceWarning
 from rutile.ir import analysis, ops
 from rutile.ir.printer import format_kernel
 
@@ -31,6 +32,7 @@ class GpuCode:
     module: GpuModule
     llvm: str
     ptx: str
+    definitions: externs.Definitions = field(default_factory=externs.Definitions)  # which `ptx` has taken in
 
     def assemble(self, architecture: Architecture | None = None) -> tuple[bytes, nvidia.Resources]:
         """For its own architecture, or a later one."""
@@ -61,6 +63,25 @@ class GpuCode:
                 raise rejection from None
         return code
 
+    def with_externs_accepted(self) -> GpuCode:
+        """The assembler is the first to see their inline PTX, and their shared memory beside the kernel's."""
+        try:
+            if self.module.calls:
+                self.assemble()
+        except DeviceError as error:
+            raise externs.rejection(self.module.calls, str(error)) from None
+        return self
+
+    def lto_ir(self) -> bytes:
+        if self.architecture.capability < 100:
+            raise CompileError(
+                f"LTO-IR needs sm_100 or later, but `{self.kernel.name}` is compiled for {self.architecture.name}",
+                span=self.kernel.span,
+                help='pass `arch="sm_100"` to `rt.kernel`, or take the `.ptx`, which nvJitLink can link too',
+            )
+        called = "\n".join(self.definitions.statements)
+        return nvidia.kernel_as_lto_ir(self.llvm, self.module.symbol, called, self.architecture)
+
     @functools.cached_property
     def has_shared_segment(self) -> bool:
         return len(shared_memory.placed_by_assembler(self.kernel)) < len(analysis.allocations(self.kernel, "shared"))
@@ -74,11 +95,27 @@ class GpuCode:
         return sum(map(shared_memory.room_for, shared_memory.placed_by_assembler(self.kernel)))
 
 
+class Saver(Protocol):
+    def save(self, path: str | os.PathLike[str]) -> None: ...
+    def export(self, path: str | os.PathLike[str], general: bool) -> None: ...
+
+
 class Compiled:
     """One variant of a kernel at each stage of the compiler, as `launch.compile(...)` gives it."""
 
-    def __init__(self, code: GpuCode, ledger: Callable[[], Ledger], shared_bytes: int) -> None:
-        self._code, self._ledger, self._shared_bytes = code, ledger, shared_bytes
+    def __init__(self, code: GpuCode, ledger: Callable[[], Ledger], shared_bytes: int, saver: Saver) -> None:
+        self._code, self._ledger, self._shared_bytes, self._saver = code, ledger, shared_bytes, saver
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the file that `rt.load_kernel` reads, with this variant and general ones, for GPUs and the CPU."""
+        self._saver.save(path)
+
+    def export(self, path: str | os.PathLike[str], *, general: bool = False) -> None:
+        """Writes a `.ptx`, a `.cubin`, or a `.h` with what a C program needs to launch either, by the path's suffix.
+
+        general: in place of this variant, the one that takes any sizes and strides, and checks bounds as it runs.
+        """
+        self._saver.export(path, general)
 
     @functools.cached_property
     def ledger(self) -> Ledger:
@@ -93,12 +130,12 @@ class Compiled:
     @property
     def ir(self) -> str:
         """Rutile's own IR."""
-        return format_kernel(self._code.kernel)
+        return format_kernel(self._whole_code.kernel)
 
     @property
     def llvm(self) -> str:
         """LLVM IR, after optimisation."""
-        return self._code.llvm
+        return self._whole_code.llvm
 
     @property
     def ptx(self) -> str:
@@ -110,6 +147,11 @@ class Compiled:
         """Machine code. This and `resources` need the `cu13` or `cu12` extra, but no GPU."""
         return self._assembled[0]
 
+    @functools.cached_property
+    def ltoir(self) -> bytes:
+        """LTO-IR for nvJitLink, if `arch` is sm_100 or later."""
+        return self._whole_code.lto_ir()
+
     @property
     def resources(self) -> nvidia.Resources:
         """Its `registers`, `shared_bytes`, `local_bytes` and `spill_bytes`, for these arguments."""
@@ -119,6 +161,14 @@ class Compiled:
         return replace(
             reported, shared_bytes=min(total, self._shared_bytes) if self._code.has_shared_segment else total
         )
+
+    @property
+    def _whole_code(self) -> GpuCode:
+        if not self._code.llvm:
+            raise CompileError(
+                f"`{self._code.kernel.name}` was loaded from a file, which holds PTX but no earlier stage"
+            )
+        return self._code
 
     @functools.cached_property
     def _assembled(self) -> tuple[bytes, nvidia.Resources]:

@@ -38,29 +38,55 @@ def ledger_of(program: Program, merged: Merged, proved: Proved, bounds: Bounds) 
     for_barriers = [waiver for waiver in kernel.waivers if waiver in waits]
 
     pieces = [op for op in everything if isinstance(op, ops.InlinePtx)]
-    with_ptx = [waiver for waiver in kernel.waivers if any(op.waiver == waiver for op in pieces)]
+    calls = [op for op in everything if isinstance(op, ops.ExternCall)]
+    with_foreign = [waiver for waiver in kernel.waivers if any(op.waiver == waiver for op in [*pieces, *calls])]
     unexamined = [f"the PTX on {_lines([op.span for op in pieces], kernel)} is not examined"] * bool(pieces)
 
-    def row(status: str, waivers: list[ops.Waiver], details: list[str]) -> Row:
+    def row(name: str, status: str, waivers: list[ops.Waiver], details: list[str]) -> Row:
         """Inline PTX can touch any memory and wait for any thread, so with it no guarantee is more than assumed."""
-        listed = dict.fromkeys(waivers + with_ptx)
+        listed = dict.fromkeys(waivers + with_foreign)
         uses = [f"`unsafe` on {_lines([waiver.span], kernel)}: {waiver.reason}" for waiver in listed]
-        return Row("assumed" if pieces else status, "\n".join(uses + unexamined + details))
+        doubts = _doubts(name, calls, kernel)
+        return Row("assumed" if pieces or doubts else status, "\n".join(uses + unexamined + doubts + details))
 
     writes = ", ".join(array.name for array in kernel.arrays if array in written)
-    checked = [f"{'checked ' * bool(pieces)}on {_lines(bounds.left, kernel)}"] * bool(bounds.left)
+    checked = [
+        f"{'checked ' * bool(pieces or _doubts('bounds', calls, kernel))}on {_lines(bounds.left, kernel)}"
+    ] * bool(bounds.left)
     hoisted = f"the launch has checked {_lines(bounds.hoisted, kernel)}: {'; '.join(bounds.conditions)}"
     how = "checked at run time" if bounds.left else "checked at launch" if bounds.hoisted else "proved"
-    return Ledger(
-        {
-            "ownership": row("proved", [], [f"writes {writes}" if writes else "writes no argument"]),
-            "races": row("assumed" if any(touches) else "proved", for_races, rests_on),
-            "barriers": row(
-                "assumed" if any(waits) else "proved", for_barriers, [] if waits or pieces else ["there are none"]
-            ),
-            "bounds": row(how, [], checked or [hoisted] * bool(bounds.hoisted)),
-        }
-    )
+    names = list(dict.fromkeys(f"`{op.function.name}`" for op in calls if not op.may_write))
+    harmless = [f"the PTX of {', '.join(names)} writes no memory"] * bool(names)
+    rows = {
+        "ownership": ("proved", [], [*harmless, f"writes {writes}" if writes else "writes no argument"]),
+        "races": ("assumed" if any(touches) else "proved", for_races, rests_on),
+        "barriers": (
+            "assumed" if any(waits) else "proved",
+            for_barriers,
+            [] if waits or pieces else ["there are none"],
+        ),
+        "bounds": (how, [], checked or [hoisted] * bool(bounds.hoisted)),
+    }
+    return Ledger({name: row(name, *parts) for name, parts in rows.items()})
+
+
+def _doubts(row: str, calls: list[ops.ExternCall], kernel: ops.Kernel) -> list[str]:
+    """What externs may do that the row's guarantee does not cover."""
+    places: dict[tuple[str, str], list[Span]] = {}
+    for op in calls:
+        if not op.conduct:
+            doubt = "is not examined"
+        elif op.conduct.writes:
+            doubt = "may write memory"
+        elif row == "barriers" and op.conduct.waits_for:
+            doubt = f"waits for its {op.conduct.waits_for}, all of which reaches the call"
+        elif row == "bounds" and op.conduct.reads:
+            doubt = "indexes memory of its own"
+        else:
+            continue
+        doubt += ", and its signature is checked only by size" * (not op.function.library.has_types)
+        places.setdefault((op.function.name, doubt), []).append(op.span)
+    return [f"the extern `{name}` on {_lines(spans, kernel)} {doubt}" for (name, doubt), spans in places.items()]
 
 
 def _lines(spans: Iterable[Span], kernel: ops.Kernel) -> str:

@@ -18,6 +18,7 @@ from rutile.codegen.architectures import Architecture
 from rutile.compiler import cache
 from rutile.compiler.compiled import GpuCode
 from rutile.compiler.limits import check_limits
+from rutile.compiler.prebuilt import Bitcode, PrebuiltProgram
 from rutile.compiler.program import Merged, Program
 from rutile.compiler.shared_memory import SharedMemory
 from rutile.diagnostics.errors import PerformanceWarning, SafetyError, blame_launch
@@ -70,7 +71,7 @@ def build_program(function: FunctionType, signature: Signature, block: ops.Dim3,
     written = frozenset(position for position, array in enumerate(kernel.arrays) if array in writes)
     axes = analysis.grid_axes_read(kernel)
     return Program(
-        kernel, as_written, lowered.guards, lowered.captured, written, axes, SharedMemory(as_written, shapes)
+        kernel, as_written, lowered.guards, lowered.captured, written, axes, SharedMemory.of(as_written, shapes)
     )
 
 
@@ -122,14 +123,18 @@ def launcher_code() -> bytes | None:
 
 
 def compile_for_gpu(program: Program, tuning: Tuning, architecture: Architecture) -> GpuCode:
-    from rutile.codegen import gpu
+    if isinstance(program, PrebuiltProgram) and isinstance(program.code, GpuCode):
+        return program.code
+    from rutile.codegen import externs, gpu
     from rutile.compiler.cache import stages
 
     with compiling():
         kernel = program.kernel
         module = gpu.generate(kernel, tuning, architecture)
-        code = GpuCode(kernel, architecture, module, *stages.ptx(module, architecture))
-        return code.with_user_ptx_accepted()
+        definitions = externs.link(module.calls, architecture, tuning)
+        llvm, ptx = stages.ptx(module, architecture)
+        code = GpuCode(kernel, architecture, module, llvm, definitions.added_to(ptx), definitions)
+        return code.with_user_ptx_accepted().with_externs_accepted()
 
 
 def compile_for_host(program: Program, tuning: Tuning) -> tuple[HostCode, list[abi.Site], list[abi.PrintSite]]:
@@ -137,5 +142,8 @@ def compile_for_host(program: Program, tuning: Tuning) -> tuple[HostCode, list[a
     from rutile.compiler.cache import stages
 
     with compiling():
-        module = host.generate(program.kernel, tuning)
+        if isinstance(program, PrebuiltProgram) and isinstance(code := program.code, Bitcode):
+            module = host.HostModule(llvm.from_bitcode(code.image), code.sites, code.print_sites, code.level)
+        else:
+            module = host.generate(program.kernel, tuning)
         return llvm.load_host_object(stages.host_object(module)), module.sites, module.print_sites

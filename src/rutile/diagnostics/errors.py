@@ -41,6 +41,12 @@ def locate(error: CompileError, span: Span) -> None:
     error._span = error._span or span
 
 
+def add_place(error: CompileError, span: Span, text: str) -> None:
+    """Points an error at one more place, which is its main one if it has none."""
+    error._labels += (Label(span, text),) * bool(error._span)
+    locate(error, span)
+
+
 def annotate(error: CompileError, note: str, help: str) -> None:
     """Adds a note to an error, and replaces its help, unless it has a note already."""
     if "\nnote: " not in error.args[0]:
@@ -130,6 +136,10 @@ def _fault_class(kind: type) -> type[KernelFault]:
 
 class BorrowError(Error):
     """Host code used a buffer that was freed."""
+
+
+class LoadError(Error):
+    """A file is not a saved kernel that this release can load."""
 
 
 class DeviceError(Error):

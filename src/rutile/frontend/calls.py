@@ -17,6 +17,7 @@ from rutile.frontend.branches import Junction
 from rutile.frontend.builtins import BUILTINS, construct
 from rutile.frontend.casts import cast, machine
 from rutile.frontend.context import Context
+from rutile.frontend.externs import call_extern
 from rutile.frontend.keywords import bind
 from rutile.frontend.refusals import uncallable
 from rutile.frontend.unions import dispatch
@@ -24,6 +25,7 @@ from rutile.frontend.values import Closure, Constant, Method, Union, Value, host
 from rutile.ir import ops
 from rutile.language import layouts, numbers
 from rutile.language.declare import INSTRUCTIONS
+from rutile.language.externs import Extern
 from rutile.language.prelude.catalogue import C_FUNCTIONS, SUBSTITUTES
 from rutile.language.records import is_record_class
 
@@ -54,9 +56,10 @@ def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str,
         return call(cx, callee.function, [*callee.arguments[:split], *args], {**bound, **kwargs})
     if isinstance(callee, Union):
         return dispatch(cx, callee, lambda one: call(cx, one, args, kwargs))
+    if isinstance(target := host_object(callee), Extern):
+        return call_extern(cx, target, args, kwargs)
     if method := protocols.own_method(cx, callee, "__call__"):
         return call(cx, method, args, kwargs)
-    target = host_object(callee)
     if isinstance(target, _CACHED):  # a function that a kernel can run gives the same without its cache
         return call(cx, Constant(target.__wrapped__), args, kwargs)
     if type(target) in (operator.itemgetter, operator.attrgetter):

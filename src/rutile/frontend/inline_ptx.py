@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from rutile.diagnostics.errors import CompileError
 from rutile.frontend.casts import machine, type_of
-from rutile.frontend.context import Context, Diverged
+from rutile.frontend.context import Context
+from rutile.frontend.fallbacks import add_fallback
 from rutile.frontend.host import machine_sized
 from rutile.frontend.values import NONE, Constant, FromEnd, Number, Tuple, Value, host_object, is_none
 from rutile.ir import ops
@@ -36,7 +37,7 @@ def inline_ptx(
     )
     builder.append(op)
     if not is_none(fallback):
-        _add_fallback(cx, op, fallback, operands, types, isinstance(returns, Tuple))
+        add_fallback(cx, op, lambda: _converted(cx, cx.call(fallback, *operands), types, isinstance(returns, Tuple)))
     results = [Number(type, (result,)) for type, result in zip(types, op.results, strict=True)]
     return Tuple(tuple(results)) if isinstance(returns, Tuple) else results[0] if results else NONE
 
@@ -84,27 +85,9 @@ def _capability(arch: Value) -> int:
     return int(found[1])
 
 
-def _add_fallback(
-    cx: Context, op: ops.Op, fallback: Value, operands: Sequence[Value], types: Sequence[NumberType], is_tuple: bool
-) -> None:
-    """Only the results leave the region, even those that it knows to be constants: the GPU does not run it."""
-    before, facts, place = cx.variables, cx.facts, (cx.node, cx.builder.span)
-    cx.variables = before.copy()
-    op.regions.append(ops.Region())
-    with cx.builder.inside(op.regions[0]):
-        try:
-            result = cx.call(fallback, *operands)
-        except Diverged:
-            cx.restore(place)
-            raise CompileError("this fallback never returns", help="leave it out, if only a GPU can run this") from None
-        given = result.items if is_tuple and isinstance(result, Tuple) else [result] if types else []
-        if len(given) != len(types) or not all(value.number_type for value in given):
-            wanted = f"a tuple of {len(types)} numbers" if is_tuple else "a number"
-            raise CompileError(f"the fallback gives {result}, but `returns` asks for {wanted}")
-        if assigned := [variable[1] for variable in before.differences(cx.variables) if variable in before]:
-            raise CompileError(
-                f"the fallback assigns `{assigned[0]}`, which the PTX would not", help="return the value"
-            )
-        passed = [machine(cx.builder, *pair) for pair in zip(given, types, strict=True)]
-        cx.builder.append(ops.Leave(target=op, operands=passed, span=op.span))
-    cx.variables, cx.facts = before, facts
+def _converted(cx: Context, result: Value, types: Sequence[NumberType], is_tuple: bool) -> list[ir.Value]:
+    given = result.items if is_tuple and isinstance(result, Tuple) else [result] if types else []
+    if len(given) != len(types) or not all(value.number_type for value in given):
+        wanted = f"a tuple of {len(types)} numbers" if is_tuple else "a number"
+        raise CompileError(f"the fallback gives {result}, but `returns` asks for {wanted}")
+    return [machine(cx.builder, *pair) for pair in zip(given, types, strict=True)]

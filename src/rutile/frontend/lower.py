@@ -10,6 +10,7 @@ from rutile.diagnostics.span import Span
 from rutile.frontend import calls, inlining, statements
 from rutile.frontend.branches import Junction
 from rutile.frontend.context import Context, Diverged, Frame
+from rutile.frontend.externs import examine_externs
 from rutile.frontend.fingerprints import ArrayProbe
 from rutile.frontend.functors import Functor
 from rutile.frontend.host import CapturedArray, Guard, Host
@@ -70,6 +71,7 @@ class _Lowering:
             locate(error, cx.builder.span)
             raise
         self._kernel.waivers += cx.waivers.values()
+        examine_externs(self._kernel)
         return Lowered(self._kernel, cx.host.guards, cx.host.arrays, list(cx.warnings.values()))
 
     def _body(self, function: FunctionType, signature: Signature) -> None:

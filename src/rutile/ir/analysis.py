@@ -57,21 +57,27 @@ class Origins:
         return self._known[array]
 
 
-def writes(kernel: ops.Kernel) -> dict[Allocation, ops.Access]:
+def writes(kernel: ops.Kernel) -> dict[Allocation, ops.Op]:
     """The allocations that the kernel may write, each with its first write."""
     origins = Origins(kernel)
-    first: dict[Allocation, ops.Access] = {}
+    first: dict[Allocation, ops.Op] = {}
     for op in kernel.body.walk():
-        if isinstance(op, ops.Access) and op.effects & ops.Effect.WRITES:
-            for allocation in origins[op.array]:
+        for array in written_arrays(op):
+            for allocation in origins[array]:
                 first.setdefault(allocation, op)
     return first
 
 
+def written_arrays(op: ops.Op) -> list[Value]:
+    if isinstance(op, ops.ExternCall):
+        return op.mutable_arrays
+    return [op.array] if isinstance(op, ops.Access) and op.effects & ops.Effect.WRITES else []
+
+
 def may_change(kernel: ops.Kernel) -> set[Allocation]:
-    """Those that it writes; with inline PTX, which may have been given an address, all that it is allowed to."""
-    has_ptx = any(isinstance(op, ops.InlinePtx) for op in kernel.body.walk())
-    return {*writes(kernel), *(array for array in kernel.arrays if has_ptx and not array.borrowed)}
+    """Those that it writes; with foreign code, which may have been given an address, all that it is allowed to."""
+    is_open = any(isinstance(op, ops.Foreign) and op.may_write for op in kernel.body.walk())
+    return {*writes(kernel), *(array for array in kernel.arrays if is_open and not array.borrowed)}
 
 
 def allocations(kernel: ops.Kernel, space: Space) -> list[Allocation]:
@@ -82,7 +88,13 @@ def allocations(kernel: ops.Kernel, space: Space) -> list[Allocation]:
 
 def grid_axes_read(kernel: ops.Kernel) -> frozenset[int]:
     """The axes along which the kernel can tell one block from another."""
-    return frozenset(op.axis for op in kernel.body.walk() if isinstance(op, ops.Coordinate) and op.register == "block")
+    axes: set[int] = set()
+    for op in kernel.body.walk():
+        if isinstance(op, ops.Coordinate) and op.register == "block":
+            axes.add(op.axis)
+        elif isinstance(op, ops.ExternCall):
+            axes.update(op.conduct.grid_axes if op.conduct else range(3))
+    return frozenset(axes)
 
 
 def observed_atomics(kernel: ops.Kernel) -> set[ops.Op]:
@@ -98,15 +110,14 @@ def swayed_by_atomics(kernel: ops.Kernel) -> set[Allocation]:
 
     def spread(region: ops.Region, is_controlled: bool) -> None:
         for op in region.ops:
-            arrays = origins[op.array] if isinstance(op, ops.Access) else []
+            touched = [op.array] if isinstance(op, ops.Access) else op.arrays if isinstance(op, ops.ExternCall) else []
+            arrays = [allocation for array in touched for allocation in origins[array]]
             swayed.update(target for source, target in flows(op) if source in swayed)
             inputs = op.operands[: 3 if isinstance(op, ops.For) else 0 if isinstance(op, ops.Loop | ops.Jump) else None]
             is_swayed = is_controlled or op in swayed or not swayed.isdisjoint([*inputs, *arrays])
             if is_swayed:
                 swayed.update([*op.results, *(value for nested in op.regions for value in nested.parameters)])
-                swayed.update(
-                    arrays if op.effects & ops.Effect.WRITES else [op.target] if isinstance(op, ops.Jump) else []
-                )
+                swayed.update(arrays if written_arrays(op) else [op.target] if isinstance(op, ops.Jump) else [])
             for nested in op.regions:
                 spread(nested, is_swayed)
 

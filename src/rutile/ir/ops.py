@@ -15,8 +15,10 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
 from rutile.diagnostics.span import Span
+from rutile.ir.externs import Conduct, Prototype
+from rutile.ir.externs import Group as Group
 from rutile.ir.text import Text
-from rutile.ir.types import Field, Scalar
+from rutile.ir.types import ArrayType, Field, Scalar
 from rutile.ir.values import Allocation, Const, Parameter, Value
 
 
@@ -86,7 +88,6 @@ class Region:
 BinaryKind = Literal["add", "sub", "mul", "div", "floordiv", "mod", "shl", "shr", "and", "or", "xor"]
 Comparison = Literal["eq", "ne", "lt", "le", "gt", "ge", "within"]
 Register = Literal["thread", "block", "grid"]
-Group = Literal["warp", "block"]
 Gathering = Literal["taken", "prefix", "combined"]
 AtomicKind = Literal["add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load", "store"]
 Order = Literal["relaxed", "acquire", "release", "acq_rel", "seq_cst"]
@@ -307,19 +308,59 @@ class Intrinsic(Op):
         return self.instruction.effects
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class InlinePtx(Op):
-    """The user's own PTX, in which `%0` onwards are the results and then the operands. All are numbers.
+class Foreign(Op):
+    """Code for the GPU that Rutile did not write.
 
     Its region, if it has one, is run like a `Scope` in its place on a device that is no GPU. Nothing says that the two
     agree, so nothing is known about the results.
     """
 
+    declared_effects = Effect.OUTSIDE
+
+    @property
+    def may_write(self) -> bool:
+        return True
+
+
+class Address(Op):
+    """Operands: an array, and an index for each axis, in bounds or not. Gives an i64: where that is in its space."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExternCall(Foreign):
+    """Operands: the parts of each number that it takes, and for each pointer an array and an address in it.
+
+    A thread that has failed a check ends rather than pass a pointer.
+    """
+
+    function: Prototype
+    conduct: Conduct | None = None  # None if its code has not been examined
+
+    @property
+    def effects(self) -> Effect:
+        return Effect.OUTSIDE if self.conduct and not self.conduct.waits_for else Effect.OUTSIDE | Effect.CONVERGENT
+
+    @property
+    def may_write(self) -> bool:
+        return not self.conduct or self.conduct.writes
+
+    @property
+    def arrays(self) -> list[Value]:
+        return [operand for operand in self.operands if isinstance(operand.type, ArrayType)]
+
+    @property
+    def mutable_arrays(self) -> list[Value]:
+        pointers = (slot.pointer for slot in self.function.parameters if slot.pointer)
+        return [array for array, pointer in zip(self.arrays, pointers, strict=True) if pointer == "mutable"]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class InlinePtx(Foreign):
+    """The user's own PTX, in which `%0` onwards are the results and then the operands. All are numbers."""
+
     text: str
     least_arch: int = 80
     least_ptx_version: int = 70
-
-    declared_effects = Effect.OUTSIDE
 
     PERCENT: ClassVar[re.Pattern[str]] = re.compile(r"%%|%([0-9]+)")  # `%%` is `%`, as in CUDA C++
 

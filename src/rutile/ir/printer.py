@@ -78,6 +78,8 @@ class _Printer:
                 return f"print[{str(op.text)!r}]"
             case ops.InlinePtx():
                 name = f"ptx[{op.text!r}]"
+            case ops.ExternCall():
+                name = f"extern[{op.function.name!r}]"
             case ops.For():
                 name += ".plain" * op.is_plain + f".unroll{op.most_unrolled}" * bool(op.most_unrolled)
             case ops.Intrinsic():

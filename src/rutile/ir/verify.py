@@ -70,7 +70,7 @@ class _Verifier:
         for region in op.regions:
             self.region(region)
         self._enclosing.remove(op)
-        return isinstance(op, ops.For | ops.InlinePtx) or op in self._left
+        return isinstance(op, ops.For | ops.Foreign) or op in self._left
 
 
 def _require(op: ops.Op, condition: bool, complaint: str) -> None:
@@ -113,6 +113,11 @@ def _is_well_typed(op: ops.Op) -> bool:
             named = [int(digits) for digits in op.PERCENT.findall(op.text) if digits]
             in_range = max(named, default=-1) < len(operands + results)
             return in_range and _are_numbers(operands + results) and len(op.regions) <= 1
+        case ops.Address():
+            return operands[1:] == [Scalar.I64] * op.operands[0].array_type.rank and results == [Scalar.I64]
+        case ops.ExternCall():
+            pointers = sum(bool(slot.pointer) for slot in op.function.parameters)
+            return len(op.arrays) == pointers and _are_numbers(results) and len(op.regions) <= 1
         case ops.If():
             return operands == [Scalar.BOOL] and len(op.regions) == 2
         case ops.Loop():

@@ -34,7 +34,7 @@ def _live_values(kernel: ops.Kernel) -> set[Value]:
                 pending += op.operands[:3]
         else:
             pending += op.operands
-            if isinstance(op, ops.Intrinsic | ops.InlinePtx):
+            if isinstance(op, ops.Intrinsic | ops.Foreign):
                 pending += op.results
     live: set[Value] = set()
     while pending:

@@ -65,4 +65,4 @@ class _Pruning:
             self._renamed.update(zip(op.results, last.operands, strict=True) if ends_by_leaving else ())
         else:
             kept.append(op)
-        return bool(leaves) or isinstance(op, ops.For | ops.InlinePtx)
+        return bool(leaves) or isinstance(op, ops.For | ops.Foreign)

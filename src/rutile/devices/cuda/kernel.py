@@ -36,8 +36,12 @@ class CudaKernel:
         self.resident_blocks = functools.lru_cache(self._count_resident_blocks)
         if code.has_shared_segment:
             with device.current():
-                attribute = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-                checked(driver.cuFuncSetAttribute, self._function, attribute, code.segment_bytes(device.shared_bytes))
+                names = driver.CUfunction_attribute
+                fixed = checked(driver.cuFuncGetAttribute, names.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
+                most = min(code.segment_bytes(device.shared_bytes), device.shared_bytes - fixed)  # externs add theirs
+                checked(
+                    driver.cuFuncSetAttribute, function, names.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most
+                )
 
     def _count_resident_blocks(self, shared_bytes: int) -> int:
         count = self._driver.cuOccupancyMaxActiveBlocksPerMultiprocessor

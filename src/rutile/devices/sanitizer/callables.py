@@ -9,13 +9,14 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
-from rutile.devices.sanitizer import generators, places
+from rutile.devices.sanitizer import externs, generators, places
 from rutile.devices.sanitizer.attributes import attribute
 from rutile.devices.sanitizer.indices import FromEnd
 from rutile.devices.sanitizer.protocols import NUMBERS, compare_fields, own_method, resolved
 from rutile.devices.sanitizer.subscripts import as_view, load
 from rutile.devices.sanitizer.threads import current_worker
 from rutile.language import records
+from rutile.language.externs import Extern
 
 _Function = Callable[..., Any]
 
@@ -25,6 +26,8 @@ _COMPARISONS = "__eq__", "__lt__", "__le__", "__gt__", "__ge__"
 
 def unwrapped(callee: Any) -> Any:
     """For a callee that is not a plain function."""
+    if type(callee) is Extern:
+        return functools.partial(externs.call, callee)
     if type(callee) is MethodType:
         return MethodType(resolved(callee.__func__), callee.__self__)
     if records.is_record_class(cls := typing.get_origin(callee) or callee):

@@ -110,7 +110,7 @@ class Walk:
             self.region(op.regions[0])
             self._facts.forget(mark)
         arrivals = self._arrivals.pop(op, [])
-        if isinstance(op, ops.InlinePtx):  # which need not do as its region does
+        if isinstance(op, ops.Foreign):  # which need not do as its region does
             self._announce(op.results)
             return True
         if arrivals:

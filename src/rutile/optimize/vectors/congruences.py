@@ -56,7 +56,7 @@ class Congruences:
                 self._definitions[op.regions[0].parameters[0]] = op
             elif self._is_pure(op):
                 self._definitions[op.results[0]] = op
-            if not isinstance(op, ops.Leave) or not isinstance(op.target, ops.InlinePtx):
+            if not isinstance(op, ops.Leave) or not isinstance(op.target, ops.Foreign):
                 for source, destination in analysis.flows(op):
                     self._sources[destination].append(source)
         self._forms: dict[Value, Form] = {}

@@ -96,6 +96,8 @@ class Memory:
         versions = [self._advance(cell, write.op, turns, write if len(cells) == 1 else None) for cell in cells]
         result = self.private(write.op.type, turns)
         if isinstance(write.op, ops.Atomic) and len(cells) == 1 and write.values and self.is_in_step:
+            if cells[0].allocation in self._relevance.lent:
+                return result
             result.data.meaning = Update(write, versions[0], result.args)
             self.updates.append(result.data.meaning)
         return result

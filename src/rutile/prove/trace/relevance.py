@@ -58,6 +58,8 @@ class Relevance:
         for op in everything:
             for cell in self.cells(op) if isinstance(op, ops.Access) and is_write(op) else ():
                 self.writers[cell].append(op)  # type: ignore[arg-type]
+        lent = (array for op in everything if isinstance(op, ops.ExternCall) for array in op.mutable_arrays)
+        self.lent = {allocation for array in lent for allocation in self.origins[array]}  # externs write these
         self.mutable = {cell.allocation for cell in self.writers}
         self.contested = {array for array in self.mutable if _can_race(array, self._accesses[array])}
         self._close([item for op in everything for item in self._seeds(op)])
@@ -106,7 +108,7 @@ class Relevance:
     def _inputs(self, value: Value) -> list[ops.Op | Value]:
         if (op := self.definitions.get(value)) is None:
             return []
-        if op.regions or isinstance(op, ops.InlinePtx):
+        if op.regions or isinstance(op, ops.Foreign):
             return [op, *self._sources[value]]
         if isinstance(op, ops.Exchange):
             return [op, op.operands[1]]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from rutile.diagnostics.span import Span
-from rutile.ir import ops
+from rutile.ir import analysis, ops
 from rutile.ir.types import LARGEST_EXTENT, Scalar
 from rutile.ir.values import Allocation, Const, Fixed, Parameter, Value
 from rutile.prove.algebra import logic
@@ -45,6 +45,7 @@ class Walk:
         self._arithmetic = Arithmetic(premises)
         self._ballots = Ballots(relevance, self.threads, self.memory)
         self._values: dict[Value, Term] = {}
+        self._is_gpu = logic.truth(Unknown("whether the device is a GPU", "input", 0, 1)())
         self._extents = {extent for array in kernel.arrays for extent in array.shape}
         start = (Since(Mark(), (), logic.TRUE),)
         self.region(kernel.body, State((), (), (start,) * len(GROUPS)))
@@ -99,6 +100,8 @@ class Walk:
             self.budget.spend(3)
             if isinstance(op, ops.InlinePtx):
                 self._inline_ptx(op, state)
+            elif isinstance(op, ops.ExternCall):
+                state = self._extern(op, state)
             elif op.regions:
                 after, escapes = self._control(op, state)
                 edges += escapes
@@ -150,6 +153,20 @@ class Walk:
         for region in op.regions:
             self.region(region, state)
         self.bind(op.results, [self.memory.private(result.type, self.turns) for result in op.results])
+
+    def _extern(self, op: ops.ExternCall, state: State) -> State:
+        """One proof serves every device, so all threads make the call, or else all run its region."""
+        if op.conduct and op.conduct.waits_for:
+            self.waits.append(Wait(op, op.conduct.waits_for, state.path))
+        after = None
+        if op.regions and analysis.has_effect(op.regions[0], ops.Effect.CONVERGENT | ops.Effect.WRITES):
+            call = Edge(ops.Leave(target=op, span=op.span), state.where(self._is_gpu), (None,) * len(op.results))
+            edges = self.region(op.regions[0], state.where(logic.negate(self._is_gpu)))
+            after = self.join(op, ops.Leave, state, [call, *edges])[0]
+        elif op.regions:
+            self.region(op.regions[0], state)
+        self.bind(op.results, [self.memory.private(result.type, self.turns) for result in op.results])
+        return after or state
 
     def join(
         self, op: ops.Op, kind: type[ops.Jump], before: State, edges: Sequence[Edge]
@@ -255,6 +272,8 @@ class Walk:
         array, space = cell.allocation, cell.allocation.array_type.space
         if space == "constant":
             return self.memory.constant(array, op, index[0])
+        if array in self.relevance.lent:
+            return self.memory.private(op.type, self.turns)
         is_unwritten = cell not in self.relevance.writers and isinstance(op, ops.Load)
         if space != "global" or (array in self.relevance.mutable and not is_unwritten):
             return self.memory.load(op, cell, index, state, self.turns)

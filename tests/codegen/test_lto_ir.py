@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+import rutile as rt
+from rutile import Array, MutArray, atomic, block, f32, thread
+from rutile.codegen import nvidia
+from rutile.codegen.architectures import ARCHITECTURES
+from tests.support import assemblable_architectures
+
+halve = rt.extern("halve", "__device__ float halve(float x) { return x / 2; }", ((f32,), f32))
+
+
+@rt.kernel
+def total(x: Array[f32], places: Array[int], out: MutArray[f32]):
+    value = block.sum(halve(np.exp(x[places[thread.index_1d()]])))
+    atomic.add(out, 0, value)
+
+
+def compiled_for(arch):
+    if ARCHITECTURES[arch] not in assemblable_architectures():
+        pytest.skip(f"needs an nvJitLink that knows {arch}")
+    return total.options(arch=arch)[2].compile(np.zeros(512, f32), np.zeros(512, int), np.zeros(1, f32))
+
+
+@pytest.mark.parametrize("arch", ["sm_100", "sm_120a"])
+def test_it_links_to_a_cubin_that_holds_the_kernel(arch):
+    compiled, kind = compiled_for(arch), nvidia._linker().InputType.LTOIR
+    cubin, resources = nvidia._link(compiled.ltoir, kind, "total_kernel", ARCHITECTURES[arch], "-lto")
+    assert b".text.total_kernel" in cubin
+    assert resources.registers > 4
+    assert resources.shared_bytes == compiled.resources.shared_bytes > 0
+
+
+def test_earlier_architectures_are_refused():
+    with pytest.raises(rt.CompileError, match="LTO-IR needs sm_100 or later, but `total` is compiled for sm_90"):
+        _ = compiled_for("sm_90").ltoir
