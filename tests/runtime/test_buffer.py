@@ -88,3 +88,21 @@ def test_a_copy_or_a_pickle_has_memory_of_its_own():
     for twin in (copy.deepcopy(buffer), pickle.loads(pickle.dumps(buffer))):
         twin[1:].copy_from([7])
         assert (twin.numpy().tolist(), buffer.numpy().tolist(), twin.device) == ([1, 7], [1, 2], buffer.device)
+
+
+def test_transposes_reshapes_and_other_types_are_views():
+    expected = np.arange(24, dtype=i32).reshape(4, 6)
+    buffer = rt.to_device(expected)
+    for view in (
+        lambda a: a.T,
+        lambda a: a.reshape(2, -1),
+        lambda a: a.view(rt.u8),
+        lambda a: a[1:].reshape((18,))[3:],
+    ):
+        assert view(buffer).strides == view(expected).strides
+        view(buffer).copy_from(view(expected) + 1)
+        view(expected)[...] += 1
+        np.testing.assert_array_equal(buffer.numpy(), expected)
+    assert buffer[1, 2].address == buffer.address + 32
+    with pytest.raises(ValueError, match="contiguous"):
+        buffer.T.reshape(-1)

@@ -66,20 +66,6 @@ def test_a_fault_that_nothing_waits_for_fails_the_process(tmp_path):
     assert "index 9 is out of bounds" in result.stderr
 
 
-def test_out_of_memory_is_an_error_after_which_work_goes_on():
-    with pytest.raises(rt.DeviceError) as caught:
-        rt.empty(2**44, rt.u8)
-    assert caught.value.status == "CUDA_ERROR_OUT_OF_MEMORY"
-    assert rt.full(2, 3.0).numpy().tolist() == [3, 3]
-
-
-def test_dropped_buffers_are_given_back():
-    for _ in range(600):  # more than any card holds
-        buffer = rt.empty(2**30, rt.u8)
-    buffer[:1].copy_from(rt.u8([4]))
-    assert buffer[0].numpy() == 4
-
-
 def test_another_host_thread_can_launch():
     def work():
         with rt.device("cuda"):

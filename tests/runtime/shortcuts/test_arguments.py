@@ -8,7 +8,7 @@ import pytest
 
 import rutile as rt
 from rutile import Array, Const, MutArray, f32, f64, i64, u8
-from rutile.runtime.plan import Plan
+from rutile.runtime.work import Work
 
 
 class Colour(enum.IntEnum):
@@ -100,7 +100,7 @@ def test_a_constant_that_another_thread_changes_while_the_kernel_runs(arrays, ki
 
     total[1](values := [1], out := arrays([0]))
     with monkeypatch.context() as patch:
-        patch.setattr(Plan, "run", lambda *args, run=Plan.run: run(*args) or values.append(10))
+        patch.setattr(Work, "run", lambda *args, run=Work.run: run(*args) or values.append(10))
         total[1](values, out)
     total[1](values, out)
     assert arrays.read(out) == [11]
