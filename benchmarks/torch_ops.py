@@ -42,7 +42,7 @@ def calls() -> dict[str, Callable[[], object]]:
         "The same launch in `torch.library.custom_op`": lambda: by_hand(x, y, out),
         "The op, with an output from `torch.empty_like`": lambda: allocating(x, y),
         "The op, with an output of zeros": lambda: zeroing(x, y),
-        "The op, recorded by autograd": lambda: allocating(leaf, y),
+        "The op, with an output from `torch.empty_like`, recorded by autograd": lambda: allocating(leaf, y),
         "`torch.add`": lambda: torch.add(x, y),
     }
 
