@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from rutile.runtime.borrowing import borrow
     from rutile.runtime.buffer import Buffer
     from rutile.runtime.creation import empty, full, pinned, to_device, zeros
+    from rutile.runtime.exchange.importing import from_dlpack
     from rutile.runtime.kernel import Kernel, kernel
     from rutile.runtime.launch import Launch
     from rutile.runtime.saving.loader import load_kernel
@@ -61,6 +62,7 @@ else:
         "runtime.borrowing": "borrow",
         "runtime.buffer": "Buffer",
         "runtime.creation": "empty full pinned to_device zeros",
+        "runtime.exchange.importing": "from_dlpack",
         "runtime.kernel": "Kernel kernel",
         "runtime.launch": "Launch",
         "runtime.saving.loader": "load_kernel",
@@ -135,6 +137,7 @@ __all__ = [
     "f16",
     "f32",
     "f64",
+    "from_dlpack",
     "full",
     "grid",
     "i8",

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from rutile.codegen import ptx_repairs
+from rutile.diagnostics.errors import LoadError
 
 _NVPTX = "nvptx64-nvidia-cuda"
 
@@ -126,6 +128,20 @@ def to_host_object(text: str, level: int) -> bytes:
             _simplify(module, machine)
         _optimize(module, machine, 0 if level < 2 else 2)  # even level 0 splits the coroutines
         return bytes(machine.emit_object(module))
+
+
+def to_bitcode(text: str) -> bytes:
+    """Of a module for the host. Later releases of LLVM read bitcode, which they do not promise of text."""
+    with _parse(text, _host_machine(), llvm.create_context()) as module:
+        return bytes(module.as_bitcode())
+
+
+def from_bitcode(bitcode: bytes) -> str:
+    """The inverse, for this host: nothing has been optimised, so only the header names the one that it came from."""
+    try:
+        return re.sub(r"(?m)^target (datalayout|triple) = .*\n", "", disassemble(bitcode))
+    except RuntimeError as error:
+        raise LoadError(f"a saved kernel's code for the CPU cannot be read, so upgrade llvmlite: {error}") from None
 
 
 def to_bare_code(text: str) -> bytes:

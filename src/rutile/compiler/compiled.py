@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 from rutile.codegen import externs, nvidia, shared_memory, user_ptx
 from rutile.codegen.architectures import Architecture
 from rutile.compiler.ledger import Ledger
-from rutile.diagnostics.errors import CompileError, DeviceError, PerformanceWarning
+from rutile.diagnostics.errors import CompileError, DeviceError, Error, PerformanceWarning
 from rutile.ir import analysis, ops
 from rutile.ir.printer import format_kernel
 
@@ -73,6 +73,8 @@ class GpuCode:
         return self
 
     def lto_ir(self) -> bytes:
+        if not self.llvm:
+            raise Error(f"`{self.kernel.name}` was loaded from a file, which holds its `ptx` and `cubin` but no LTO-IR")
         if self.architecture.capability < 100:
             raise CompileError(
                 f"LTO-IR needs sm_100 or later, but `{self.kernel.name}` is compiled for {self.architecture.name}",

@@ -29,8 +29,14 @@ class Proofs:
         for proof in known:
             if coverage := proof.cover(numbers):
                 return Proved(proof, coverage.entry_limit)
-        proof = pipeline.prove(self._program, merged, numbers)
+        proof = self._prove(merged, numbers)
         self._known[merged] = [proof, *known[: _MOST_PROOFS - 1]]
         coverage = proof.cover(numbers)
         assert coverage, "a proof assumes only what its own launch meets"
         return Proved(proof, coverage.entry_limit)
+
+    def so_far(self) -> dict[Merged, list[Proof]]:
+        return dict(self._known)
+
+    def _prove(self, merged: Merged, numbers: Numbers) -> Proof:
+        return pipeline.prove(self._program, merged, numbers)

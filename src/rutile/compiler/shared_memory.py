@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from rutile.codegen.shared_memory import padded, room_for
+from rutile.codegen.shared_memory import padded
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.render import render
 from rutile.diagnostics.span import Span
@@ -45,12 +45,15 @@ class SharedUse(NamedTuple):
 
 
 class SharedMemory:
-    def __init__(self, kernel: ops.Kernel, shapes: Shapes) -> None:
-        constant = [array for array in analysis.allocations(kernel, "shared") if array.has_constant_shape]
-        self._constant = tuple((_described(array, ()), array.constant_shape, room_for(array)) for array in constant)
-        self._sized = [_described(array, found) for array, found in shapes.items()]
-        self.inputs = sorted({at for found in shapes.values() for each in found for at in formulas.inputs(each)})
+    def __init__(self, arrays: Sequence[SharedArray]) -> None:
+        self.arrays = arrays
+        self.inputs = sorted({at for array in arrays for each in array.formulas for at in formulas.inputs(each)})
         self._known: dict[tuple[Any, ...], SharedUse] = {}
+
+    @classmethod
+    def of(cls, kernel: ops.Kernel, shapes: Shapes) -> Self:
+        constant = {array: () for array in analysis.allocations(kernel, "shared") if array.has_constant_shape}
+        return cls([_described(array, found) for array, found in [*constant.items(), *shapes.items()]])
 
     def use(self, numbers: Sequence[Any]) -> SharedUse:
         """Raises a `LaunchError` if an array can have no shape."""
@@ -62,10 +65,11 @@ class SharedMemory:
         return use
 
     def _compute(self, numbers: Sequence[Any]) -> SharedUse:
-        arrays, extents = list(self._constant), list[int]()
-        for array in self._sized:
+        arrays, extents = [], list[int]()
+        for array in self.arrays:
             shape = _shape(array, numbers)
-            arrays.append((array, shape, padded(math.prod(shape) * array.item_size)))
+            least = int(not array.formulas)  # one of constant shape has an address even if it is empty
+            arrays.append((array, shape, padded(max(math.prod(shape) * array.item_size, least))))
             extents += [extent for extent, constant in zip(shape, array.shape, strict=True) if constant is None]
         return SharedUse(sum(size for _, _, size in arrays), tuple(extents), tuple(arrays))
 

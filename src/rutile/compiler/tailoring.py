@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rutile.compiler import gate, pipeline
+from rutile.compiler.ledger import Ledger
+from rutile.compiler.ledger_rows import ledger_of
 from rutile.compiler.program import Merged, Program
+from rutile.compiler.proofs import Proved
 from rutile.ir.ops import Effect, Kernel
 from rutile.optimize.aliases import merge_arrays
 from rutile.optimize.launch_test import LaunchTest
@@ -34,6 +37,7 @@ class Fit(NamedTuple):
     tickets: tuple[TicketCheck, ...]  # the checks that the proof rests on
     gated: tuple[int, ...]  # the positions of the arrays that a kernel ahead of this one validates
     passes: Pass
+    is_for_gpu: bool
 
 
 class Tailored(NamedTuple):
@@ -60,6 +64,11 @@ class Tailor:
             if len(self._forms) > _MOST_FITS:
                 del self._forms[next(iter(self._forms))]
         return form
+
+    def ledger_maker(self, fit: Fit, proved: Proved, numbers: Sequence[Any]) -> Callable[[], Ledger]:
+        """For a ledger that may never be asked for. Only one pass bears on it."""
+        fit = fit._replace(layouts=(Layout(),) * len(fit.layouts), gated=(), passes=fit.passes & Pass.BOUNDS)
+        return lambda: ledger_of(self._program, fit.merged, proved, self.get(fit, numbers).bounds)
 
     def _make(self, fit: Fit, numbers: Sequence[Any]) -> Tailored:
         from rutile.optimize.passes import optimise

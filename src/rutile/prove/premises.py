@@ -71,7 +71,15 @@ class Bounds:
 
 
 class Premises:
-    def __init__(self, kernel: ops.Kernel, numbers: Numbers, pinned: frozenset[int], limits_entries: bool) -> None:
+    def __init__(
+        self,
+        kernel: ops.Kernel,
+        numbers: Numbers,
+        pinned: frozenset[int],
+        limits_entries: bool,
+        any_sign: frozenset[int] = frozenset(),
+    ) -> None:
+        self._any_sign = any_sign  # the scalars that keep no sign
         extents = [extent for array in kernel.arrays for extent in array.shape]
         self._positions = {parameter: at for at, parameter in enumerate([*extents, *kernel.scalars], 3)}
         self._extents = range(3, 3 + len(extents))  # their positions
@@ -93,7 +101,7 @@ class Premises:
         """A scalar keeps its sign, which stands in for guessing at `step > 0`. A flag keeps its value."""
         position = self._positions[parameter]
         narrowed = None
-        if self.is_scalar(position):
+        if self.is_scalar(position) and position not in self._any_sign:
             number = int(self._numbers[position])
             narrowed = (widest[0], -1) if number < 0 else (min(number, 1), widest[1])
             narrowed = (number, number) if parameter.type is Scalar.BOOL else narrowed

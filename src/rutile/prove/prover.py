@@ -41,20 +41,24 @@ class _Cause(NamedTuple):
     help: str | None = None
 
 
-def prove(kernel: ops.Kernel, numbers: Numbers) -> Proof:
-    """A proof that holds for this launch, or else a `SafetyError`."""
+def prove(kernel: ops.Kernel, numbers: Numbers, any_sign: frozenset[int] | None = None) -> Proof:
+    """A proof that holds for this launch, or else a `SafetyError`.
+
+    With `any_sign` the launch is made up, to find a wide proof. The scalars at those positions then keep no sign, and
+    neither a proof for its numbers alone nor a counterexample is looked for.
+    """
     try:
-        return _prove(kernel, numbers)
+        return _prove(kernel, numbers, any_sign)
     except SafetyError:
         for twin in with_plain_loads(kernel):
             with contextlib.suppress(SafetyError):
-                return _prove(twin, numbers)
+                return _prove(twin, numbers, any_sign)
         raise
 
 
-def _prove(kernel: ops.Kernel, numbers: Numbers) -> Proof:
+def _prove(kernel: ops.Kernel, numbers: Numbers, any_sign: frozenset[int] | None) -> Proof:
     terms.start_afresh()
-    prover = _Prover(kernel, numbers)
+    prover = _Prover(kernel, numbers, any_sign)
     try:
         return prover.run()
     except (Exhausted, RecursionError):
@@ -68,8 +72,8 @@ def _prove(kernel: ops.Kernel, numbers: Numbers) -> Proof:
 
 
 class _Prover:
-    def __init__(self, kernel: ops.Kernel, numbers: Numbers) -> None:
-        self._kernel, self._numbers = kernel, numbers
+    def __init__(self, kernel: ops.Kernel, numbers: Numbers, any_sign: frozenset[int] | None) -> None:
+        self._kernel, self._numbers, self._any_sign = kernel, numbers, any_sign
         self._cause: _Cause | None = None
         self._budget = Budget()
         self._solver = Solver(self._budget)
@@ -108,7 +112,7 @@ class _Prover:
     def _attempt(self, pinned: frozenset[int], limits_entries: bool, *, is_last: bool) -> _Attempt:
         """Walks the kernel, and proves it free of divergence."""
         while True:
-            premises = Premises(self._kernel, self._numbers, pinned, limits_entries)
+            premises = Premises(self._kernel, self._numbers, pinned, limits_entries, self._any_sign or frozenset())
             walk = Walk(self._kernel, self._relevance, premises, frozenset(self._assumed), self._budget)
             attempt = _Attempt(walk, Decider(walk, self._solver, is_last))
             for split in find_splits(*attempt):
@@ -120,6 +124,8 @@ class _Prover:
 
     def _last_attempt(self, limits_entries: bool) -> _Attempt:
         """With the launch's own numbers, most products are linear and a counterexample is a real one."""
+        if self._any_sign is not None:
+            raise SafetyError("there is no wide proof")
         attempt = self._attempt(frozenset(range(len(self._numbers))), limits_entries, is_last=True)
         for self.conflict in itertools.islice(Races(*attempt).find(), _MOST_CONFLICTS_EXAMINED):
             error = reports.race_error(self.conflict, *attempt)

@@ -15,6 +15,7 @@ import numpy as np
 import numpy.typing as npt
 
 from rutile.compiler.ledger import Row
+from rutile.compiler.prebuilt import PrebuiltProgram
 from rutile.compiler.program import Program
 from rutile.devices import selection
 from rutile.devices.base import Device
@@ -55,6 +56,8 @@ class Audit:
         compiled = {name: outputs for name, outputs in results.items() if name != "sanitizer"}
         if "sanitizer" in results:
             compiler = self._compare(compiled, results["sanitizer"], "the sanitizer")
+        elif isinstance(self.program, PrebuiltProgram):
+            compiler = Row("not examined", "the sanitizer needs the source, which a loaded kernel does not have")
         else:
             compiler = Row(
                 "not examined", "the sanitizer cannot run a kernel that captures a GPU array: pass it instead"
@@ -75,7 +78,7 @@ class Audit:
 
     def _devices(self) -> Iterator[Device]:
         if not any(array.info.device for array in self._captured):  # else the launch would go to that GPU
-            yield from map(selection.open_device, ["sanitizer", "cpu"])
+            yield from map(selection.open_device, ["sanitizer", "cpu"][isinstance(self.program, PrebuiltProgram) :])
         owners = [array.info.device for array in self.arrays]
         with suppress(DeviceError):
             gpus = (device for device in [*owners, selection.current_device()] if device and device.is_gpu)

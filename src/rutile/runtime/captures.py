@@ -6,6 +6,7 @@ Nothing here is converted or refused: a capture keeps its own type, and what can
 import contextlib
 import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, cast
 
@@ -19,6 +20,13 @@ from rutile.runtime.arguments import Arguments, CapturedArgument
 
 _MOST_NUMBERS = 32
 """A tuple of more is a table, which belongs in constant memory."""
+
+
+@dataclass(frozen=True)
+class StandInSpec(ConstantSpec):
+    """A constant that stands for an argument of a saved kernel, and for the scalars that came with that."""
+
+    scalars: tuple[object, ...]
 
 
 def constant(value: Any) -> Spec:

@@ -18,6 +18,7 @@ from rutile.diagnostics.errors import Error
 from rutile.ir.ops import Dim3
 from rutile.runtime import contract, interpreted, validation
 from rutile.runtime.audit import Audit
+from rutile.runtime.example import Example
 from rutile.runtime.options import Options
 from rutile.runtime.parameters import Parameters
 from rutile.runtime.plan import Plan
@@ -86,7 +87,7 @@ class Launch:
     def _launch_in_full(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Plan | None:
         """Gives the plan, if compiled code has run."""
         selection.raise_known_fault()
-        interpreter = selection.current_interpreter()
+        interpreter = selection.current_interpreter() if self._parameters.has_source else None
         if interpreter and interpreted.launch(interpreter, self._parameters, self._grid, self._block, args, kwargs):
             return None
         plan = self._plan(args, kwargs)
@@ -142,7 +143,7 @@ class Launch:
             arch = self._options.arch or (device and device.architecture) or OLDEST
             contract.check_shared_memory(plan.shared, None if self._options.arch else device, self._options.arch)
             code = pipeline.compile_for_gpu(plan.tailored(None).program, self._options.tuning, arch)
-            return Compiled(code, plan.ledger_maker(), plan.shared.size)
+            return Compiled(code, plan.ledger_maker(), plan.shared.size, Example.of(self._parameters, plan, code))
         except Error as error:
             raise error.with_traceback(None) from None
 

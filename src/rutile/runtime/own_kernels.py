@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from types import FunctionType
+from typing import TYPE_CHECKING, cast
 
 from rutile.runtime import interop
 from rutile.runtime.arrays import ArrayInfo
@@ -17,8 +18,9 @@ THREADS = 256
 interop.register(ArrayInfo, lambda info: info)
 
 
-def enqueue(function: Callable[..., None], blocks: int, arguments: Sequence[object], stream: int) -> None:
-    if work := _kernel(function)[blocks]._work(arguments, {}):
+def enqueue(kernel: Kernel | Callable[..., None], blocks: int, arguments: Sequence[object], stream: int) -> None:
+    launch = (_kernel(kernel) if isinstance(kernel, FunctionType) else cast("Kernel", kernel))[blocks]
+    if work := launch._work(arguments, {}):
         work.enqueue(work.arrays, stream)
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from rutile.codegen.architectures import LEAST_SHARED_BYTES
 from rutile.compiler.ledger import Ledger
-from rutile.compiler.ledger_rows import ledger_of
 from rutile.compiler.program import Merged, Program
 from rutile.compiler.proofs import Proved
 from rutile.compiler.shared_memory import SharedUse
@@ -49,25 +48,25 @@ class Plan(NamedTuple):
 
     def tailored(self, device: Device | None) -> Tailored:
         """For a device, or else for any GPU."""
+        return self.variant.tailor.get(self.fit(device), self.numbers)
+
+    def layouts(self, on_gpu: bool) -> tuple[Layout, ...]:
+        return tuple([_layout(array.info, on_gpu) for array in self.arguments.arrays])
+
+    def fit(self, device: Device | None) -> Fit:
         on_gpu = device is None or device.is_gpu
-        layouts = tuple([_layout(array.info, on_gpu) for array in self.arguments.arrays])
         passes = (device.passes if device else ALL_PASSES) if self.options.passes is None else self.options.passes
         if self.options.min_blocks:  # which counts blocks of the user's size, and their registers
             passes &= ~Pass.COARSENING
         gated = tuple([claim.position for claim in self.device_claims]) if self.claims else ()
-        return self.variant.tailor.get(
-            Fit(layouts, self.merged, self.proved.proof.tickets, gated, passes), self.numbers
-        )
+        return Fit(self.layouts(on_gpu), self.merged, self.proved.proof.tickets, gated, passes, on_gpu)
 
     def ledger(self) -> Ledger:
         return self.ledger_maker()()
 
     def ledger_maker(self) -> Callable[[], Ledger]:
         """For a ledger that may never be asked for. It keeps no argument alive."""
-        passes = Pass.BOUNDS if self.options.passes is None else self.options.passes & Pass.BOUNDS
-        fit = Fit((Layout(),) * len(self.arguments.arrays), self.merged, self.proved.proof.tickets, (), passes)
-        variant, proved, numbers = self.variant, self.proved, self.numbers
-        return lambda: ledger_of(variant.program, fit.merged, proved, variant.tailor.get(fit, numbers).bounds)
+        return self.variant.tailor.ledger_maker(self.fit(None), self.proved, self.numbers)
 
     def executable(self, device: Device, program: Program) -> Executable:
         options, executables = self.options, self.variant.executables
@@ -108,7 +107,7 @@ class Plan(NamedTuple):
         if self.claims:
             validation.check_on_host(self.claims)  # only now are the entries sure to be the ones that it will read
         if claims := self.device_claims:
-            with validation.check_on_device(claims, device, stream) as verdict:
+            with validation.check_on_device(claims, device, stream, self.variant.validators) as verdict:
                 grid, arguments = self.real_call(program, [*arrays, verdict])
                 executable(grid, self.shared.size, arguments, stream)
         else:

@@ -6,7 +6,7 @@ waits; that kernel leaves a verdict for the launch's gate (`compiler/gate.py`).
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from rutile.ir.types import Promise
 from rutile.language import atomic, grid
 from rutile.language.annotations import Array, MutArray
 from rutile.language.helpers import cdiv, unroll
-from rutile.language.numbers import i64, u32, u64
+from rutile.language.numbers import i64, of_dtype, u32, u64
 from rutile.runtime import own_kernels
 from rutile.runtime.arguments import ArrayArgument
 from rutile.runtime.arrays import ArrayInfo
@@ -74,22 +74,33 @@ def _first_descent(values: np.ndarray[Any, Any]) -> tuple[int, int] | None:
 
 
 @contextmanager
-def check_on_device(claims: Sequence[Claim], device: Device, stream: int) -> Iterator[ArrayInfo]:
-    """Queues the checks on the stream, and gives the verdict, which lasts for what is queued inside the `with`."""
+def check_on_device(
+    claims: Sequence[Claim], device: Device, stream: int, saved: Mapping[tuple[str, ...], Any] | None = None
+) -> Iterator[ArrayInfo]:
+    """Queues the checks on the stream, and gives the verdict, which lasts for what is queued inside the `with`.
+
+    `saved` has the validators of a loaded kernel, by what they check and by the types of their entries and table.
+    """
+
+    def enqueue(checks: str, *arguments: object) -> None:
+        types = (str(of_dtype(each.dtype)) for each in arguments if isinstance(each, ArrayInfo))
+        own_kernels.enqueue(
+            saved[checks, *types] if saved else VALIDATORS[checks], blocks, (verdict, *arguments), stream
+        )
+
     with _zeros(device, stream, gate.VERDICT_WORDS, i64) as verdict:
         for position, _, entries, promise, limit in claims:
             count, code = entries.shape[0], gate.broken_promise_code(position)
             blocks = min(cdiv(count, own_kernels.THREADS), _MOST_BLOCKS)
             if limit is not None:
                 low, high = max(-limit, -(2**63)), min(limit, 2**64 - 1)
-                numbers = verdict, gate.beyond_limit_code(position), entries, low, high
-                own_kernels.enqueue(_validate_limit, blocks, numbers, stream)
+                enqueue("limit", gate.beyond_limit_code(position), entries, low, high)
             if promise == "ascending":
-                own_kernels.enqueue(_validate_ascending, blocks, (verdict, code, entries), stream)
+                enqueue("ascending", code, entries)
             elif promise == "distinct":
                 slots = 2 << max(count - 1, 0).bit_length()  # a power of two, and at most half full
                 with _zeros(device, stream, slots, u32 if count < 2**32 else i64) as table:
-                    own_kernels.enqueue(_validate_distinct, blocks, (verdict, code, entries, table), stream)
+                    enqueue("distinct", code, entries, table)
         yield verdict
 
 
@@ -127,6 +138,14 @@ def _validate_distinct(verdict: MutArray[i64], code: int, entries: Array[Any], t
                 _reject(verdict, code, min(at, other), entry, max(at, other), entry)
                 return
             slot = (slot + 1) & mask
+
+
+VALIDATORS: dict[str, Callable[..., None]] = {
+    "limit": _validate_limit,
+    "ascending": _validate_ascending,
+    "distinct": _validate_distinct,
+}
+"""Their parameters are part of the format of saved kernels."""
 
 
 def _hash(entry: Any) -> int:

@@ -1,10 +1,10 @@
 """The compiled forms of one kernel function, kept in memory."""
 
 import threading
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
 from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program
@@ -27,6 +27,7 @@ class Variant(NamedTuple):
     tailor: Tailor
     executables: dict[Hashable, Executable]
     pinned: frozenset[int]  # the positions among `captured_numbers` of those that are compiled in
+    validators: Mapping[tuple[str, ...], Any] | None = None  # the kernels that a saved one brings, for `validation`
 
 
 _Pins = dict[int, Hashable]

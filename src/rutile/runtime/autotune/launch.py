@@ -6,7 +6,7 @@ import inspect
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from rutile.compiler.compiled import Compiled
 from rutile.compiler.ledger import Ledger
@@ -16,6 +16,7 @@ from rutile.runtime.audit import Audit
 from rutile.runtime.autotune.candidates import Args, Candidate, Kwargs, call_with
 from rutile.runtime.autotune.choosing import Choice, Memory
 from rutile.runtime.autotune.keys import Reader
+from rutile.runtime.example import Example
 from rutile.runtime.launch import Launch
 from rutile.runtime.shortcuts.arrays import outline
 from rutile.runtime.shortcuts.table import remember
@@ -70,7 +71,10 @@ class TunedLaunch:
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Compiled:
         """As `Launch.compile`: of the winner if one is known, else of the first candidate that fits."""
-        return self._ask(Launch.compile, args, kwargs)
+        compiled = self._ask(Launch.compile, args, kwargs)
+        example = cast(Example, compiled._saver)
+        compiled._saver = example._replace(tuned=frozenset(name for _, name, _ in self._tuner.candidates[0].parameters))
+        return compiled
 
     def resident_blocks(self, /, *args: Any, **kwargs: Any) -> int:
         """As `Launch.resident_blocks`: of the winner if one is known, else of the first candidate that fits."""

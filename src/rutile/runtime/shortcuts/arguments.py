@@ -73,6 +73,9 @@ class Leaves:
             self._number(spec.type, variable, value)
         elif isinstance(spec, FunctionSpec):
             self._function(spec.items, variable, value)
+        elif isinstance(spec, captures.StandInSpec):
+            require_same(self._script, variable, value)
+            self.scalars += [Scalar(self._script.constant(scalar)) for scalar in spec.scalars]
         elif isinstance(spec, ConstantSpec) and captures.is_told_by_code(value):
             self._function((), variable, value)
         elif isinstance(spec, ConstantSpec):

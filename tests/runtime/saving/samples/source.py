@@ -1,0 +1,76 @@
+"""The kernels in the samples. `python source.py FOLDER` saves them, once for each version of the format."""
+
+import enum
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+import rutile as rt
+from rutile import Array, Const, Distinct, MutArray, atomic, block, f16, f32, grid, i32, i64, thread
+
+WEIGHTS = np.array([1, 10, 100], np.int64)
+
+
+class TooLarge(OverflowError):
+    pass
+
+
+class Mode(enum.Enum):
+    SUM = "sum"
+
+
+class Window(NamedTuple):
+    width: int
+    scale: f16
+
+
+@rt.kernel
+def saxpy(a: f32, x: Array[f32], y: MutArray[f32]):
+    """Its tuned variant is coarsened."""
+    i = thread.index_1d()
+    if i < len(y):
+        y[i] += a * x[i]
+
+
+@rt.kernel(block=32)
+def totals(x: Array[i64], window: Window, sums: MutArray[i64], mode, change, *, limit: Const[int] = 1000):
+    """It has shared memory that an argument sizes, barriers of both kinds, a print, a global and a `raise`."""
+    t, b = thread.idx.x, block.idx.x
+    tile = block.shared(2 * window.width, i64, fill=0)
+    if t < window.width:
+        tile[t] = change(x[b * window.width + t]) * WEIGHTS[t % 3]
+    block.sync()
+    if t == 0 and mode is Mode.SUM:
+        sums[b] = sum(tile[k] for k in range(window.width))
+    grid.sync()
+    if t == 0 and b == 0:
+        total = sum(sums[k] for k in range(grid.dim.x))
+        print(f"total {total:>6}, scaled {window.scale * 2}", total > 0)
+        if total > limit:
+            raise TooLarge(f"{total} is over {limit}")
+
+
+@rt.kernel(block=64)
+def scatter(x: Array[i32], places: Distinct[i32], out: MutArray[i32], count: MutArray[i32], odd: MutArray[i64]):
+    """Its proof rests on a validated array, and on tickets."""
+    i = thread.index_1d()
+    if i < len(x):
+        out[places[i]] = x[i]
+        if x[i] % 2:
+            odd[atomic.add(count, 0, 1)] = i
+
+
+def plus(offset):
+    return lambda value: value + offset
+
+
+if __name__ == "__main__":
+    floats, longs, ints = ([np.zeros(1024, type) for _ in range(4)] for type in (f32, i64, i32))
+    examples = {
+        saxpy: (2, floats[0], floats[1]),
+        totals: (longs[0], Window(4, 1.5), longs[1], Mode.SUM, plus(1)),
+        scatter: (ints[0], np.arange(1024, dtype=i32), ints[1], ints[2], longs[0]),
+    }
+    for kernel, arguments in examples.items():
+        kernel.over(1024).compile(*arguments).save(f"{sys.argv[1]}/{kernel.__name__}.rutile")

@@ -1,0 +1,139 @@
+"""Every release must load and run the samples as they are. If a test here fails, the change needs a new version."""
+
+import ctypes
+import hashlib
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+import rutile as rt
+from rutile import f16, f32, i32, i64
+from rutile.codegen import abi, host, host_thread, shared_memory
+from rutile.compiler import gate
+from rutile.optimize.layouts import layout_of
+from rutile.runtime.saving import schema, shapes
+from tests.support import ROOT, run_python
+
+SAMPLES = ROOT / "tests" / "runtime" / "saving" / "samples" / "1"
+
+
+def sample(name):
+    return rt.load_kernel(SAMPLES / f"{name}.rutile")
+
+
+def test_each_variant_of_saxpy():
+    saxpy, memory = sample("saxpy"), rt.to_device(np.arange(8192, dtype=f32))
+    for form in slice(1024), slice(1, 778), slice(None, None, -3):
+        x, y = memory[form], rt.full(8192, 1, f32)[form]
+        saxpy.over(len(x))(2, x, y)
+        np.testing.assert_array_equal(y.numpy(), 2 * x.numpy() + 1)
+    saxpy.over(len(y))(-1, y, y)
+    assert not y.numpy().any()
+    with pytest.raises(IndexError, match=r"index 299 is out of bounds(.|\n)*y\[i\] \+= a \* x\[i\]") as caught:
+        saxpy.over(300)(1, np.zeros(299, f32), np.zeros(300, f32))
+    assert (caught.value.thread, caught.value.block) == ((43, 0, 0), (1, 0, 0))
+
+
+def test_totals(capsys):
+    totals, x, sums = sample("totals"), np.arange(6), np.zeros(3, i64)
+    totals[3](x, (2, 0.25), sums, ..., ...)
+    assert sums.tolist() == [21, 43, 65]
+    assert capsys.readouterr().out == "total    129, scaled 0.5 True\n"
+    with pytest.raises(OverflowError, match="1197 is over 1000") as caught:
+        totals[2](x + 1, (3, f16(1)), sums, mode=..., change=..., limit=1000)
+    assert type(caught.value).__name__ == "KernelFault[TooLarge]"
+    with pytest.raises(rt.LaunchError, match="shared array `tile` has the shape"):
+        totals[1](x, (10**6, 1), sums, ..., ...)
+    with pytest.raises(rt.LaunchError, match="all its blocks must run at once"):
+        totals[10**6](x, (2, 1), sums, ..., ...)
+
+
+@pytest.mark.parametrize("place", [np.asarray, rt.to_device])
+def test_scatter(place):
+    scatter, x = sample("scatter"), np.arange(100, dtype=i32)
+    out, count, odd = rt.zeros(100, i32), rt.zeros(1, i32), rt.zeros(50, i64)
+    scatter.over(100)(x, place(x[::-1]), out, count, odd)
+    assert out.numpy().tolist() == x[::-1].tolist()
+    assert sorted(odd.numpy()) == list(range(1, 100, 2))
+    with pytest.raises(rt.Error, match=r"`places` is declared `Distinct`, but places\[0\] is 0 and places\[99\] is 0"):
+        scatter.over(100)(x, place(x % 99), out, count, odd), rt.synchronize()
+    with pytest.raises(OverflowError, match="this counter held 2147483647"):
+        scatter.over(2)(x[:2], x[:2], np.zeros(2, i32), np.array([2**31 - 1], i32), np.zeros(2, i64)), rt.synchronize()
+
+
+def test_loading_and_launching_need_no_source_and_no_compiler(tmp_path):
+    script = """
+import sys, numpy as np, rutile as rt
+saxpy, totals, scatter = (rt.load_kernel(f"{sys.argv[1]}/{name}.rutile") for name in ("saxpy", "totals", "scatter"))
+x, y = rt.to_device(np.arange(77, dtype=np.float32)), rt.zeros(77, rt.f32)
+for _ in range(3):
+    saxpy.over(77)(2, x, y)
+print(y.numpy()[76], saxpy.over(77).check(2, x, y)["races"].status)
+totals[1](np.arange(2), (2, 1), np.zeros(1, np.int64), ..., ...)
+places, out = rt.to_device(np.int32([1, 0])), rt.zeros(2, rt.i32)
+scatter[1](np.int32([4, 6]), places, out, rt.zeros(1, rt.i32), rt.zeros(1, rt.i64))
+heavy = ["z3", "rutile.frontend.lower", "rutile.prove.prover", *["llvmlite"] * (rt.device().name != "cpu")]
+print(out.numpy(), [name for name in heavy if name in sys.modules])
+"""
+    shutil.copytree(SAMPLES, tmp_path / "kernels")
+    result = run_python("-c", script, tmp_path / "kernels")
+    assert result.stdout.splitlines() == ["456.0 proved", "total     21, scaled 2.0 True", "[6 4] []"], result.stderr
+
+
+def test_the_calling_convention():
+    record = [(name, getattr(abi.Record, name).offset) for name, _ in abi.Record._fields_]
+    assert record == [("ticket", 0), ("site", 8), ("thread", 12), ("block", 24), ("values", 40)]
+    assert ctypes.sizeof(abi.Record) == 104
+    assert abi.FaultChannel._fields == ("claim", "record", "flag", "ticket")
+    assert abi.PrintChannel._fields == ("counters", "buffer", "first_site")
+    assert (abi.WORDS_TAKEN, abi.PRINTS_DROPPED, abi.PRINT_WORDS, abi.SITE_BITS) == (0, 1, 2**21, 24)
+    assert (abi.GRID_STATE_BYTES, shared_memory.ALIGNMENT) == (4, 16)
+    assert (host.SHARED_BYTES, host.GRID, host.WORK_WORDS, host_thread.SCRATCH_ALIGNMENT) == (0, 1, 18, 64)
+    assert (gate.VERDICT_WORDS, gate.broken_promise_code(3), gate.beyond_limit_code(3)) == (5, 7, 8)
+
+    @rt.kernel
+    def every(a, b, numbers):
+        print()
+        rt.grid.sync()
+
+    numbers = True, rt.i8(1), f16(1), rt.u8(1), rt.bf16(1), rt.u16(1), i32(1), rt.c64(1), 1, rt.u32(1), 1.0
+    layout = every[1]._plan((np.zeros(()), np.zeros((2, 2)), numbers), {}).variant.program.layout
+    assert layout.format == "@QQQQ" + "Q" + "Qqqqq" + "?b0H2sB0H2s0HHiffqId" + "QQQ" + "Q"
+
+
+def test_what_a_layout_means():
+    assert [
+        tuple(layout_of(*form))
+        for form in [
+            (0, (8,), (4,), 4),
+            (4, (8,), (-8,), 4),
+            (0, (5, 3), (12, 4), 4),
+            (8, (5, 9), (40, 4), 4),
+            (0, (1, 1), (3, 7), 2),
+            (0, (2**31 - 2**16,), (4,), 4),
+            (0, (2**31 - 2**16 + 1,), (0,), 4),
+        ]
+    ] == [
+        (True, 16, True, 0, 16),
+        (False, 4, True, 0, 4),
+        (True, 4, True, 3, 16),
+        (True, 8, True, 0, 8),
+        (True, 16, True, 0, 16),
+        (True, 16, True, 0, 16),
+        (False, 16, False, 0, 16),
+    ]
+
+
+def test_the_schema():
+    def plain(shape):
+        if isinstance(shape, shapes.Either | shapes.Tagged):
+            return shape.shapes
+        if isinstance(shape, set | re.Pattern):
+            return sorted(shape) if isinstance(shape, set) else shape.pattern
+        return repr(shape) if isinstance(shape, range | type) else "itself"
+
+    text = json.dumps(schema.MANIFEST, default=plain, sort_keys=True)
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "980a1bcad5240905"
