@@ -101,19 +101,25 @@ def test_every_kind_of_value_arrives_by_the_planner_and_by_a_shortcut(plans):
 
 
 @pytest.mark.parametrize("framework", ["rutile", "torch", "cupy"])
-def test_a_shortcut_drops_no_check(framework, plans):
+@pytest.mark.parametrize("shapes_change", [False, True])
+def test_a_shortcut_drops_no_check(framework, shapes_change, plans):
     library = pytest.importorskip(framework)
     place = {"rutile": rt.to_device, "torch": lambda a: library.from_numpy(a).cuda()}.get(framework) or library.asarray
-    x, y, launch = place(np.ones(64, f32)), place(np.zeros(64, f32)), module().saxpy.options(block=64)[1]
+    x, y, kernel = place(np.ones(64, f32)), place(np.zeros(64, f32)), module().saxpy.options(block=64).options()
     for turn in range(10):
-        launch(float(turn), x, y, n=64)
-    assert len(plans) <= 2
+        more = turn * shapes_change
+        kernel[1 + more](float(turn), place(np.ones(64 + more, f32)), y, n=64)
+    assert len(plans) == (4 if shapes_change else 2)
+    with pytest.raises(rt.LaunchError, match="Numba"):
+        kernel[1, 64](1.0, x, y, n=64)
+    launch = kernel[1]
     whole = place(np.zeros(128, f32))
     for arguments, n in [
         ((1.0, x, y), 2**31),
         ((1e300, x, y), 64),
         ((1.0, y, y), 64),
         ((1.0, whole[:64], whole[32:96]), 64),
+        ((1.0, whole[63:127], whole[:64]), 64),
         ((1.0, whole[::2], y), 64),
         ((1.0, place(np.ones(64, i32)), y), 64),
         ((x, x, y), 64),
@@ -203,6 +209,7 @@ def test_printf_is_shown_when_the_launch_returns():
     script = (
         "import rutile as rt\n"
         """m = rt.cuda.compile('__global__ void k(int n) { printf("%d\\\\n", n); }', block=1)\n"""
-        "for n in range(3): m.k[1](n); print('after', flush=True)"
+        "for n in range(3): m.k[1](n); print('after')"
     )
-    assert run_python("-c", script, RUTILE_DEVICE="cuda").stdout.split() == ["0", "after", "1", "after", "2", "after"]
+    shown = run_python("-c", script, RUTILE_DEVICE="cuda", PYTHONUNBUFFERED="").stdout
+    assert shown.split() == ["0", "after", "1", "after", "2", "after"]

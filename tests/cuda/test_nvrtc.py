@@ -29,6 +29,7 @@ def test_nvidias_headers_and_the_usual_ones_of_c_are_at_hand():
     module = rt.cuda.compile(
         "".join(f"#include <{name}>\n" for name in names.split())
         + """
+        #include <cuda.h>
         #include <cuda_runtime.h>
         #include <cooperative_groups.h>
         __global__ void k(int32_t* out) {
@@ -74,6 +75,12 @@ def test_an_error_in_a_header_shows_that_file(tmp_path):
     assert caught.value.lines == [2]
 
 
+def test_a_kernel_in_a_header_has_its_keywords(tmp_path):
+    (tmp_path / "é.cuh").write_text("__global__ void k(int* out) {}\n")
+    (tmp_path / "k.cu").write_text('\ufeff#include "é.cuh"\n', encoding="utf-8")
+    assert list(rt.cuda.compile(tmp_path / "k.cu").k._signature().parameters) == ["out"]
+
+
 def test_bad_input_is_refused(tmp_path):
     (tmp_path / "latin.cu").write_bytes(b"// \xe9\n")
     for source, options, message in [
@@ -84,6 +91,8 @@ def test_bad_input_is_refused(tmp_path):
         (b"", {}, "must be a string or a `pathlib.Path`, not bytes"),
         ("\n\0 what follows would be lost", {}, "line 2 has the character"),
         ("", {"include_dirs": [tmp_path / "none"]}, "is not a folder"),
+        ("", {"include_dirs": [3]}, "must be a list of folders"),
+        ("", {"instantiate": 3}, "`instantiate` takes names"),
         ("", {"defines": {"A B": 1}}, "not the name of a macro"),
         ("", {"defines": {"A": "1\n#error"}}, "one line of C"),
         ("", {"defines": ["A"]}, "must be a dict"),

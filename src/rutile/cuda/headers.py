@@ -27,7 +27,7 @@ def toolkit_folders() -> tuple[str, ...]:
 
 
 def has_toolkit() -> bool:
-    return len(_toolkit_files()) == len(_TOOLKIT)
+    return all(any(Path(folder, name).exists() for folder in toolkit_folders()) for name in _TOOLKIT.values())
 
 
 def _toolkit_files() -> list[Path]:
@@ -44,7 +44,8 @@ def fingerprint(source: Source) -> str | None:
     pending, seen = [(os.path.dirname(source.path), source.text.encode())], set()
     while pending:
         folder, text = pending.pop()
-        for name in _MENTION.findall(_COMMENT_OR_STRING.sub(rb"\1", text.replace(b"\\\n", b""))):
+        code = _COMMENT_OR_STRING.sub(rb"\1", re.sub(rb"\\\r?\n", b"", text))
+        for name in [*_MENTION.findall(code), *filter(None, _MENTION.findall(text))]:  # a raw string can hide code
             if not name:  # a macro gives it
                 return None
             for searched in (folder, *source.include_dirs):

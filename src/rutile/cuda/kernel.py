@@ -61,8 +61,10 @@ class ForeignKernel(Kernel):
     def __reduce__(self) -> Any:
         raise TypeError(f"`{self.__name__}` cannot be pickled: compile its source in each process")
 
-    def __deepcopy__(self, memo: object) -> ForeignKernel:
+    def __deepcopy__(self, memo: object = None) -> ForeignKernel:
         return self
+
+    __copy__ = __deepcopy__
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__}, in {'PTX' if self._library.is_ptx else 'CUDA C++'}>"

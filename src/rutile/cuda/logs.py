@@ -7,12 +7,14 @@ from pathlib import Path
 
 from rutile.codegen.nvidia import INSTALL_HINT
 from rutile.cuda import headers
+from rutile.cuda.ptx import files_of
 from rutile.cuda.source import Source
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Label, SourceFile, Span
 
 _MOST_ERRORS_SHOWN = 5
-_CPP_ERROR = re.compile(r"^(?P<path>.+?)\((?P<line>\d+)\): (?:catastrophic )?error(?: #[\w-]+)?: (?P<text>.*)", re.M)
+_GENERATED = "<generated>", "__nv_name_map"
+_CPP_ERROR = re.compile(r"^(?P<path>.+?)\((?P<line>\d+)\): (?:catastrophic )?[Ee]rror(?: #[\w-]+)?: (?P<text>.*)", re.M)
 _INSTANTIATION = re.compile(r'(instantiation of .*") at line (\d+)(?: of (.+))?')
 _PTXAS_ERROR = re.compile(r"^(?:ptxas)?(?:.*?, line (\d+);)? *(?:error|fatal) *: (?!Ptx assembly aborted)(.*)", re.M)
 
@@ -38,7 +40,7 @@ def cpp_error(log: str, source: Source, ptx: str) -> CompileError:
         # An error deep in a library is shown at the user's line that led there.
         own = [place for place in places if not place.span.file.path.startswith(headers.toolkit_folders())] or places
         if not labels and not own:
-            return CompileError(message)
+            return CompileError(message if path in _GENERATED else f"{path}:{error['line']}: {message}")
         if own and own[0].span[:2] not in [label.span[:2] for label in labels]:  # the rest of a line's are echoes
             labels += [Label(own[0].span, message), *own[1:]]
     first, *others = labels
@@ -62,7 +64,7 @@ def ptxas_error(log: str, source: Source, ptx: str | None = None) -> CompileErro
 
 def _origin(ptx: str, line: int, source: Source) -> Span | None:
     """The line of the user's C++ that a line of PTX was made from."""
-    paths = dict(re.findall(r'\.file\s+(\d+)\s+"(.*?)"', ptx))
+    paths = files_of(ptx)
     rows = ptx.split("\n")
     for row in rows[line:] if ".entry" in "".join(rows[line - 1 : line]) else reversed(rows[:line]):
         if place := re.match(r"\s*\.loc\s+(\d+) (\d+)", row):

@@ -135,7 +135,9 @@ def compile(
     """
     try:
         text = read_source(source, include_dirs, defines)
-        names = [instantiate] if isinstance(instantiate, str) else list(instantiate)
+        names = (
+            [*instantiate] if isinstance(instantiate, Iterable) and not isinstance(instantiate, str) else [instantiate]
+        )
         if strays := [name for name in names if not (isinstance(name, str) and name.isprintable())]:
             raise CompileError(f'`instantiate` takes names such as "fill<float>", not {strays[0]!r:.60}')
         if (is_ptx := ptx.is_ptx(text.text)) and (names or text.defines):

@@ -63,6 +63,7 @@ def compile(
         "use_fast_math": fast_math or None,
         "lineinfo": True,
         "device_int128": True,
+        "device_as_default_execution_space": True,  # without which `cuda.h` is refused
         "relocatable_device_code": target != "program" or None,
         "link_time_optimization": target == "ltoir" or None,
         "ptxas_options": "-v",
@@ -97,6 +98,7 @@ def _run(source: Source, epilogue: str, names: Sequence[str], settings: dict[str
         raise logs.cpp_error(report, source, _read(program, "PTX")) from None
     finally:
         program.close()
+        del program  # cuda-core 1.2 complains if one dies in a cycle, as with a traceback
 
 
 def _read(program: Any, what: str) -> str:

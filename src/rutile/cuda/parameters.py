@@ -60,11 +60,12 @@ class Parameters:
     def signature(self) -> inspect.Signature:
         """Those up to the last with no name that Python could write are positional."""
         names = [each.keyword if each.keyword and not keyword.iskeyword(each.keyword) else None for each in self.all]
+        stem = "arg" if not any(re.fullmatch(r"arg\d+", name or "") for name in names) else "_unnamed"
         positional = max((at + 1 for at, name in enumerate(names) if not name), default=0)
         kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.POSITIONAL_ONLY
         return inspect.Signature(
             [
-                inspect.Parameter(name or f"arg{at}", kinds[at < positional], annotation=_annotation(parameter))
+                inspect.Parameter(name or f"{stem}{at}", kinds[at < positional], annotation=_annotation(parameter))
                 for at, (name, parameter) in enumerate(zip(names, self.all, strict=True))
             ]
         )
@@ -165,12 +166,9 @@ def _check_array(array: ArrayArgument, type: CType) -> None:
             f"`{name}` must be contiguous and in C's order, as the kernel gets only its address, but it has the shape "
             f"{info.shape} and the strides {info.strides}: pass a contiguous copy"
         )
-    if info.address % (alignment := alignment_for(info, type)) and not info.is_empty:
+    alignment = type.alignment if info.device else min(type.alignment, _HOST_ALIGNMENT)
+    if info.address % alignment and not info.is_empty:
         raise LaunchError(f"`{name}` is not aligned: for `{type}`, its address must be a multiple of {alignment} bytes")
-
-
-def alignment_for(array: ArrayInfo, type: CType) -> int:
-    return type.alignment if array.device else min(type.alignment, _HOST_ALIGNMENT)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -40,6 +40,8 @@ class ForeignPlan(NamedTuple):
                     f"`block` is {block}, but `{function.name}` takes so many registers that a block can have only "
                     f"{loaded.most_threads} threads: use fewer, or give it `__launch_bounds__({math.prod(block)})`"
                 )
+            if function.prints:
+                module.show_prints_after_waits()
             executable = function.loaded[device, block] = loaded
         return executable
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -77,8 +78,13 @@ class Ptx:
 
     @functools.cached_property
     def files(self) -> dict[str, str]:
-        """The path for each number that a `.loc` may name."""
-        return dict(re.findall(r'\.file\s+(\d+)\s+"(.*?)"', self.text))
+        return files_of(self.text)
+
+
+def files_of(text: str) -> dict[str, str]:
+    """The path for each number that a `.loc` may name. Its bytes are escaped as in C."""
+    found = re.findall(r'\.file\s+(\d+)\s+"(.*?)"', text)
+    return {number: os.fsdecode(path.encode().decode("unicode_escape").encode("latin-1")) for number, path in found}
 
 
 def is_ptx(text: str) -> bool:

@@ -1,18 +1,25 @@
 """Repeats a launch of a kernel in CUDA C++ or PTX, by the means that `runtime/shortcuts` has for Python's."""
 
+import itertools
+import math
 import struct
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rutile.cuda import values
+from rutile.cuda.parameters import is_contiguous
 from rutile.cuda.plan import ForeignPlan
 from rutile.devices import selection
 from rutile.devices.base import ALARMS, Call
 from rutile.devices.script import Script, Shortcut
+from rutile.ir.types import LARGEST_EXTENT
 from rutile.optimize.layouts import WIDEST_ACCESS
+from rutile.runtime import contract
 from rutile.runtime.shortcuts import exact
-from rutile.runtime.shortcuts.arrays import Given, writer_of
+from rutile.runtime.shortcuts.arrays import Given, bump_versions, find, writer_of
+from rutile.runtime.shortcuts.queueing import queueing
 from rutile.runtime.shortcuts.reach import Reach
 from rutile.runtime.shortcuts.table import Args, Kwargs, Shortcuts
 from rutile.runtime.shortcuts.writing import takes_arrays_of
@@ -25,15 +32,17 @@ class ForeignShortcuts(Shortcuts):
         self._exact, self._flexible = {}, {}
 
     def _write(self, plan: Any, args: Args, kwargs: Kwargs, reach: Reach) -> Shortcut | None:
-        """For new shapes, a full plan is as quick as a flexible shortcut would be."""
-        return None if reach is Reach.SHAPES else _write(plan, args, kwargs)
+        return _write(plan, args, kwargs, is_flexible=reach is Reach.SHAPES)
 
 
-def _write(plan: ForeignPlan, args: Args, kwargs: Kwargs) -> Shortcut | None:
+def _write(plan: ForeignPlan, args: Args, kwargs: Kwargs, *, is_flexible: bool) -> Shortcut | None:
+    if is_flexible and plan.function.is_cooperative:
+        return None
     script, parameters, bound = Script(), plan.function.parameters, plan.bound
     script.act(f"if any({script.constant(ALARMS)}): {script.constant(selection.raise_known_fault)}()")
     script.require(f"len(kwargs) == {len(kwargs)}" if kwargs else "not kwargs")
-    positional = script.unpack("args", len(args))
+    grid, source = script.unpack("args", 2) if is_flexible else ("", "args")
+    positional = script.unpack(source, len(args))
     names = parameters.in_order(positional, {name: script.let(f"kwargs[{script.constant(name)}]") for name in kwargs})
     places, arrays, changing = dict(zip(bound.places, bound.arrays, strict=True)), {}, {}
     for at, (name, value) in enumerate(zip(names, parameters.in_order(args, kwargs), strict=True)):
@@ -53,10 +62,49 @@ def _write(plan: ForeignPlan, args: Args, kwargs: Kwargs) -> Shortcut | None:
     if not arrays:
         script.require(f"{script.constant(selection.current_device)}() is {script.constant(plan.device)}")
     variables = [Given(script.constant(each), each, each._info(), writes) for each, writes in plan.variables()]
-    arguments = bound.with_addresses([array.info for array in bound.arrays])
-    call = Call(plan.executable(), plan.grid, plan.shared_bytes, arguments, changing, "", (), {})
-    exact.write_call(script, plan.device, call, arrays, variables)
+    if is_flexible:
+        arguments = changing | _require_arrays(script, plan, arrays)
+        _write_for_any_grid(script, plan, grid, arguments, [*arrays.values(), *variables])
+    else:
+        packed = bound.with_addresses([array.info for array in bound.arrays])
+        call = Call(plan.executable(), plan.grid, plan.shared_bytes, packed, changing, "", (), {})
+        exact.write_call(script, plan.device, call, arrays, variables)
     return script.finish()
+
+
+def _require_arrays(script: Script, plan: ForeignPlan, arrays: Mapping[int, Given]) -> dict[int, str]:
+    """Of any shape. Gives their addresses."""
+    spans = {}
+    for at, array in arrays.items():
+        (address, shape, strides, room), pointer = find(script, array), plan.function.parameters.all[at].pointer
+        assert pointer
+        shape, item_size = script.let(shape), script.constant(array.info.dtype.itemsize)
+        size = script.let(f"{script.constant(math.prod)}({shape}) * {item_size}")
+        script.require(
+            f"{script.constant(is_contiguous)}({shape}, {strides}, {item_size})",
+            f"0 < {size} <= {room or script.constant(LARGEST_EXTENT)}",
+            f"not {address} % {math.lcm(pointer.alignment, contract._alignment(array.info.dtype))}",
+        )
+        if pointer.size and not pointer.number:  # a struct may be a row
+            script.require(f"len({shape}) == {len(array.info.shape)}")
+            script.require(*[f"{shape}[-1:] == {script.constant(array.info.shape[-1:])}"] * (len(array.info.shape) > 1))
+        spans[at] = address, size
+    for a, b in itertools.combinations(arrays, 2):
+        if arrays[a].is_mutable or arrays[b].is_mutable:
+            script.require(f"not -{spans[a][1]} < {spans[a][0]} - {spans[b][0]} < {spans[b][1]}")
+    return {at: address for at, (address, _) in spans.items()}
+
+
+def _write_for_any_grid(
+    script: Script, plan: ForeignPlan, grid: str, arguments: Mapping[int, str], arrays: Sequence[Given]
+) -> None:
+    script.require(f"0 not in {grid}")
+    for check in contract.check_shape, plan.function.check_shape:
+        script.require(f"not {script.constant(check)}({grid}, {script.constant(plan.block)})")
+    listed = ", ".join(arguments.get(at, "0") for at in range(len(plan.bound.packed)))
+    bump_versions(script, arrays)
+    with queueing(script, plan.device, arrays) as stream:
+        script.act(f"{script.constant(plan.executable())}({grid}, {plan.shared_bytes}, [{listed}], {stream})")
 
 
 def _converted(script: Script, wanted: values.Value, variable: str, value: object) -> str:

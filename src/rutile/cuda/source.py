@@ -31,9 +31,11 @@ def read_source(
     defines: Mapping[str, object] | None = None,
 ) -> Source:
     """A string is the text itself. The folder of a file is searched for what it includes."""
-    if isinstance(include_dirs, str | os.PathLike):
-        include_dirs = [include_dirs]
-    folders = tuple(map(os.path.abspath, include_dirs))
+    try:
+        named = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs or ()
+        folders = tuple(map(os.path.abspath, named))
+    except TypeError:
+        raise CompileError(f"`include_dirs` must be a list of folders, not {include_dirs!r:.60}") from None
     if missing := [folder for folder in folders if not os.path.isdir(folder)]:
         raise CompileError(f"`include_dirs` names {missing[0]}, which is not a folder")
     if not isinstance(defines, Mapping | None):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from rutile.cuda.ptx import IDENTIFIER, Entry, Slot
 
-_LINE_DIRECTIVE = re.compile(r"\.(?:loc|file)\b[^\n]*")
-_INSTRUCTION = re.compile(r"(?:[\s{}]|[\w$%]+\s*:(?!:))*(?:@!?[\w$%]+\s+)?([a-z][\w.:]*)\s*(.*)", re.DOTALL)
+_LINE_DIRECTIVE = re.compile(r"\.loc\s+\d+\s+\d+\s+\d+(?:\s*,[^\n]*)?")
+_INSTRUCTION = re.compile(r"(?:[\s{}]|[\w$%]+\s*:(?!:))*(?:@[\s!]*[\w$%]+\s+)?([a-z][\w.:]*)\s*(.*)", re.DOTALL)
 _FIRST_OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,]*")
 _TYPE = re.compile(r"(bf|[bsuf])\d+(x2)?")
 _COPIES = {"mov", "st", "selp", "shfl"}  # whose types say nothing of the value
@@ -74,6 +74,8 @@ class Uses:
 
     def may_write_through(self, slot: Slot) -> bool:
         """False only if all that is made from it goes into addresses that are loaded from."""
+        if any(self._code[at].name != "ld" for at in self._readers[slot.symbol]):  # its own address is taken
+            return True
         made, pending = {slot.symbol}, [slot.symbol]
         while pending:
             for at in self._readers[pending.pop()]:

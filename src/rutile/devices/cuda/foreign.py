@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import struct
+import sys
 from array import array
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -35,6 +37,17 @@ class ForeignModule:
     def address_of(self, symbol: str) -> int:
         with self._device.context.beside_captures():
             return int(checked(self._driver.cuModuleGetGlobal, self._handle, symbol.encode()))
+
+    def show_prints_after_waits(self) -> None:
+        self._device.after_wait = self._show_prints
+
+    def _show_prints(self) -> None:
+        """The driver hands `printf`'s text to the C library when it is asked to wait, which Rutile's waits do not."""
+        if sys.stdout:
+            sys.stdout.flush()
+        with self._device.context.beside_captures():
+            checked(self._driver.cuStreamSynchronize, self._device.faults.stream)
+        ctypes.CDLL(None).fflush(None)
 
     def kernel(self, symbol: str, block: Dim3, layout: struct.Struct, *, is_cooperative: bool) -> ForeignExecutable:
         with self._device.context.beside_captures():
