@@ -14,6 +14,7 @@ import pytest
 from hypothesis import settings
 
 import rutile as rt
+from rutile.codegen import llvm
 from rutile.compiler import pipeline
 from rutile.devices.cpu.device import CpuDevice
 from rutile.ir.printer import format_kernel
@@ -23,6 +24,7 @@ from tests.support import assemblable_architectures
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
 gc.set_threshold(200_000)  # compiling makes many objects, and collecting as often as usual takes a tenth of the time
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each process that a test starts spins a thread for every core
 
 
 @functools.cache
@@ -39,8 +41,11 @@ def pytest_report_header():
     return [f"device: {rt.device()}", f"architectures that can be assembled: {names}"]
 
 
-def pytest_collection_finish():
-    gc.freeze()  # the modules last to the end, so no collection need look at them
+@pytest.fixture(autouse=True, scope="module")
+def _spare_the_collector_what_lasts():
+    """Modules and their kernels pile up, and a full collection would come to take a second."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -57,6 +62,14 @@ def cache_folder(_cache_of_the_session, monkeypatch):
     folder = Path(os.environ["RUTILE_CACHE_DIR"], uuid.uuid4().hex)
     monkeypatch.setenv("RUTILE_CACHE_DIR", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _run_llvm_once_for_each_text():
+    """Kernels often come out alike, and the same text gives the same machine code whatever a test has planted."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(llvm, "to_host_object", functools.lru_cache(256)(llvm.to_host_object))
+        yield
 
 
 @pytest.fixture(autouse=True)

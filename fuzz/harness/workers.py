@@ -1,6 +1,7 @@
 """Tries seeds in several processes, and outlives one that the compiler crashes or a kernel hangs."""
 
 import faulthandler
+import gc
 import multiprocessing
 import os
 import time
@@ -15,6 +16,8 @@ from fuzz.harness.switches import compiler_for
 CRASHED = "the process crashed or hung"
 
 _HUNG_AFTER_SECONDS = 120
+_PHASES = "frontend.lower", "prove.prover", "optimize.passes", "codegen.host", "codegen.llvm", "devices.sanitizer"
+_PRELOADED = ["fuzz.harness.agreement", "z3", *(f"rutile.{phase}" for phase in _PHASES)]
 
 
 class Result(NamedTuple):
@@ -32,6 +35,8 @@ class Job(NamedTuple):
 
 def _serve(pipe, job):
     faulthandler.enable()
+    gc.freeze()
+    gc.set_threshold(200_000)  # compiling makes many objects
     os.environ["RUTILE_CACHE_MB"] = "0"  # a planted bug must neither miss its turn nor outlive the run
     if job.plant:
         job.plant(setattr)
@@ -53,7 +58,7 @@ def try_seeds(job, seeds, processes=1, seconds=float("inf")):
     if job.plant:  # one whose target has been renamed must fail here, and not pass for a crash
         job.plant(lambda owner, name, _: getattr(owner, name))
     context = multiprocessing.get_context("forkserver")  # CUDA does not survive a fork
-    context.set_forkserver_preload(["fuzz.harness.agreement", "rutile.codegen.host", "rutile.optimize.passes", "z3"])
+    context.set_forkserver_preload(_PRELOADED)
     seeds, deadline, workers, latest = iter(seeds), time.monotonic() + seconds, {}, {}
 
     def feed(pipe=None):
