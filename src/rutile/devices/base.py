@@ -25,6 +25,8 @@ from rutile.optimize.switches import ALL_PASSES, Pass
 if TYPE_CHECKING:
     from rutile.devices.launcher import Tensor
 
+_MOST_BUSY_SPARES = 32  # a loop that makes a stream on each turn may run far ahead of the device
+
 ALARMS: list[object] = []
 """While any device may have a fault or a print to report, one of these is true. Testing them runs no Python code."""
 
@@ -124,10 +126,12 @@ class Device(ABC):
         return self.default_queue
 
     def take_queue(self) -> Queue:
-        """An idle one, until `give_back`. Meanwhile the default queue marks each piece of work for others."""
+        """Mostly an idle one, until `give_back`. Meanwhile the default queue marks each piece of work."""
         with LOCK:
             if queue := next((spare for spare in list(self._spares) if spare.is_idle()), None):
                 self._spares.remove(queue)
+            elif len(self._spares) >= _MOST_BUSY_SPARES:
+                queue = self._spares.popleft()
             else:
                 self._queues.append(queue := self._new_queue())
             if self.default_queue.is_lazy and not self.default_queue.is_capturing():
@@ -174,6 +178,9 @@ class Device(ABC):
     def finish_wait(self) -> None:
         """What follows any wait: it lets go of what finished work kept, shows prints, and raises any fault."""
         self.raise_known_fault()
+
+    def wait_to_let_go(self) -> None:  # noqa: B027
+        """Waits for the work that its queues keep objects for, and drops those."""
 
     @abstractmethod
     def raise_known_fault(self) -> None:

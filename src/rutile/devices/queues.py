@@ -101,6 +101,8 @@ class Mark:
 class Queue(ABC):
     """Work runs in the order in which it was queued. But for `wait` and `is_idle`, use it with the lock held."""
 
+    is_permanent = True  # else its owner may destroy the stream at any time
+
     def __init__(self, device: Device, handle: int) -> None:
         self.device, self.handle = device, handle
         self.open = Mark(self)

@@ -33,12 +33,18 @@ def assign(destination: ArrayInfo, source: ArrayInfo, home: Device, *, non_block
     selection.raise_known_fault()
     if destination.is_empty:
         return
-    is_visible = any(not array.device and array.owner is not array.allocation for array in (destination, source))
+    is_visible = any(map(_is_visible, (destination, source)))
     can_queue = source.dtype == destination.dtype and (non_blocking or not is_visible)
     if can_queue and (work := copies.copy(destination, source, home)):
         work.run()
     else:
         _through_the_host(destination, source, home)
+
+
+def _is_visible(array: ArrayInfo) -> bool:
+    """Whether host code can read and write it in place."""
+    allocation = array.allocation
+    return not array.device and not (allocation and array.owner is allocation and not allocation.borrowers)
 
 
 def _through_the_host(destination: ArrayInfo, source: ArrayInfo, home: Device) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import sys
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -17,27 +19,31 @@ from rutile.runtime import assignment, elements, interop, ordering
 from rutile.runtime.arrays import ArrayInfo, of_numpy
 
 _BASIC_INDICES = (int, np.integer, slice, type(...), type(None))
+_REFERENCES_OF_A_CALL = 3  # the caller's, `self`, and the argument of `getrefcount`
 
 
 class Storage:
     """What a buffer shares with its views."""
 
-    __slots__ = ("allocation", "device")
+    __slots__ = ("allocation", "device", "on_write")
 
-    def __init__(self, device: Device, allocation: Allocation) -> None:
-        self.device = device
+    def __init__(self, device: Device, allocation: Allocation, on_write: Callable[[], None] | None = None) -> None:
+        self.device, self.on_write = device, on_write
         self.allocation: Allocation | None = allocation  # until it is freed
 
 
 class Buffer:
-    """An array in a device's memory, made by `empty`, `zeros`, `full` or `to_device`.
+    """An array in a device's memory, made by `empty`, `zeros`, `full`, `to_device` or `from_dlpack`.
 
     Its memory is given back when it and its views are dropped, or on `free()`; work already queued is safe either way.
     """
 
+    _loan: Any = None  # once it has given its array interface, whose consumers keep only this object
+
     def __init__(self, storage: Storage, layout: ArrayInfo) -> None:
         self._storage = storage
-        self._layout = ArrayInfo(None, layout.address, layout.shape, layout.strides, layout.dtype, layout.device)
+        form = layout.address, layout.shape, layout.strides, layout.dtype, layout.device, layout.is_writable
+        self._layout = ArrayInfo(None, *form)
         self._span = (0, 0) if layout.is_empty else layout.byte_range()
 
     @property
@@ -103,7 +109,8 @@ class Buffer:
         return self._like(self._info().as_numpy().view(elements.checked_dtype(dtype)))
 
     def _like(self, view: npt.NDArray[Any]) -> Buffer:
-        return Buffer(self._storage, replace(of_numpy(view), device=self._layout.device))
+        layout = self._layout
+        return Buffer(self._storage, replace(of_numpy(view), device=layout.device, is_writable=layout.is_writable))
 
     def numpy(self) -> npt.NDArray[Any]:
         """A copy on the host. It waits for the current stream, and for whatever writes the buffer."""
@@ -125,16 +132,46 @@ class Buffer:
         assignment.assign(destination, self._info(), self._storage.device, non_blocking=non_blocking)
 
     def free(self) -> None:
-        """Gives the memory back. Using the buffer, or any view of the same memory, is then a `BorrowError`."""
-        allocation, self._storage.allocation = self._storage.allocation, None
+        """Gives the memory back. Using the buffer, or any view of the same memory, is then a `BorrowError`.
+
+        So is this call, while another framework holds the memory.
+        """
+        if (allocation := self._storage.allocation) and allocation.borrowers:
+            from rutile.runtime.exchange.lending import check_returned
+
+            is_alone = sys.getrefcount(self) <= _REFERENCES_OF_A_CALL
+            check_returned(allocation, self._storage.device, self._loan if is_alone else None)
+        self._storage.allocation = None
         ordering.CAPTURED.discard(allocation)
 
     def _info(self) -> ArrayInfo:
         if (allocation := self._storage.allocation) is None:
             raise BorrowError("this buffer has been freed")
         layout = self._layout
-        form = layout.address, layout.shape, layout.strides, layout.dtype, layout.device
-        return ArrayInfo(allocation, *form, allocation=allocation)
+        form = layout.address, layout.shape, layout.strides, layout.dtype, layout.device, layout.is_writable
+        return ArrayInfo(allocation, *form, on_write=self._storage.on_write, allocation=allocation)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """As the array API has it. On a GPU, `stream` waits for the work on the buffer, and the host does not."""
+        return _exporting().capsule(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        place: tuple[int, int] = _exporting().device_of(self)
+        return place
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """Version 3. A buffer on the CPU has none."""
+        interface: dict[str, Any] = _exporting().array_interface(self)
+        return interface
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError("a buffer is not converted to a NumPy array silently: call `.numpy()`")
@@ -148,6 +185,12 @@ class Buffer:
     def __repr__(self) -> str:
         state = ", freed" if self._storage.allocation is None else ""
         return f"<Buffer {self.shape} of {self.dtype} on {self._storage.device.name}{state}>"
+
+
+def _exporting() -> Any:
+    from rutile.runtime.exchange import exporting  # which makes buffers
+
+    return exporting
 
 
 interop.register(Buffer, Buffer._info)

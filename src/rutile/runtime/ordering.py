@@ -18,7 +18,8 @@ from rutile.devices.allocations import Allocation, Use
 from rutile.devices.base import Device
 from rutile.devices.queues import DEFAULT_STREAM, LOCK, Action, HostSignal, Mark, Queue, Signal
 from rutile.runtime.arrays import ArrayInfo
-from rutile.runtime.interop import current_queues
+from rutile.runtime.interop import lifetimes
+from rutile.runtime.interop.streams import Borrowers
 
 Access = tuple[Allocation, int, int, bool]
 """The first address, the one after the last, and whether it writes."""
@@ -30,10 +31,11 @@ class Borrows(NamedTuple):
     accesses: Sequence[Access]
     bridged: Collection[Queue] = ()
     kept: Sequence[object] = ()  # owners that might free their memory without regard to any stream
+    pooled: Sequence[lifetimes.Pooled] = ()  # those that free it in the order of one, perhaps not the bridged one
 
 
 def borrows_of(arrays: Sequence[ArrayInfo], mutable: Collection[int] = ()) -> Borrows:
-    accesses, bridged, kept = list[Access](), set[Queue](), list[object]()
+    accesses, bridged, kept, pooled = list[Access](), set[Queue](), list[object](), list[lifetimes.Pooled]()
     for at, info in enumerate(arrays):
         if info.is_empty:
             continue
@@ -41,9 +43,11 @@ def borrows_of(arrays: Sequence[ArrayInfo], mutable: Collection[int] = ()) -> Bo
             accesses.append((info.allocation, *info.byte_range(), at in mutable))
         elif info.device and not info.is_frozen:
             bridged.add(info.device.queue(info.stream or DEFAULT_STREAM))
+            if info.is_pooled:
+                pooled.append((info.owner, info.stream or DEFAULT_STREAM))
         if not (info.device and (info.allocation or info.is_pooled)):
             kept.append(info.owner)
-    return Borrows(accesses, bridged, kept)
+    return Borrows(accesses, bridged, kept, pooled)
 
 
 def conflicts(accesses: Iterable[Access]) -> list[Mark]:
@@ -55,8 +59,18 @@ def _bridged(borrows: Borrows) -> set[Queue]:
     bridged = set(borrows.bridged)
     for access in borrows.accesses:
         if borrowers := access[0].borrowers:
-            bridged.update(borrowers())
+            bridged.update(queues := list(borrowers()))
+            if isinstance(borrowers, Borrowers) and not (borrowers.is_for_good or borrowers.loans):
+                _take_back(access[0], queues)
     return bridged
+
+
+def _take_back(allocation: Allocation, queues: Collection[Queue]) -> None:
+    """Its borrowers are gone. What they have queued becomes one more use, and later work needs no bridge."""
+    if not any(queue.is_capturing() for queue in queues):
+        for queue in queues:
+            allocation.add(Use(allocation.address, allocation.address + allocation.size, True, queue.close()))
+        allocation.borrowers = None
 
 
 def submit(queue: Queue, borrows: Borrows, action: Action) -> object:
@@ -65,14 +79,18 @@ def submit(queue: Queue, borrows: Borrows, action: Action) -> object:
         queue is queue.device.default_queue or any(access[0].borrowers for access in borrows.accesses)
     ):
         return run_on_host(queue, borrows, action)
+    lifetimes.limit_backlog(queue.device)
     while True:
         with LOCK:
             start = _begin(queue, borrows)
             if not isinstance(start, Signal):
                 try:
-                    return start[0].run(action)
-                finally:  # an action that fails may have queued some of its work
+                    result = start[0].run(action)
                     _end(*start, borrows)
+                except BaseException:  # an action that fails may have queued some work, and Ctrl-C may stop `_end`
+                    _end(*start, borrows)
+                    raise
+                return result
         start.wait()
 
 
@@ -122,13 +140,25 @@ def _follow(queue: Queue, marks: Iterable[Mark]) -> Signal | None:
 def _end(queue: Queue, bridged: Collection[Queue] | None, borrows: Borrows) -> None:
     if bridged is None:
         return
-    if borrows.kept:
-        queue.keep(borrows.kept)
+    kept = [*borrows.kept, *[access[0].keeper for access in borrows.accesses if access[0].is_foreign]]
+    if borrows.pooled and (queue.handle or bridged):  # on the default stream alone, a shortcut could not afford it
+        kept += lifetimes.protect(borrows.pooled)
+    if kept:
+        queue.keep(kept)
     mark = queue.close() if bridged or (borrows.accesses and not queue.is_lazy) else queue.open
     for allocation, low, high, writes in borrows.accesses:
         allocation.note(low, high, writes, mark)
     for other in bridged:
         other.follow(mark)
+
+
+def protect(device: Device, stream: int, *arrays: object) -> None:
+    """For a shortcut that has just queued work on the stream which is current for all these tensors and CuPy arrays."""
+    if kept := lifetimes.protect([(array, stream) for array in arrays]):
+        with LOCK:
+            if not (queue := device.queue(stream)).is_capturing():
+                queue.keep(kept)
+        lifetimes.limit_backlog(device)
 
 
 def settle(queue: Queue, read: Sequence[Allocation], written: Sequence[Allocation]) -> bool:
@@ -139,9 +169,10 @@ def settle(queue: Queue, read: Sequence[Allocation], written: Sequence[Allocatio
     accesses = [(each, each.address, each.address + each.size, each in written) for each in (*read, *written)]
     if not queue.is_lazy or any(each.borrowers for each, *_ in accesses) or _follow(queue, conflicts(accesses)):
         return False
+    mark = queue.open
     for allocation, low, high, writes in accesses:
-        allocation.note(low, high, writes, queue.open)
-    return True
+        allocation.note(low, high, writes, mark)
+    return mark is queue.open  # else a note has closed it, ahead of the work
 
 
 def _hand_to_capture(queue: Queue, borrows: Borrows) -> None:
@@ -158,10 +189,16 @@ CAPTURED: set[Allocation] = set()
 """Nothing tells when another framework drops a graph. So what one uses is kept until it is freed by hand."""
 
 
-def share(allocation: Allocation, device: Device) -> None:
-    """From now on, other frameworks may use the memory on their current streams, or on the host, at any time."""
+def share(allocation: Allocation, device: Device, loan: object = None) -> Borrowers:
+    """Other frameworks may now use the memory on their streams or on the host: while `loan` lives, else for good."""
     with LOCK:
-        allocation.share(lambda: current_queues(device))
+        if not isinstance(borrowers := allocation.borrowers, Borrowers):
+            allocation.share(borrowers := Borrowers(device))
+        if loan is None:
+            borrowers.is_for_good = True
+        else:
+            borrowers.loans.add(loan)
+    return borrowers
 
 
 def run_on_host(queue: Queue, borrows: Borrows, action: Action) -> object:
@@ -228,7 +265,7 @@ class Turn:
             done.set()
             with LOCK:
                 for allocation, *_ in self._borrows.accesses:
-                    allocation.uses = [
+                    allocation.uses[:] = [
                         use for use in allocation.uses if not (use.mark.is_known_reached or use.mark.signal is done)
                     ]
 

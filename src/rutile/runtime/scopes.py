@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from rutile.devices.base import Device
 from rutile.devices.queues import DEFAULT_STREAM, Queue
 from rutile.runtime.arrays import ArrayInfo
+from rutile.runtime.interop.streams import capturing_stream
 
 ENTERED: ContextVar[tuple[Queue, ...]] = ContextVar("streams", default=())
 """The innermost comes first."""
@@ -26,5 +27,6 @@ def leader(arrays: Sequence[ArrayInfo], mutable: Collection[int], device: Device
 
 
 def queue_for(arrays: Sequence[ArrayInfo], mutable: Collection[int], device: Device) -> Queue:
+    """Work on buffers alone still belongs to the graph that a framework is recording."""
     at = leader(arrays, mutable, device)
-    return current_queue(device, DEFAULT_STREAM if at is None else arrays[at].stream or DEFAULT_STREAM)
+    return current_queue(device, capturing_stream(device) if at is None else arrays[at].stream or DEFAULT_STREAM)

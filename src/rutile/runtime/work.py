@@ -10,6 +10,7 @@ from rutile.devices.queues import Queue
 from rutile.diagnostics.errors import LaunchError
 from rutile.runtime import ordering, scopes, transfer
 from rutile.runtime.arrays import ArrayInfo
+from rutile.runtime.interop.streams import capturing_stream
 
 
 class Work(NamedTuple):
@@ -53,7 +54,7 @@ class Work(NamedTuple):
 
     def _run_staged(self, queue: Queue) -> None:
         device, given, mutable, enqueue = self[:4]
-        if queue.is_capturing():
+        if queue.is_capturing() or capturing_stream(device):
             raise LaunchError("a CUDA graph cannot capture a launch that waits, as one with a NumPy array does")
         on_host = [at for at, array in enumerate(given) if not array.device]
         changed = [place for place, at in enumerate(on_host) if at in mutable]

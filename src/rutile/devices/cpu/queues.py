@@ -42,7 +42,11 @@ class WorkerQueue(Queue):
         return not self._latest or self._latest.done()
 
     def run(self, action: Action) -> None:
-        self._latest = self._worker.submit(self._catching(action))
+        try:
+            self._latest = self._worker.submit(self._catching(action))
+        except KeyboardInterrupt:  # the job may have been submitted
+            self._latest = self._worker.submit(lambda: None)
+            raise
 
     def signal(self, *, timed: bool = False) -> Signal:
         signal = HostSignal()

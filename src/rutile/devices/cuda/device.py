@@ -2,7 +2,7 @@
 
 import atexit
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from rutile.codegen.abi import GRID_STATE_BYTES, PrintChannel, PrintSite, Tuning
@@ -16,6 +16,7 @@ from rutile.devices.cuda import transfers
 from rutile.devices.cuda.context import Context
 from rutile.devices.cuda.driver import bindings, checked
 from rutile.devices.cuda.faults import FaultInbox
+from rutile.devices.cuda.foreign import ForeignExecutable
 from rutile.devices.cuda.kernel import CudaKernel
 from rutile.devices.cuda.memory import Pool
 from rutile.devices.cuda.printouts import PrintInbox
@@ -24,6 +25,8 @@ from rutile.devices.cuda.signals import Events
 from rutile.devices.queues import DEFAULT_STREAM, LOCK, Queue
 from rutile.devices.script import Script
 from rutile.diagnostics.errors import DeviceError, LaunchError
+
+_Kernel = CudaKernel | ForeignExecutable
 
 _LONGEST_NAME = 256
 _LEGACY_STREAM = 1  # another name for the default stream
@@ -69,6 +72,7 @@ class CudaDevice(Device):
         self._copying: list[Queue] = []  # idle ones, for copies that a host thread waits for
         self.keeping: set[CudaQueue] = set()  # those that hold references for their work
         self._prints: PrintInbox | None = None  # until a kernel prints
+        self.after_wait: Callable[[], None] | None = None  # shows what foreign kernels print
         self._grid_states: dict[int, int] = {}  # by the stream's unique number
         with self.context.beside_captures():
             self.pool = Pool(self, ordinal, self._new_queue())
@@ -125,8 +129,10 @@ class CudaDevice(Device):
         transfers.copy(self.context, destination, source, size, stream, peer)
 
     def copy_now(self, destination: int, source: int, size: int) -> None:
-        with LOCK:
-            queue = self._copying.pop() if self._copying else self._new_queue()
+        try:  # with no lock, whose holder may be waiting for this thread's turn to end
+            queue = self._copying.pop()
+        except IndexError:
+            queue = self._new_queue()
         try:
             transfers.copy_and_wait(self.context, destination, source, size, queue.handle)
         finally:
@@ -146,7 +152,9 @@ class CudaDevice(Device):
         """For all streams, other frameworks' too."""
         with self.current():
             if not self._has_context_events:
-                self.default_queue.wait()  # the part that Ctrl-C can end
+                with LOCK:
+                    signal = self.default_queue.signal()  # which closes no mark that a launch in hand has noted
+                signal.wait()  # the part that Ctrl-C can end
                 checked(self._driver.cuCtxSynchronize)
                 return
             with LOCK:
@@ -156,6 +164,8 @@ class CudaDevice(Device):
 
     def finish_wait(self) -> None:
         self.let_go()
+        if self.after_wait:
+            self.after_wait()
         self._empty_prints()
         self.raise_known_fault()
 
@@ -167,6 +177,13 @@ class CudaDevice(Device):
                     queue.let_go()
         if self.pool.dropped:
             self.pool.free_dropped()
+
+    def wait_to_let_go(self) -> None:
+        with LOCK:
+            marks = [queue.end_of_keeping() for queue in self.keeping]
+        for mark in marks:
+            mark.closed().wait()
+        self.let_go()
 
     def raise_known_fault(self) -> None:
         if self.context.is_lost:
@@ -212,10 +229,10 @@ class CudaDevice(Device):
         return CudaKernel(self, program, code, function)
 
     def reads_tensors(self, executable: Executable) -> bool:
-        return isinstance(executable, CudaKernel) and executable.is_one_call and launcher.is_ready()
+        return isinstance(executable, _Kernel) and executable.is_one_call and launcher.is_ready()
 
     def write_call(self, script: Script, call: Call) -> None:
-        if isinstance(call.executable, CudaKernel) and self.reads_tensors(call.executable):
+        if isinstance(call.executable, _Kernel) and self.reads_tensors(call.executable):
             call.executable.write_call(script, call, int(self.context.handle))
         else:
             super().write_call(script, call)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _BYTES_KEPT_WHEN_FREED = 1 << 30  # more would be lost to other frameworks and processes, and none would be slow
 _LARGEST_REQUEST = 2**62
+_MOST_SPARES, _MOST_SPARE_BYTES = 256, 1 << 30  # of page-locked arrays that have been dropped
 
 
 class _Pooled(Allocation):
@@ -28,7 +29,7 @@ class _Pooled(Allocation):
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if not is_finalizing():
-            self.keeper.dropped.append((self.address, self.uses, self.borrowers))
+            self.keeper.dropped.append((self.address, self.keeper.uses.pop(self.address, ()), self.borrowers))
             self.keeper.free_dropped(waits=False)
 
 
@@ -59,6 +60,8 @@ class Pool:
         # The garbage collector may drop an allocation in the midst of anything, so that only joins one of these.
         self.dropped: deque[tuple[int, Sequence[Use], Callable[[], Iterable[Queue]] | None]] = deque()
         self.unpinned: deque[tuple[int, int]] = deque()
+        # By address. Else it would collect an allocation's events along with it, and they would serve again too soon.
+        self.uses: dict[int, Sequence[Use]] = {}
 
     def allocate(self, size: int, queue: Queue) -> Allocation:
         if self.dropped:
@@ -73,15 +76,19 @@ class Pool:
         with LOCK, self._context.beside_captures():
             address = int(checked(self._driver.cuMemAllocFromPoolAsync, rounded, self.handle, queue.handle))
             allocation = _Pooled(address, size, self)
+            self.uses[address] = allocation.uses
             allocation.note(address, address + max(size, 1), True, queue.open if queue.is_lazy else queue.close())
         return allocation
 
     def pin(self, size: int) -> Allocation:
-        """Locking pages is slow, and unlocking them waits for the GPU. So dropped ones serve again until it is idle."""
+        """Locking pages is slow, and unlocking them waits for the GPU. So dropped ones are kept, to serve again."""
         with LOCK:
-            if spare := next((each for each in list(self.unpinned) if each[1] == size), None):
+            spares = list(self.unpinned)
+            if spare := next((each for each in spares if each[1] == size), None):
                 self.unpinned.remove(spare)
                 return _Pinned(*spare, self)
+        if len(spares) > _MOST_SPARES or sum(each[1] for each in spares) > _MOST_SPARE_BYTES:
+            self.release_idle()
 
         def pin() -> Allocation:
             with self._context.beside_captures():
@@ -120,15 +127,20 @@ class Pool:
 
     def free_dropped(self, *, waits: bool = True) -> None:
         """It does nothing in the midst of ordering other work, whose marks it could close too soon."""
-        if LOCK._is_owned() or not LOCK.acquire(waits):
+        if LOCK._is_owned():
             return
         try:
+            if not LOCK.acquire(waits):  # inside the `try`, as Ctrl-C may come just after it
+                return
             with suppress(DeviceError), self._context.beside_captures():
                 for _ in range(len(self.dropped)):
                     if not self._free(*(dropped := self.dropped.popleft())):
                         self.dropped.append(dropped)
         finally:
-            LOCK.release()
+            try:  # noqa: SIM105, as Ctrl-C could stop any call that came first
+                LOCK.release()
+            except RuntimeError:
+                pass
 
     def _free(self, address: int, uses: Sequence[Use], borrowers: Callable[[], Iterable[Queue]] | None) -> bool:
         """On the one queue that uses it, whose next allocation can then have it. False if a capture is in the way."""

@@ -53,6 +53,9 @@ class CudaQueue(Queue):
         self._kept.append((self.close(), objects))
         self.device.keeping.add(self)
 
+    def end_of_keeping(self) -> Mark:
+        return self._kept[-1][0]
+
     def let_go(self) -> None:
         """Of what was kept for work that is done."""
         while self._kept and self._kept[0][0].is_reached():

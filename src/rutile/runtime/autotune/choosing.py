@@ -27,6 +27,7 @@ from rutile.runtime.arguments import ArrayArgument
 from rutile.runtime.autotune import fixed_grids, keys
 from rutile.runtime.autotune.candidates import Args, Candidate, Kwargs
 from rutile.runtime.autotune.trials import Trial, Trials
+from rutile.runtime.interop.streams import capturing_stream
 from rutile.runtime.launch import Launch
 from rutile.runtime.shortcuts.table import remember
 
@@ -144,6 +145,7 @@ class Choice:
         """None if nothing can be timed now."""
         arrays = [array.info for each in built.values() for array in each.arrays]
         queues = {scopes.current_queue(device), device.default_queue, *ordering.borrows_of(arrays).bridged}
+        queues.add(device.queue(capturing_stream(device)))
         if any(0 in self.launch_of(each).grid for each in built) or any(queue.is_capturing() for queue in queues):
             return None
         trials = self._large_enough(self._each(self.candidates, self._prepare), warns=True)

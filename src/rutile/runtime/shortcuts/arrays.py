@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rutile.devices.script import Script
-from rutile.runtime import interop
 from rutile.runtime.arrays import ArrayInfo, address_of, allocation_under
 from rutile.runtime.buffer import Buffer
+from rutile.runtime.interop.forms import in_bytes
+from rutile.runtime.interop.frameworks import version_bumper
+from rutile.runtime.interop.streams import current_torch_stream
 from rutile.runtime.shortcuts.constants import require_same
 
 
@@ -98,6 +100,8 @@ def _buffer(script: Script, array: Given) -> Found:
     layout = script.let(f"{array.variable}._layout")
     script.require(f"{layout}.device is {script.constant(array.info.device)}")
     require_same(script, f"{layout}.dtype", array.info.dtype)
+    if array.is_mutable:
+        script.require(f"{layout}.is_writable")
     return Found(f"{layout}.address", f"{layout}.shape", f"{layout}.strides")
 
 
@@ -111,19 +115,17 @@ def _tensor(script: Script, array: Given) -> Found:
         start = script.let(f"{variable}.storage_offset() * {size}")
         script.require(f"{address} != {start}")
         room = f"{variable}.untyped_storage().nbytes() - {start}"
-    return Found(
-        address, f"{variable}.shape", f"{script.constant(interop.in_bytes)}({variable}.stride(), {size})", room
-    )
+    return Found(address, f"{variable}.shape", f"{script.constant(in_bytes)}({variable}.stride(), {size})", room)
 
 
 def stream_of(script: Script, array: Given) -> str:
     """The current stream of a tensor's or a CuPy array's framework."""
     if is_tensor(array):
-        return f"{script.constant(interop.current_torch_stream())}({script.constant(array.value.get_device())})"
+        return f"{script.constant(current_torch_stream())}({script.constant(array.value.get_device())})"
     ask = sys.modules["cupy"].cuda.get_current_stream
     return f"{script.constant(ask)}({script.constant(array.value.data.device_id)}).ptr"
 
 
 def bump_versions(script: Script, arrays: Iterable[Given]) -> None:
     if written := "".join(f"{array.variable}, " for array in arrays if array.is_mutable and is_tensor(array)):
-        script.act(f"{script.constant(interop.version_bumper())}(({written}))")
+        script.act(f"{script.constant(version_bumper())}(({written}))")

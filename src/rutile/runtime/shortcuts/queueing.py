@@ -11,6 +11,7 @@ from rutile.devices.base import Device
 from rutile.devices.queues import DEFAULT_STREAM, LOCK
 from rutile.devices.script import Script
 from rutile.runtime import ordering, scopes
+from rutile.runtime.interop.streams import capturing_stream
 from rutile.runtime.shortcuts.arrays import Given, is_buffer, stream_of, writer_of
 
 
@@ -26,10 +27,20 @@ def queueing(script: Script, device: Device, given: Sequence[Given]) -> Iterator
     first, *others = [*[str(DEFAULT_STREAM)] * bool(buffers or not streams), *streams.values()]
 
     obstacles = [f"{script.constant(scopes.ENTERED.get)}()", *(f"{other} != {first}" for other in others)]
+    capturing = f"{script.constant(capturing_stream)}({script.constant(device)})"
+    obstacles += [capturing] * (device.is_gpu and not streams)
+    pooled = [array for array in given if array.info.is_pooled]
     if _needs_no_events(device, given):
+        if is_aside := any(array.info.stream for array in pooled):
+            script.require(first)
+        elif pooled and not buffers:
+            obstacles, first = [*obstacles, first], str(DEFAULT_STREAM)
         script.require(*(f"not {obstacle}" for obstacle in obstacles))
         with _settled(script, device, buffers):
             yield first
+        if is_aside:
+            passed = ", ".join([script.constant(device), first, *(array.variable for array in pooled)])
+            script.act(f"{script.constant(ordering.protect)}({passed})")
         return
 
     if device.is_gpu or not buffers:  # so that the quicker kind takes over again when it can
@@ -38,11 +49,15 @@ def queueing(script: Script, device: Device, given: Sequence[Given]) -> Iterator
         script.require(" or ".join(obstacles))
     infos, mutable = [array.info for array in given], [at for at, array in enumerate(given) if array.is_mutable]
     leader = scopes.leader(infos, mutable, device)
-    otherwise = DEFAULT_STREAM if leader is None else streams[writer_of(given[leader])]
+    otherwise = capturing if leader is None else streams[writer_of(given[leader])]
     queue = f"{script.constant(scopes.current_queue)}({script.constant(device)}, {otherwise})"
     accesses = _listed([f"({owner}, *{array.variable}._span, {array.is_mutable})" for owner, array in buffers])
     bridged = _listed([f"{script.constant(device.queue)}({stream})" for stream in streams.values()])
     kept = _listed([] if device.is_gpu else owners)
+    with_streams = _listed([f"({array.variable}, {streams[writer_of(array)]})" for array in pooled])
+    for array in given:
+        if array.is_mutable and is_buffer(array):
+            script.act(f"if on_write := {array.variable}._storage.on_write: on_write()")
     waits = not device.is_gpu and len(buffers) < len(given)
     submit, borrows = map(script.constant, (ordering.run_on_host if waits else ordering.submit, ordering.Borrows))
     with script.nested("def action(stream):"):
@@ -50,12 +65,14 @@ def queueing(script: Script, device: Device, given: Sequence[Given]) -> Iterator
             yield "stream"
             script.act("return False")
         script.act("return True")
-    script.act(f"if {submit}({queue}, {borrows}({accesses}, {bridged}, {kept}), action): break")
+    script.act(f"if {submit}({queue}, {borrows}({accesses}, {bridged}, {kept}, {with_streams}), action): break")
 
 
 def _needs_no_events(device: Device, given: Sequence[Given]) -> bool:
     allocations = [array.info.allocation for array in given if array.info.allocation]
     if allocations and not (device.default_queue.is_lazy and not any(each.borrowers for each in allocations)):
+        return False
+    if not any(array.info.has_own_stream for array in given) and capturing_stream(device):
         return False
     return not scopes.ENTERED.get() and len({array.info.stream for array in given}) <= 1
 
