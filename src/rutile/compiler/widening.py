@@ -125,7 +125,8 @@ class _Search:
         proved = [each for each in (larger, numbers) if self._covering(each) or self._prove(each, frozenset())]
         if proved and (len(self.proofs) > count or not self._has_tried_signs):
             self._has_tried_signs = True
-            self._with_other_signs(proved[0], self._free_of_signs(proved[0]))
+            self._with_other_signs(proved[0], free := self._free_of_signs(proved[0]))
+            self._with_empty_axes(proved[0], free)
         return bool(proved)
 
     def _signed(self, numbers: Numbers) -> list[int]:
@@ -156,6 +157,14 @@ class _Search:
                         launches.append(changed)
                     else:
                         hopeless.add((at, other))
+
+    def _with_empty_axes(self, numbers: Numbers, free: frozenset[int]) -> None:
+        """A proof takes an extent that divides to be positive. Numbers that are equal become 0 together."""
+        extents = range(3, len(numbers) - len(self._types))
+        for size in dict.fromkeys(numbers[at] for at in extents):
+            emptied = [0 if at >= 3 and isinstance(n, int) and n == size else n for at, n in enumerate(numbers)]
+            if not self._covering(emptied):
+                self._prove(emptied, free)
 
     def _others(self, at: int, number: Any) -> list[int]:
         if self._types[at] is Scalar.BOOL:

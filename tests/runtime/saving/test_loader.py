@@ -1,4 +1,5 @@
 import gc
+import pickle
 import weakref
 
 import numpy as np
@@ -98,6 +99,11 @@ def test_it_gets_shortcuts(saved, monkeypatch):
     np.testing.assert_array_equal(out.numpy(), 4 * floats(512) + 1)
 
 
+def test_it_can_be_pickled(saved):
+    pickle.loads(pickle.dumps(rt.load_kernel(saved)))[1](x := floats(3), x, x)
+    assert x.tolist() == [0, 2, 4]
+
+
 def test_the_sanitizer_device_runs_its_compiled_code_and_an_audit_says_so(saved):
     loaded, x, out = rt.load_kernel(saved), floats(5), floats(5)
     with rt.device("sanitizer"):
@@ -161,6 +167,18 @@ def test_preconditions_hold_in_shortcuts_too(reloaded):
     assert loaded.over((9, 20)).check(out, 9, 20, 20, -1, True)["races"].status == "proved"
     with pytest.raises(rt.LaunchError, match=r"proved only given that .*ld >= n(.|\n)*`ld` is 19"):
         loaded.over((9, 20))(out, 9, 20, 19, 0, True)
+
+
+def test_an_empty_array_needs_no_example(reloaded):
+    @rt.kernel
+    def number(out: MutArray[f32]):
+        if (i := thread.index_1d()) < out.size:
+            out[i // out.shape[1], i % out.shape[1]] = i
+
+    loaded = reloaded(number[1], floats(1, 1))
+    for shape in (3, 0), (0, 3), (30, 17):
+        loaded.over(np.prod(shape))(out := np.zeros(shape, f32))
+        np.testing.assert_array_equal(out, floats(*shape))
 
 
 def test_grids_and_aliases_that_would_race_are_refused(reloaded):

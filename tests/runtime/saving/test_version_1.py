@@ -1,8 +1,10 @@
 """Every release must load and run the samples as they are. If a test here fails, the change needs a new version."""
 
 import ctypes
+import enum
 import hashlib
 import json
+import math
 import re
 import shutil
 
@@ -14,7 +16,9 @@ from rutile import f16, f32, i32, i64
 from rutile.codegen import abi, host, host_thread, shared_memory
 from rutile.compiler import gate
 from rutile.optimize.layouts import layout_of
+from rutile.runtime import captures
 from rutile.runtime.saving import schema, shapes
+from rutile.runtime.saving.digests import Digest
 from tests.support import ROOT, run_python
 
 SAMPLES = ROOT / "tests" / "runtime" / "saving" / "samples" / "1"
@@ -43,7 +47,7 @@ def test_totals(capsys):
     assert sums.tolist() == [21, 43, 65]
     assert capsys.readouterr().out == "total    129, scaled 0.5 True\n"
     with pytest.raises(OverflowError, match="1197 is over 1000") as caught:
-        totals[2](x + 1, (3, f16(1)), sums, mode=..., change=..., limit=1000)
+        totals[2](x + 1, (3, f16(1)), sums, mode=enum.Enum("Mode", {"SUM": "sum"}).SUM, change=..., limit=1000)
     assert type(caught.value).__name__ == "KernelFault[TooLarge]"
     with pytest.raises(rt.LaunchError, match="shared array `tile` has the shape"):
         totals[1](x, (10**6, 1), sums, ..., ...)
@@ -125,6 +129,12 @@ def test_what_a_layout_means():
         (True, 16, True, 0, 16),
         (False, 16, False, 0, 16),
     ]
+
+
+def test_the_digests_of_constants():
+    constants = f32, np.dtype(i32), rt.bf16, (1, 2.0, "a", None), [b"", range(3)], 2**70, math.sin, np.add, max, rt.cdiv
+    digests = " ".join(Digest(captures.constant(each)).text[:4] for each in constants)
+    assert digests == "d167 71c8 11bb b249 c735 9658 4d37 e754 cae8 42bd"
 
 
 def test_the_schema():

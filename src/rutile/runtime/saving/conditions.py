@@ -63,7 +63,14 @@ def read_proof(data: Data, number_count: int) -> Proof:
 
 def in_words(proofs: Sequence[Proof]) -> list[str]:
     """The preconditions of each proof, unless another asks less."""
-    widest = (p for p in proofs if not any(set(other.preconditions) < set(p.preconditions) for other in proofs))
+
+    def demands(proof: Proof) -> set[object]:
+        """The axes of one block share a clause."""
+        axes = [at for at, low, high in proof.ranges if at < 3 and low == high == 1]
+        return {*axes, *proof.preconditions[bool(axes) :]}
+
+    every = [(proof, demands(proof)) for proof in proofs]
+    widest = (proof for proof, own in every if not any(other < own for _, other in every))
     return list(dict.fromkeys(" and ".join(proof.preconditions) for proof in widest))
 
 

@@ -44,7 +44,11 @@ def load_kernel(path: FilePath) -> Kernel:
 
     The file holds machine code, so load only one that you would run.
     """
-    manifest, blobs = container.unpack(packed := container.read(path), path)
+    return _unpacked(container.read(path), path)
+
+
+def _unpacked(packed: bytes, path: FilePath) -> Kernel:
+    manifest, blobs = container.unpack(packed, path)
     try:
         shapes.check(manifest, schema.MANIFEST)
         validators = {
@@ -57,6 +61,8 @@ def load_kernel(path: FilePath) -> Kernel:
 
 
 class LoadedKernel(Kernel):
+    _parameters: SavedParameters
+
     def __init__(self, saved: Data, blobs: Blobs, packed: bytes, validators: dict[tuple[str, ...], Any]) -> None:
         self._parameters = SavedParameters(saved, packed)
         functools.update_wrapper(self, self._parameters.function, updated=())
@@ -78,6 +84,10 @@ class LoadedKernel(Kernel):
                 shown = getattr(saved, "name", saved)
                 raise LaunchError(f"`{self.__name__}` was saved with `{name}={shown!r}`, which cannot change now")
         return self
+
+    def __reduce__(self) -> Any:
+        """No name finds it again, so it goes to another process as its file."""
+        return _unpacked, (self._parameters.packed, f"the pickle of `{self.__name__}`")
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__}, loaded>"
