@@ -44,7 +44,7 @@ def borrows_of(arrays: Sequence[ArrayInfo], mutable: Collection[int] = ()) -> Bo
         elif info.device and not info.is_frozen:
             bridged.add(info.device.queue(info.stream or DEFAULT_STREAM))
             if info.is_pooled:
-                pooled.append((info.owner, info.stream or DEFAULT_STREAM))
+                pooled.append((info.device, info.stream or DEFAULT_STREAM, info.owner))
         if not (info.device and (info.allocation or info.is_pooled)):
             kept.append(info.owner)
     return Borrows(accesses, bridged, kept, pooled)
@@ -142,7 +142,8 @@ def _end(queue: Queue, bridged: Collection[Queue] | None, borrows: Borrows) -> N
         return
     kept = [*borrows.kept, *[access[0].keeper for access in borrows.accesses if access[0].is_foreign]]
     if borrows.pooled and (queue.handle or bridged):  # on the default stream alone, a shortcut could not afford it
-        kept += lifetimes.protect(borrows.pooled)
+        for device, stream, array in borrows.pooled:
+            kept += lifetimes.protect(device, stream, [array])
     if kept:
         queue.keep(kept)
     mark = queue.close() if bridged or (borrows.accesses and not queue.is_lazy) else queue.open
@@ -152,9 +153,9 @@ def _end(queue: Queue, bridged: Collection[Queue] | None, borrows: Borrows) -> N
         other.follow(mark)
 
 
-def protect(device: Device, stream: int, *arrays: object) -> None:
-    """For a shortcut that has just queued work on the stream which is current for all these tensors and CuPy arrays."""
-    if kept := lifetimes.protect([(array, stream) for array in arrays]):
+def protect(device: Device, stream: int, arrays: Sequence[object]) -> None:
+    """For a shortcut that has just queued work on these tensors or CuPy arrays, which their current stream follows."""
+    if kept := lifetimes.protect(device, stream, arrays):
         with LOCK:
             if not (queue := device.queue(stream)).is_capturing():
                 queue.keep(kept)

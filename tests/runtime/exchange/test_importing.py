@@ -95,7 +95,7 @@ def test_a_buffer_is_imported_with_its_pending_work():
 def test_what_cannot_be_imported():
     with pytest.raises(TypeError, match="`list` has neither"):
         rt.from_dlpack([1])
-    for array in (np.ma.ones(2), np.array(["text"]), np.ones(2, ">f4"), OnlyDlpack(np.ones(2, rt.bf16))):
+    for array in (np.ma.ones(2), np.array(["text"]), np.ones(2, ">f4"), OnlyDlpack(np.ones(2, "f4,i4"))):
         with pytest.raises(BufferError):
             rt.from_dlpack(array)
 

@@ -76,6 +76,18 @@ def test_a_shortcut_notices_another_current_stream(framework, accumulate):
         assert only(out) == 1
 
 
+def test_a_shortcut_for_tensors_meets_other_arrays(torch, accumulate):
+    x, out, on_host = torch.ones(N, device="cuda"), torch.zeros(N, device="cuda"), torch.ones(N)
+    for scope in (rt.Stream(), torch.cuda.stream(torch.cuda.Stream())):
+        torch.cuda.synchronize()
+        with scope:
+            for other in (rt.full(N, 1, f32), on_host):
+                for given in (x, x, x, other):
+                    accumulate(given, out)
+    torch.cuda.synchronize()
+    assert only(out) == 16
+
+
 def rehearse(launch, *scenes):
     for arguments in scenes * 3:
         launch(*arguments)

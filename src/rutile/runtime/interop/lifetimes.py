@@ -14,8 +14,8 @@ from rutile.runtime.interop.streams import own_torch_stream
 _LEAST_BYTES_COUNTED = 1 << 20
 _MOST_BYTES_ABANDONED = 1 << 31
 
-Pooled = tuple[Any, int]
-"""A tensor or a CuPy array, and its framework's current stream."""
+Pooled = tuple[Device, int, Any]
+"""A GPU, a framework's current stream there, and a tensor or a CuPy array."""
 
 
 class _Hold(weakref.ref[object]):
@@ -48,17 +48,17 @@ def limit_backlog(device: Device) -> None:
         device.wait_to_let_go()
 
 
-def protect(arrays: Iterable[Pooled]) -> list[object]:
-    """For work that each array's stream waits for. Gives what must be kept until it is done."""
-    kept = []
-    for array, handle in arrays:
-        if not hasattr(array, "record_stream"):
+def protect(device: Device, handle: int, arrays: Iterable[Any]) -> list[object]:
+    """For work that their current stream waits for. Gives what must be kept until it is done."""
+    kept, stream = [], None
+    for array in arrays:
+        if hasattr(array, "record_stream"):
+            stream, memory = stream or own_torch_stream(device.ordinal, handle), array.untyped_storage()
+            if stream and memory.resizable():  # else it is not from PyTorch's pool
+                array.record_stream(stream)
+            else:
+                kept.append(held(memory, array if array._base is None else array._base, memory.nbytes()))
+        else:
             memory = array.data.mem
             kept.append(held(memory, array if array.base is None else array.base, memory.size))
-            continue
-        memory, stream = array.untyped_storage(), own_torch_stream(array.get_device(), handle)
-        if stream is not None and memory.resizable():  # else it is not from PyTorch's pool
-            array.record_stream(stream)
-        else:
-            kept.append(held(memory, array if array._base is None else array._base, memory.nbytes()))
     return kept

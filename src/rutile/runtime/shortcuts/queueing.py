@@ -39,8 +39,7 @@ def queueing(script: Script, device: Device, given: Sequence[Given]) -> Iterator
         with _settled(script, device, buffers):
             yield first
         if is_aside:
-            passed = ", ".join([script.constant(device), first, *(array.variable for array in pooled)])
-            script.act(f"{script.constant(ordering.protect)}({passed})")
+            _protect(script, device, pooled, first)
         return
 
     if device.is_gpu or not buffers:  # so that the quicker kind takes over again when it can
@@ -54,7 +53,6 @@ def queueing(script: Script, device: Device, given: Sequence[Given]) -> Iterator
     accesses = _listed([f"({owner}, *{array.variable}._span, {array.is_mutable})" for owner, array in buffers])
     bridged = _listed([f"{script.constant(device.queue)}({stream})" for stream in streams.values()])
     kept = _listed([] if device.is_gpu else owners)
-    with_streams = _listed([f"({array.variable}, {streams[writer_of(array)]})" for array in pooled])
     for array in given:
         if array.is_mutable and is_buffer(array):
             script.act(f"if on_write := {array.variable}._storage.on_write: on_write()")
@@ -65,7 +63,16 @@ def queueing(script: Script, device: Device, given: Sequence[Given]) -> Iterator
             yield "stream"
             script.act("return False")
         script.act("return True")
-    script.act(f"if {submit}({queue}, {borrows}({accesses}, {bridged}, {kept}, {with_streams}), action): break")
+    script.act(f"if {submit}(queue := {queue}, {borrows}({accesses}, {bridged}, {kept}), action): break")
+    for writer, stream in streams.items():
+        with script.nested(f"if queue.handle or {' or '.join(streams.values())}:"):
+            _protect(script, device, [array for array in pooled if writer_of(array) is writer], stream)
+
+
+def _protect(script: Script, device: Device, arrays: Sequence[Given], stream: str) -> None:
+    """Only after the call, which may be the first to find that an argument is no such array."""
+    variables = _listed([array.variable for array in arrays])
+    script.act(f"{script.constant(ordering.protect)}({script.constant(device)}, {stream}, {variables})")
 
 
 def _needs_no_events(device: Device, given: Sequence[Given]) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from rutile.devices.launcher import Tensor, address_of_function
 from rutile.runtime.arrays import ArrayInfo
+from rutile.runtime.interop.dlpack import pointer_in
 
 _OF_LIBTORCH = (
     "_ZN2at6native7is_conjERKNS_6TensorE",  # at::native::is_conj(const at::Tensor&)
@@ -42,10 +43,9 @@ _Describe = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(_DL
 @functools.cache
 def _functions() -> tuple[int, ...]:
     torch = sys.modules["torch"]
-    open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     try:
         capsule, library = torch.Tensor.__dlpack_c_exchange_api__, ctypes.CDLL(torch._C.__file__)
-        address = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dlpack_exchange_api")
+        address = pointer_in(capsule, b"dlpack_exchange_api")
         api, others = _ExchangeApi.from_address(address), [getattr(library, name) for name in _OF_LIBTORCH]
     except (AttributeError, ValueError):
         return ()
