@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from rutile.devices.base import Device
 
 DEFAULT_STREAM = 0
+LEGACY_STREAM = 1  # another name for it, for protocols in which 0 could mean the next
+PER_THREAD_STREAM = 2
 
 LOCK: Any = threading.RLock()
 """Held while work is ordered and queued, on any device, so that each piece has one place in one history."""

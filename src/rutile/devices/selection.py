@@ -11,10 +11,8 @@ import threading
 from contextvars import ContextVar
 
 from rutile.devices.base import Device, Interpreter
-from rutile.devices.queues import Signal
+from rutile.devices.queues import PER_THREAD_STREAM, Signal
 from rutile.diagnostics.errors import DeviceError, Error
-
-_LAST_DEFAULT_STREAM = 2
 
 _opened: dict[str, Device] = {}
 _opening = threading.Lock()
@@ -59,7 +57,7 @@ def device_of_stream(handle: int) -> Device:
     """The GPU that a stream belongs to. The default streams have the same handles on each, so are the current one's."""
     from rutile.devices.cuda.driver import ordinal_of_stream
 
-    if handle > _LAST_DEFAULT_STREAM:
+    if handle > PER_THREAD_STREAM:
         return open_device(f"cuda:{ordinal_of_stream(handle)}")
     return current if (current := current_device()).is_gpu else open_device("cuda")
 

@@ -6,12 +6,10 @@ import weakref
 from typing import Any
 
 from rutile.devices import selection
-from rutile.devices.queues import LOCK, Queue, Signal
+from rutile.devices.queues import LEGACY_STREAM, LOCK, Queue, Signal
 from rutile.devices.selection import DeviceScope
 from rutile.diagnostics.errors import DeviceError
 from rutile.runtime import scopes
-
-_LEGACY_STREAM = 1  # the default stream, for a protocol in which 0 could mean another
 
 
 class Stream:
@@ -54,7 +52,7 @@ class Stream:
         return self._queue.handle
 
     def __cuda_stream__(self) -> tuple[int, int]:
-        return 0, self.handle or _LEGACY_STREAM
+        return 0, self.handle or LEGACY_STREAM
 
     @property
     def is_done(self) -> bool:

@@ -22,14 +22,13 @@ from rutile.devices.cuda.memory import Pool
 from rutile.devices.cuda.printouts import PrintInbox
 from rutile.devices.cuda.queues import CudaQueue
 from rutile.devices.cuda.signals import Events
-from rutile.devices.queues import DEFAULT_STREAM, LOCK, Queue
+from rutile.devices.queues import DEFAULT_STREAM, LEGACY_STREAM, LOCK, Queue
 from rutile.devices.script import Script
 from rutile.diagnostics.errors import DeviceError, LaunchError
 
 _Kernel = CudaKernel | ForeignExecutable
 
 _LONGEST_NAME = 256
-_LEGACY_STREAM = 1  # another name for the default stream
 _FIRST_WITH_CONTEXT_EVENTS = 12050
 
 
@@ -67,7 +66,7 @@ class CudaDevice(Device):
         )
         super().__init__(CudaQueue(self, DEFAULT_STREAM, is_permanent=True))
         self.default_queue.is_lazy = True
-        self._own: dict[int, Queue] = dict.fromkeys((DEFAULT_STREAM, _LEGACY_STREAM), self.default_queue)
+        self._own: dict[int, Queue] = dict.fromkeys((DEFAULT_STREAM, LEGACY_STREAM), self.default_queue)
         self._foreign: weakref.WeakValueDictionary[int, Queue] = weakref.WeakValueDictionary()  # by unique number
         self._copying: list[Queue] = []  # idle ones, for copies that a host thread waits for
         self.keeping: set[CudaQueue] = set()  # those that hold references for their work

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rutile.devices.base import Device
-from rutile.devices.queues import DEFAULT_STREAM
+from rutile.devices.queues import DEFAULT_STREAM, LEGACY_STREAM
 from rutile.devices.selection import DeviceScope
 from rutile.ir.types import dense_strides
 from rutile.runtime import creation
@@ -15,7 +15,7 @@ from rutile.runtime.arrays import ArrayInfo, of_numpy
 from rutile.runtime.buffer import Buffer
 from rutile.runtime.exchange.lending import callers, lend
 from rutile.runtime.interop import dlpack
-from rutile.runtime.interop.forms import LEGACY_STREAM, gpu
+from rutile.runtime.interop.forms import gpu
 
 _NO_STREAM = -1
 _BACKWARDS = "this view has a negative stride, which PyTorch and JAX cannot take: `rt.to_device(view)` makes a copy"

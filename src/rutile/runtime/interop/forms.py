@@ -10,8 +10,6 @@ from rutile.devices.selection import open_device
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.types import Scalar
 
-LEGACY_STREAM = 1  # the default stream, for protocols in which 0 could mean another
-
 _ML_DTYPES = {scalar.numpy_name: scalar for scalar in Scalar if scalar.is_from_ml_dtypes}
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rutile.devices.queues import DEFAULT_STREAM
+from rutile.devices.queues import DEFAULT_STREAM, LEGACY_STREAM
 from rutile.runtime.arrays import ArrayInfo, of_numpy
 from rutile.runtime.interop import protocols
-from rutile.runtime.interop.forms import LEGACY_STREAM, Unfit, dtype_named, gpu, in_bytes
+from rutile.runtime.interop.forms import Unfit, dtype_named, gpu, in_bytes
 from rutile.runtime.interop.lifetimes import held
 from rutile.runtime.interop.streams import current_torch_stream
 

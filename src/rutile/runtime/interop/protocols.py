@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from rutile.devices.queues import DEFAULT_STREAM
+from rutile.devices.queues import DEFAULT_STREAM, LEGACY_STREAM
 from rutile.devices.selection import current_device, device_holding
 from rutile.diagnostics.errors import Error
 from rutile.ir.types import dense_strides
 from rutile.runtime.arrays import ArrayInfo
-from rutile.runtime.interop.forms import LEGACY_STREAM, Unfit, dtype_named, gpu, in_bytes
+from rutile.runtime.interop.forms import Unfit, dtype_named, gpu, in_bytes
 
 _REFUSALS = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
 

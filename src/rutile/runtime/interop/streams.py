@@ -5,9 +5,8 @@ import weakref
 from typing import Any
 
 from rutile.devices.base import Device
-from rutile.devices.queues import DEFAULT_STREAM, Queue
+from rutile.devices.queues import DEFAULT_STREAM, PER_THREAD_STREAM, Queue
 
-_LAST_DEFAULT_STREAM = 2
 _MOST_REMEMBERED = 4
 
 _torch_streams: dict[tuple[int, int], Any] = {}
@@ -93,7 +92,7 @@ class Borrowers:
             queue = device.queue(handle)
             if queue.is_permanent or own_torch_stream(device.ordinal, handle) is not None:
                 self.remember(queue, None)
-        if (stream := _cupy_stream(device)) and stream.ptr > _LAST_DEFAULT_STREAM:
+        if (stream := _cupy_stream(device)) and stream.ptr > PER_THREAD_STREAM:
             queue = device.queue(stream.ptr)
             if queue.is_permanent or not isinstance(stream, sys.modules["cupy"].cuda.ExternalStream):
                 self.remember(queue, stream)
