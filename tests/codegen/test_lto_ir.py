@@ -31,6 +31,18 @@ def test_it_links_to_a_cubin_that_holds_the_kernel(arch):
     assert resources.shared_bytes == compiled.resources.shared_bytes > 0
 
 
+def test_fma_is_kept_off():
+    def kernel(x):
+        x[0] = x[1] * x[2] + x[3]
+
+    compiled_for("sm_100")
+    for fma in True, False:
+        image = rt.kernel(block=1, arch="sm_100", fma=fma)(kernel)[1].compile(np.zeros(4, f32)).ltoir
+        inputs = {"kernel": (nvidia._linker().InputType.LTOIR, image)}
+        ptx, _ = nvidia._run_linker(inputs, ARCHITECTURES["sm_100"], ["-lto", "-ptx"], "ptx", "link it")
+        assert (b"fma.rn.f32" in ptx, b"mul.rn.f32" in ptx) == (fma, not fma)
+
+
 def test_earlier_architectures_are_refused():
     with pytest.raises(rt.CompileError, match="LTO-IR needs sm_100 or later, but `total` is compiled for sm_90"):
         _ = compiled_for("sm_90").ltoir

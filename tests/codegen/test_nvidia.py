@@ -28,9 +28,9 @@ def test_a_kernel_is_a_whole_program_in_which_division_is_no_call_by_the_abi(ass
 
 
 def test_if_libnvvm_refuses_a_kernel_is_assembled_as_written(assembler, monkeypatch):
-    module = nvidia._EMPTY_NVVM_MODULE
-    monkeypatch.setattr(nvidia, "_EMPTY_NVVM_MODULE", module.replace("i32 2,", "i32 99,"))
+    module = nvidia.EMPTY_NVVM_MODULE
+    monkeypatch.setattr(nvidia, "EMPTY_NVVM_MODULE", module.replace("i32 2,", "i32 99,"))
     with pytest.warns(rt.PerformanceWarning, match="relocatable code"):
         assert b".text.__cuda_sm20_div" in compiled().cubin
-    monkeypatch.setattr(nvidia, "_EMPTY_NVVM_MODULE", module)
+    monkeypatch.setattr(nvidia, "EMPTY_NVVM_MODULE", module)
     assert b".text.__cuda_sm20_div" not in compiled().cubin

@@ -130,6 +130,11 @@ class _Gpu(Target):
         # Where part of a float's own register is stored, CUDA 13.0's ptxas converts the float to an integer.
         return inline_ptx(self.code, f"mov.b{scalar.bits} $0, $1;", self.type(scalar), [value], ops.Effect.NONE)
 
+    def address_in_space(self, pointer: Operand) -> Operand:
+        if pointer.type == _POINTERS["local"]:  # which is a generic pointer
+            pointer = self.code.cast("addrspacecast", pointer, "ptr addrspace(5)")
+        return super().address_in_space(pointer)
+
     def locate(self, span: Span) -> None:
         self.code.location = f", !dbg {self.metadata.location(span)}"
 

@@ -146,7 +146,7 @@ class Lowering:
             case ops.Coordinate():
                 return code.cast("zext", target.coordinate(op.register, op.axis), "i64")
             case ops.Address():
-                address = code.cast("ptrtoint", operands[0], "i64")
+                address = target.address_in_space(operands[0])
                 for index, stride in zip(operands[1:], self._parts(op.operands[0])[1:], strict=True):
                     address = code.binary("add", address, code.binary("mul", index, stride))
                 return address

@@ -18,7 +18,7 @@ from rutile.diagnostics.errors import DeviceError
 
 INSTALL_HINT = "install Rutile's `cu13` extra, or `cu12` for a CUDA 12 driver"
 
-_EMPTY_NVVM_MODULE = """\
+EMPTY_NVVM_MODULE = """\
 target triple = "nvptx64-nvidia-cuda"
 target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64\
 -v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
@@ -76,22 +76,13 @@ def link_to_ptx(images: Sequence[bytes], architecture: Architecture, fma: bool, 
     return _run_linker(inputs, architecture, options, "ptx", "link this code")[0].rstrip(b"\0")
 
 
-def kernel_as_lto_ir(llvm_ir: str, symbol: str, ptx: str, architecture: Architecture) -> bytes:
-    """From LLVM 22's text, which libNVVM reads only for sm_100 and later. `ptx` defines what its inline PTX calls."""
-    body = re.sub(r"^(target |source_filename |!nvvmir\.version ).*\n", "", llvm_ir, flags=re.MULTILINE)
-    # A kernel that is not in `llvm.used` links without complaint, to nothing.
-    used = f'@llvm.used = appending global [1 x ptr] [ptr @{symbol}], section "llvm.metadata"'
-    head = _EMPTY_NVVM_MODULE.replace("!0", f"!{len(body)}")  # a number that no other node has
-    head = head.replace("i32 2, i32 0", "i32 2, i32 0, i32 3, i32 1")  # and the version of its line numbers
-    return _run_nvvm(f"{head}module asm {quoted(ptx.encode())}\n{used}\n{body}", architecture)
-
-
 def _as_lto_ir(ptx: str) -> bytes:
     body = ptx.partition("\n.address_size 64\n")[2]  # nvJitLink writes a header of its own
-    return _run_nvvm(f"{_EMPTY_NVVM_MODULE}module asm {quoted(body.encode())}\n", OLDEST)
+    return run_nvvm(f"{EMPTY_NVVM_MODULE}module asm {quoted(body.encode())}\n", OLDEST)
 
 
-def _run_nvvm(text: str, architecture: Architecture) -> bytes:
+def run_nvvm(text: str, architecture: Architecture, library: bytes = b"") -> bytes:
+    """LTO-IR for a module, with what it needs of the bitcode in `library`."""
     _linker()
     from cuda.bindings import nvvm
 
@@ -100,6 +91,8 @@ def _run_nvvm(text: str, architecture: Architecture) -> bytes:
     try:
         program = nvvm.create_program()
         nvvm.add_module_to_program(program, source, len(source), "kernel")
+        if library:
+            nvvm.lazy_add_module_to_program(program, library, len(library), "library")
         nvvm.compile_program(program, len(options), options)
         result = bytearray(nvvm.get_compiled_result_size(program))
         nvvm.get_compiled_result(program, result)

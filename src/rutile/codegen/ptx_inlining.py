@@ -49,17 +49,17 @@ def inlined(kernel: str, symbol: str, definition: str) -> Inlined | None:
         return f"{'cvt.u32.u32' if is_wider else f'mov.{letter}{bits}'} rutile_out{offset or 0}, {value};"
 
     def load(found: re.Match[str]) -> str:
-        letter, bits, register, position = found.groups()
+        letter, bits, register, position, offset = found.groups()
+        width, word = "64" if f".b64 {symbol}_param_{position}" in widths else "32", f"rutile_in{position}"
         if register.startswith("%f") or letter == "f":
-            return (
-                f"mov.b{bits} {register}, rutile_in{position};"
-                if f".b{bits} {symbol}_param_{position}" in head
-                else found[0]
-            )
+            return f"mov.b{bits} {register}, {word};" if bits == width else found[0]
         type = f"{letter.replace('b', 'u')}{bits}"  # like `ld`, `cvt` may have registers that are wider than its type
-        return f"cvt.{type}.{type} {register}, rutile_in{position};"
+        shift = f".reg .b{width} rutile_part; shr.b{width} rutile_part, {word}, {8 * int(offset or 0)};"
+        return f"{{ {shift} cvt.{type}.{type} {register}, rutile_part; }}"
 
-    body = re.sub(rf"\bld\.param\.([bsuf])(\d+)\s+(%\w+), \[{symbol}_param_(\d+)\];", load, _RESULT.sub(store, body))
+    widths = re.findall(r"\.b\d+ \w+", head)
+    parameter = rf"\bld\.param\.([bsuf])(\d+)\s+(%\w+), \[{symbol}_param_(\d+)(?:\+(\d))?\];"
+    body = re.sub(parameter, load, _RESULT.sub(store, body))
     if f"{symbol}_param_" in body or _UNFORESEEN.search(body):
         return None
     body = re.sub(r"\bret(\.uni)?;", "bra rutile_return;", _OWN_NAME.sub(r"\1x", body))

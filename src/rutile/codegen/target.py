@@ -90,6 +90,10 @@ class Target(ABC):
     def bitcast(self, value: Operand, scalar: Scalar) -> Operand:
         return self.code.cast("bitcast", value, self.type(scalar))
 
+    def address_in_space(self, pointer: Operand) -> Operand:
+        """As an i64."""
+        return self.code.cast("ptrtoint", pointer, "i64")
+
     def words(self, values: Sequence[Operand], types: Sequence[Scalar]) -> list[Operand]:
         """The bits of each number, as an i64 for the host."""
         bits = [self.code.cast("bitcast", value, f"i{type.bits}") for value, type in zip(values, types, strict=True)]

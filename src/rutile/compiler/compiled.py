@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
-from rutile.codegen import externs, nvidia, shared_memory, user_ptx
+from rutile.codegen import externs, lto_ir, nvidia, shared_memory, user_ptx
 from rutile.codegen.architectures import Architecture
 from rutile.compiler.ledger import Ledger
 from rutile.diagnostics.errors import CompileError, DeviceError, Error, PerformanceWarning
@@ -75,14 +75,13 @@ class GpuCode:
     def lto_ir(self) -> bytes:
         if not self.llvm:
             raise Error(f"`{self.kernel.name}` was loaded from a file, which holds its `ptx` and `cubin` but no LTO-IR")
-        if self.architecture.capability < 100:
+        if self.architecture.capability < lto_ir.OLDEST_CAPABILITY:
             raise CompileError(
                 f"LTO-IR needs sm_100 or later, but `{self.kernel.name}` is compiled for {self.architecture.name}",
                 span=self.kernel.span,
                 help='pass `arch="sm_100"` to `rt.kernel`, or take the `.ptx`, which nvJitLink can link too',
             )
-        called = "\n".join(self.definitions.statements)
-        return nvidia.kernel_as_lto_ir(self.llvm, self.module.symbol, called, self.architecture)
+        return lto_ir.from_llvm_ir(self.module.text, self.module.symbol, self.definitions.statements, self.architecture)
 
     @functools.cached_property
     def has_shared_segment(self) -> bool:

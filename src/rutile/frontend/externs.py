@@ -79,7 +79,7 @@ def _pointer(cx: Context, extern: Extern, parameter: str, wanted: Pointer, view:
     if wanted.element and wanted.element.part_count > 1:  # the contract aligns only the parts, as NumPy does
         size = wanted.element.element.size
         rest = builder.binary("and", address, ir.Const(Scalar.I64, size - 1))
-        message = f"the argument `{parameter}` of `{extern.__name__}` must be aligned to {size} bytes"
+        message = externs.NOT_ALIGNED.format(name=extern.__name__, parameter=parameter, size=size)
         builder.check(builder.compare("eq", rest, _ZERO), ops.Failure(ValueError, message))
     return address
 

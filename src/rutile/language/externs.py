@@ -10,6 +10,7 @@ from rutile.language.layouts import ElementType
 from rutile.language.numbers import NumberType
 
 NOT_CONTIGUOUS = "`{name}` takes a pointer, so its argument `{parameter}` must be contiguous, in row-major order"
+NOT_ALIGNED = "the argument `{parameter}` of `{name}` must be aligned to {size} bytes"
 
 
 class Pointer(NamedTuple):

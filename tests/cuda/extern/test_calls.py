@@ -351,6 +351,58 @@ def test_a_new_extern_in_a_global_recompiles(import_source):
         assert str(number) in module.kernel[1].compile(np.zeros(1, i32)).ptx
 
 
+def test_inlining_copes_with_branches_stacks_and_parts_of_words():
+    source = """
+    __device__ int pick(long x) {
+        int table[9], high = x >> 32;
+        for (int i = 0; i < 9; i++) table[i] = i * i + high;
+        if (high % 3 == 0) return -1;
+        return table[(x >> 8 & 255) % 9];
+    }"""
+
+    def in_python(x: int) -> i32:
+        return -1 if (x >> 32) % 3 == 0 else ((x >> 8 & 255) % 9) ** 2 + (x >> 32)
+
+    pick = rt.extern("pick", source, in_python)
+
+    @rt.kernel(block=64)
+    def kernel(x: Array[int], out: MutArray[i32]):
+        for turn in range(len(out)):
+            out[turn, thread.idx.x] = pick(x[thread.idx.x] + (turn << 32)) * pick(x[0])
+
+    x, out = np.arange(1, 65) * 0x1_0000_0700, np.zeros((2, 64), i32)
+    kernel[1](x, out)
+    assert "call.uni" not in kernel[1].compile(x, out).ptx
+    assert out.tolist() == [[in_python(each + (turn << 32)) * in_python(x[0]) for each in x] for turn in range(2)]
+
+
+def test_an_audit_runs_the_body_too():
+    @rt.kernel(block=4)
+    def kernel(x: Array[f32], out: MutArray[f32]):
+        out[thread.idx.x] = square(x[thread.idx.x])
+
+    ledger = kernel[1].audit(lambda x: x * x, np.arange(4, dtype=f32), np.zeros(4, f32))
+    assert ledger["compiler"].status == ledger["algorithm"].status == "passed"
+
+
+def test_a_saved_kernel_holds_its_externs(tmp_path):
+    only_in_cpp = rt.extern("square", SOURCE, ((f32,), f32))
+
+    @rt.kernel(block=4)
+    def kernel(x: MutArray[f32]):
+        x[thread.idx.x] = only_in_cpp(x[thread.idx.x])
+
+    x = np.arange(4, dtype=f32)
+    kernel[1].compile(x).save(tmp_path / "kernel")
+    loaded = rt.load_kernel(tmp_path / "kernel")
+    assert "mul.f32" in loaded[1].compile(x).ptx
+    with rt.device("cpu"), pytest.raises(rt.Error, match="no code for the CPU"):
+        loaded[1](x)
+    if current_device().is_gpu:
+        loaded[1](x)
+        assert x.tolist() == [0, 1, 4, 9]
+
+
 @pytest.mark.gpu
 def test_printf_and_maths_and_shared_memory_beside_a_sized_array(capfd):
     source = """

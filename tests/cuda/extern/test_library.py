@@ -122,9 +122,11 @@ def test_errors_in_the_source():
     error = refusal("f", "\n\n__device__ float f(float x) { return y; }", signature)
     assert 'identifier "y" is undefined' in str(error)
     assert error.lines[0] == 3
+    assert "expected a" in str(refusal("f", "__device__ float f(float x) { return x;", signature))
     for source, message in {
         SCALE: 'identifier "f" is undefined',
         "__device__ float g(); __device__ float f(float x) { return g(); }": "unresolved symbol `_Z1gv`",
+        "__device__ float f(float x) { return x < 2 ? x : f(x - 1) + f(x - 2); }": "`_Z1ff` is recursive",
         "extern __shared__ float rest[]; __device__ float f(float x) { return rest[0]; }": "`extern __shared__`",
         '__device__ float f(float x) { asm("nonsense.f32 %0;" : "+f"(x)); return x; }': "the assembler rejects",
     }.items():

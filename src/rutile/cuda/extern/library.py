@@ -61,6 +61,8 @@ class CudaLibrary:
             epilogue = wrappers.wrappers(entries)
             own = nvrtc.compile(source, target, "ltoir", epilogue=epilogue, fma=fma, fast_math=fast_math).image
         except CompileError as error:
+            if not error.lines:  # a brace that the source leaves open shows only in what follows it
+                nvrtc.compile(source, target, "ltoir")
             raise wrappers.reworded(error, entries[0].function) from None
         if not self.has_types:
             self._check_declarations(functions, own, target)
@@ -71,6 +73,10 @@ class CudaLibrary:
         symbols = [entry.symbol for entry in entries]
         needed = statements.reached(whole, symbols)
         _check_resolved(needed)
+        # Its stack has no bound, and on an H100 a warp can return split where the assembler takes it to be whole.
+        if recursive := statements.recursive_function(needed):
+            name = re.sub(r"_\d+$", "", recursive)
+            raise CompileError(f"`{name}` is recursive, which an extern cannot be", help="write it as a loop")
         inner = {each.name for each in needed if each.is_definition}.difference(symbols)
         return Linked(
             statements.in_order(statements.renamed(needed, inner, f"_{self.digest[:8]}")),

@@ -1,5 +1,6 @@
 """PTX as a list of functions and variables, which can be pruned, renamed and put into another module."""
 
+import graphlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -87,6 +88,17 @@ def reached(module: dict[str, Statement], roots: Iterable[str]) -> list[Statemen
         found.add(name := pending.pop())
         pending |= (module.keys() & _NAME.findall(module[name].text)) - found
     return [statement for name, statement in module.items() if name in found]
+
+
+def recursive_function(statements: Sequence[Statement]) -> str | None:
+    bodies = {each.name: each.text.partition("{")[2] for each in statements if each.is_function}
+    try:
+        graphlib.TopologicalSorter(
+            {name: bodies.keys() & _NAME.findall(body) for name, body in bodies.items()}
+        ).prepare()
+    except graphlib.CycleError as cycle:
+        return str(cycle.args[1][0])
+    return None
 
 
 def in_order(statements: Sequence[Statement]) -> list[str]:

@@ -76,11 +76,8 @@ def _wrapper(entry: Entry) -> str:
             parameters += [f"{word} {name}" for name in names]
             arguments.append(f"rt_as<{wanted}>(rt_words<{word}, {count}>{{{{{', '.join(names)}}}}})")
         else:
-            space = next(spaces)
-            # A local array's address is generic. Its space is still told, which lets its accesses be quick ones.
-            address = f"__cvta_generic_to_local((void*)rt_{at})" if space == "local" else f"rt_{at}"
             parameters.append(f"unsigned long long rt_{at}")
-            arguments.append(f"({wanted})__cvta_{space}_to_generic({address})")
+            arguments.append(f"({wanted})__cvta_{next(spaces)}_to_generic(rt_{at})")
     call, result = f"{function.name}({', '.join(arguments)})", "void"
     if function.result and function.result.element:
         result = "rt_words<{}, {}>".format(*_words(function.result.element))

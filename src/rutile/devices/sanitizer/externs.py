@@ -30,6 +30,9 @@ def call(extern: Extern, /, *args: Any, **kwargs: Any) -> Any:
             externs.check_array(extern, name, wanted, given.array.type if type(given) is View else None)
             if not _is_contiguous(given):
                 raise ValueError(externs.NOT_CONTIGUOUS.format(name=extern.__name__, parameter=name))
+            size = wanted.element.element.size if wanted.element and given.size else 1
+            if size > 1 and _address(given, given.offset) % size:
+                raise ValueError(externs.NOT_ALIGNED.format(name=extern.__name__, parameter=name, size=size))
         else:
             externs.check_number(extern, name, wanted, type_of_class(type(given)))
         arguments.append(given if isinstance(wanted, Pointer) else converter(wanted)(given))
@@ -37,16 +40,19 @@ def call(extern: Extern, /, *args: Any, **kwargs: Any) -> Any:
     return signature.return_annotation and converter(signature.return_annotation)(result)
 
 
-def _is_contiguous(view: View) -> bool:
-    def offset(at: int) -> int:
-        if not (host := view.array.host):
-            return at * view.itemsize
-        return int(np.dot(np.unravel_index(at, view.array.shape), host.values.strides))
+def _address(view: View, at: int) -> int:
+    """Shared and local arrays are taken to start at 0."""
+    if not (host := view.array.host):
+        return at * view.itemsize
+    return host.values.ctypes.data + int(np.dot(np.unravel_index(at, view.array.shape), host.values.strides))
 
+
+def _is_contiguous(view: View) -> bool:
     return not view.size or (
         not isinstance(view.array, Flattened)
         and all(
-            offset(view.offset + stride) - offset(view.offset) == math.prod(view.shape[axis + 1 :]) * view.itemsize
+            _address(view, view.offset + stride) - _address(view, view.offset)
+            == math.prod(view.shape[axis + 1 :]) * view.itemsize
             for axis, stride in enumerate(view.strides)
             if view.shape[axis] > 1
         )
