@@ -14,7 +14,7 @@ from rutile.ir.types import dense_strides
 from rutile.language import grid
 from rutile.language.annotations import Array, MutArray
 from rutile.language.helpers import cdiv, unroll, unsafe
-from rutile.runtime import own_kernels
+from rutile.runtime import own_kernels, transfer
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.work import Work
 
@@ -44,7 +44,7 @@ def copy(destination: ArrayInfo, source: ArrayInfo, host: Device) -> Work | None
 
 
 def _assign(arrays: Sequence[ArrayInfo], stream: int) -> None:
-    arrays[0].as_numpy()[...] = arrays[1].as_numpy()
+    transfer.overwrite(arrays[0].as_numpy(), arrays[1].as_numpy())
 
 
 def _enqueue(device: Device, arrays: Sequence[ArrayInfo], stream: int) -> None:

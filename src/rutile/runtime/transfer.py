@@ -63,11 +63,16 @@ def stage(queue: Queue, array: ArrayInfo) -> ArrayInfo:
     return replace(stored, shape=array.shape, strides=staged_place(array)[1])
 
 
+def overwrite(into: npt.NDArray[Any], values: npt.NDArray[Any]) -> None:
+    """NumPy's own assignment goes wrong for 1-D arrays that overlap and have different strides."""
+    into[...] = values.copy() if into.strides != values.strides and np.may_share_memory(into, values) else values
+
+
 def upload(array: ArrayInfo, values: npt.NDArray[Any]) -> None:
     if array.is_empty:
         return
     if array.device is None:
-        array.as_numpy()[...] = values
+        overwrite(array.as_numpy(), values)
     elif array.as_numpy().flags.c_contiguous:
         dense = np.ascontiguousarray(values)
         with ordering.writing(array):
@@ -85,7 +90,7 @@ def download(array: ArrayInfo, into: npt.NDArray[Any] | None = None) -> npt.NDAr
     if array.is_empty:
         return into
     if array.device is None:
-        into[...] = array.as_numpy()
+        overwrite(into, array.as_numpy())
     elif into.flags.c_contiguous and array.as_numpy().flags.c_contiguous:
         with ordering.reading(array):
             array.device.copy_now(into.ctypes.data, array.address, into.nbytes)
