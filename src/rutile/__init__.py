@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from rutile.runtime.exchange.importing import from_dlpack
     from rutile.runtime.kernel import Kernel, kernel
     from rutile.runtime.launch import Launch
+    from rutile.runtime.operations.graph import Graph
+    from rutile.runtime.operations.operation import Operation, join
     from rutile.runtime.saving.loader import load_kernel
     from rutile.runtime.streams import Event, Stream
 else:
@@ -65,6 +67,8 @@ else:
         "runtime.exchange.importing": "from_dlpack",
         "runtime.kernel": "Kernel kernel",
         "runtime.launch": "Launch",
+        "runtime.operations.graph": "Graph",
+        "runtime.operations.operation": "Operation join",
         "runtime.saving.loader": "load_kernel",
         "runtime.streams": "Event Stream",
     }
@@ -104,6 +108,7 @@ __all__ = [
     "DivergenceError",
     "Error",
     "Event",
+    "Graph",
     "Kernel",
     "KernelFault",
     "Launch",
@@ -112,6 +117,7 @@ __all__ = [
     "LoadError",
     "MatchWarning",
     "MutArray",
+    "Operation",
     "OwnershipError",
     "PerformanceWarning",
     "RaceError",
@@ -144,6 +150,7 @@ __all__ = [
     "i16",
     "i32",
     "i64",
+    "join",
     "kernel",
     "load_kernel",
     "pinned",

@@ -16,7 +16,7 @@ from rutile.codegen.architectures import MOST_SHARED_BYTES, Architecture
 from rutile.compiler.program import Program
 from rutile.devices.addresses import Condition
 from rutile.devices.allocations import Allocation
-from rutile.devices.queues import LOCK, Queue
+from rutile.devices.queues import LOCK, Action, Queue
 from rutile.devices.script import Script
 from rutile.ir.ops import Dim3
 from rutile.language.layouts import ElementType
@@ -53,6 +53,22 @@ class Call(NamedTuple):
     stream: str
     conditions: Sequence[Condition]
     tensors: Mapping[int, tuple[str, Tensor]]  # the variable and the form of each that the device is to read itself
+
+
+class Node(NamedTuple):
+    """A step of a graph."""
+
+    action: Action | None  # None for one that only gathers others
+    after: Sequence[int]  # the positions of the earlier ones that it waits for
+
+
+class Recording(Protocol):
+    """A graph that the device runs by itself."""
+
+    handle: int
+
+    def launch(self, stream: int) -> None:
+        """Only queues it. The caller has ordered it, and holds the lock."""
 
 
 class HostArray(NamedTuple):
@@ -120,6 +136,10 @@ class Device(ABC):
         arguments = (call.changing.get(at) or script.constant(each) for at, each in enumerate(call.arguments))
         executable, grid, shared_bytes = map(script.constant, (call.executable, call.grid, call.shared_bytes))
         script.act(f"{executable}({grid}, {shared_bytes}, [{', '.join(arguments)}], {call.stream})")
+
+    def record(self, nodes: Sequence[Node], *, prints: bool) -> Recording | None:
+        """Captures what the actions queue, and runs none of it. None if the device has no graphs."""
+        return None
 
     def queue(self, handle: int) -> Queue:
         """For any stream of this device, whoever made it."""

@@ -53,6 +53,7 @@ class ArrayInfo:
     has_own_stream: bool = False  # whether that is a framework's current stream, which a launch should use
     on_write: Callable[[], None] | None = None
     allocation: Allocation | None = None  # if the memory is Rutile's. For a buffer, it is the owner too.
+    storage: object = None  # of a buffer, which knows whether it has been freed
     is_pooled: bool = False  # whether its owner gives the memory again only to later work on its stream
     is_frozen: bool = False  # whether it is ready, and nothing can write it while its owner lives
 

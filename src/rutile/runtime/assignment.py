@@ -66,7 +66,7 @@ def _through_the_host(destination: ArrayInfo, source: ArrayInfo, home: Device) -
             transfer.download(source, destination.as_numpy())
         else:
             values = transfer.download(source) if source.device else source.as_numpy()
-            transfer.upload(destination, _converted(values, destination.dtype))
+            transfer.upload(destination, converted(values, destination.dtype))
     for device in {home, source.device or home}:
         device.finish_wait()
 
@@ -84,8 +84,8 @@ def _are_integers(*dtypes: np.dtype[Any]) -> bool:
     return all(dtype.kind in "iu" for dtype in dtypes)
 
 
-def _converted(values: npt.NDArray[Any], dtype: np.dtype[Any]) -> npt.NDArray[Any]:
-    converted = values.astype(dtype, copy=False)
-    if _are_integers(values.dtype, dtype) and converted is not values and not np.array_equal(converted, values):
+def converted(values: npt.NDArray[Any], dtype: np.dtype[Any]) -> npt.NDArray[Any]:
+    result = values.astype(dtype, copy=False)
+    if _are_integers(values.dtype, dtype) and result is not values and not np.array_equal(result, values):
         raise OverflowError(f"some of these integers do not fit an array of {dtype}")
-    return converted
+    return result

@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import numpy.typing as npt
@@ -17,6 +17,9 @@ from rutile.devices.selection import DeviceScope
 from rutile.diagnostics.errors import BorrowError
 from rutile.runtime import assignment, elements, interop, ordering
 from rutile.runtime.arrays import ArrayInfo, of_numpy
+
+if TYPE_CHECKING:
+    from rutile.runtime.operations.operation import Operation
 
 _BASIC_INDICES = (int, np.integer, slice, type(...), type(None))
 _REFERENCES_OF_A_CALL = 3  # the caller's, `self`, and the argument of `getrefcount`
@@ -131,6 +134,18 @@ class Buffer:
             raise TypeError(f"a buffer is copied into an array, not into a `{type(array).__name__}`")
         assignment.assign(destination, self._info(), self._storage.device, non_blocking=non_blocking)
 
+    def upload(self, array: Any) -> Operation[Buffer]:
+        """As `copy_from`, but an operation, which gives this buffer. It reads the array each time that it runs."""
+        from rutile.runtime.operations.steps import Upload  # which is built on buffers
+
+        return Upload(self, array)
+
+    def download(self, out: Any = None) -> Operation[npt.NDArray[Any]]:
+        """An operation that gives a copy on the host: a new NumPy array, or `out` with its values overwritten."""
+        from rutile.runtime.operations.steps import Download
+
+        return Download(self, out)
+
     def free(self) -> None:
         """Gives the memory back. Using the buffer, or any view of the same memory, is then a `BorrowError`.
 
@@ -149,7 +164,9 @@ class Buffer:
             raise BorrowError("this buffer has been freed")
         layout = self._layout
         form = layout.address, layout.shape, layout.strides, layout.dtype, layout.device, layout.is_writable
-        return ArrayInfo(allocation, *form, on_write=self._storage.on_write, allocation=allocation)
+        return ArrayInfo(
+            allocation, *form, on_write=self._storage.on_write, allocation=allocation, storage=self._storage
+        )
 
     def __dlpack__(
         self,

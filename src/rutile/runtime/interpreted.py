@@ -1,6 +1,8 @@
 """Launches on a device that runs the Python function itself, under the part of the contract that needs no compiler."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,35 +16,45 @@ from rutile.ir.ops import Dim3
 from rutile.language import records
 from rutile.language.annotations import MutArray
 from rutile.language.numbers import Kind, NumberType
-from rutile.runtime import contract, interop, ordering, scopes, validation
+from rutile.runtime import contract, interop, ordering, validation
 from rutile.runtime.arguments import Arguments, probe
 from rutile.runtime.overlap import are_same_view
 from rutile.runtime.parameters import Parameters
+from rutile.runtime.work import Work
 
 
 class _OnGpu(BaseException):
     """The kernel has reached an array that lives on a GPU. It is no `Exception`, which would be a thread's fault."""
 
 
-def launch(
+def work(
     interpreter: Interpreter,
     parameters: Parameters,
     grid: Dim3,
     block: Dim3,
     args: Sequence[object],
     kwargs: Mapping[str, object],
-) -> bool:
-    """False, with nothing changed, if an array lives on a GPU: the launch then belongs there."""
+    compiled: Callable[[], Work | None],
+) -> Work | None:
+    """None if an argument lives on a GPU, where the launch then belongs. If it finds one later, it runs `compiled`."""
     contract.check_shape(grid, block)
     signature, arguments = parameters.bind(args, kwargs, opens_callables=False)
     if contract.owning_device(arguments.arrays):
-        return False
-    scopes.current_queue(selection.current_device()).wait()
-    given = [array.info for array in arguments.arrays]
-    may_write = [at for at, array in enumerate(arguments.arrays) if array.declared in (None, MutArray)]
-    with ordering.Turn(ordering.borrows_of(given, may_write)):
-        selection.raise_known_fault()
-        return _interpret(interpreter, parameters, grid, block, signature, arguments)
+        return None
+    contract.check_arrays(arguments.arrays, _declared(arguments, MutArray))
+
+    def interpret(*_: object) -> None:
+        own = copy.copy(arguments)
+        own.arrays = list(own.arrays)  # to which a run adds those that it finds
+        if not _interpret(interpreter, parameters, grid, block, signature, own) and (on_gpu := compiled()):
+            on_gpu.run()
+
+    given = [replace(array.info, on_write=None) for array in arguments.arrays]  # the run knows what it writes
+    return Work(selection.current_device(), given, _declared(arguments, None, MutArray), interpret, is_for_host=True)
+
+
+def _declared(arguments: Arguments, *kinds: type | None) -> list[int]:
+    return [at for at, array in enumerate(arguments.arrays) if array.declared in kinds]
 
 
 def _interpret(
@@ -87,7 +99,7 @@ class _Lender:
 
     def __init__(self, arguments: Arguments) -> None:
         self._arguments = arguments
-        self._mutable = [at for at, array in enumerate(arguments.arrays) if array.declared is MutArray]
+        self._mutable = _declared(arguments, MutArray)
         self._originals: dict[int, tuple[npt.NDArray[Any], npt.NDArray[Any]]] = {}
         contract.check_arrays(arguments.arrays, self._mutable)
         validation.check_on_host(validation.claims(arguments.arrays))

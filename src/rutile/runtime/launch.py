@@ -26,6 +26,9 @@ from rutile.runtime.shortcuts.table import Shortcuts
 from rutile.runtime.variants import Variants
 from rutile.runtime.work import Work
 
+if TYPE_CHECKING:
+    from rutile.runtime.operations.operation import Operation
+
 
 class Launch:
     """What `kernel[blocks]` and `kernel.over(shape)` give. Call it with the kernel's arguments.
@@ -87,8 +90,8 @@ class Launch:
     def _launch_in_full(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Plan | None:
         """Gives the plan, if compiled code has run."""
         selection.raise_known_fault()
-        interpreter = selection.current_interpreter() if self._parameters.has_source else None
-        if interpreter and interpreted.launch(interpreter, self._parameters, self._grid, self._block, args, kwargs):
+        if work := self._interpreted_work(args, kwargs):
+            work.run()
             return None
         plan = self._plan(args, kwargs)
         if 0 in self._grid:
@@ -98,9 +101,24 @@ class Launch:
         return plan
 
     def _work(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Work | None:
-        """Compiled code, checked and ready to be queued. None if the grid is empty."""
+        """Checked and ready to be queued. None if the grid is empty."""
+        return self._interpreted_work(args, kwargs) or self._compiled_work(args, kwargs)
+
+    def _interpreted_work(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Work | None:
+        if not (self._parameters.has_source and (interpreter := selection.current_interpreter())):
+            return None
+        compiled = functools.partial(self._compiled_work, args, kwargs)
+        return interpreted.work(interpreter, self._parameters, self._grid, self._block, args, kwargs, compiled)
+
+    def _compiled_work(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Work | None:
         plan = self._plan(args, kwargs)
         return None if 0 in self._grid else plan.work(plan.device)
+
+    def defer(self, /, *args: Any, **kwargs: Any) -> Operation[None]:
+        """The same launch as an operation. Nothing is compiled, checked or run until that is."""
+        from rutile.runtime.operations.steps import Deferred  # which a plain launch has no need of
+
+        return Deferred(self._work, args, kwargs)
 
     def check(self, /, *args: Any, **kwargs: Any) -> Ledger:
         """The ledger, with nothing run. It raises as the launch would, on any device."""

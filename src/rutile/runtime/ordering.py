@@ -82,13 +82,13 @@ def submit(queue: Queue, borrows: Borrows, action: Action) -> object:
     lifetimes.limit_backlog(queue.device)
     while True:
         with LOCK:
-            start = _begin(queue, borrows)
+            start = begin(queue, borrows)
             if not isinstance(start, Signal):
                 try:
                     result = start[0].run(action)
-                    _end(*start, borrows)
-                except BaseException:  # an action that fails may have queued some work, and Ctrl-C may stop `_end`
-                    _end(*start, borrows)
+                    end(*start, borrows)
+                except BaseException:  # an action that fails may have queued some work, and Ctrl-C may stop `end`
+                    end(*start, borrows)
                     raise
                 return result
         start.wait()
@@ -104,17 +104,17 @@ def place_for(queue: Queue, borrows: Borrows) -> Iterator[Queue]:
         return
     while True:
         with LOCK:
-            start = _begin(queue, borrows)
+            start = begin(queue, borrows)
             if not isinstance(start, Signal):
                 try:
                     yield start[0]
                     return
                 finally:
-                    _end(*start, borrows)
+                    end(*start, borrows)
         start.wait()
 
 
-def _begin(queue: Queue, borrows: Borrows) -> tuple[Queue, set[Queue] | None] | Signal:
+def begin(queue: Queue, borrows: Borrows) -> tuple[Queue, set[Queue] | None] | Signal:
     """Gives the queue to use and those to bridge, or None for them in a capture; else a signal to wait for first."""
     bridged = _bridged(borrows)
     bridged.discard(queue)
@@ -137,7 +137,7 @@ def _follow(queue: Queue, marks: Iterable[Mark]) -> Signal | None:
     return None
 
 
-def _end(queue: Queue, bridged: Collection[Queue] | None, borrows: Borrows) -> None:
+def end(queue: Queue, bridged: Collection[Queue] | None, borrows: Borrows) -> None:
     if bridged is None:
         return
     kept = [*borrows.kept, *[access[0].keeper for access in borrows.accesses if access[0].is_foreign]]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FunctionType
 from typing import TYPE_CHECKING, cast
 
@@ -15,13 +17,27 @@ if TYPE_CHECKING:
 
 THREADS = 256
 
+_left_out: ContextVar[list[Callable[[], object]] | None] = ContextVar("left_out", default=None)
+
 interop.register(ArrayInfo, lambda info: info)
 
 
 def enqueue(kernel: Kernel | Callable[..., None], blocks: int, arguments: Sequence[object], stream: int) -> None:
     launch = (_kernel(kernel) if isinstance(kernel, FunctionType) else cast("Kernel", kernel))[blocks]
-    if work := launch._work(arguments, {}):
+    if (compilations := _left_out.get()) is not None:
+        compilations.append(functools.partial(launch._work, arguments, {}))
+    elif work := launch._work(arguments, {}):
         work.enqueue(work.arrays, stream)
+
+
+@contextmanager
+def left_out() -> Iterator[list[Callable[[], object]]]:
+    """For a rehearsal. Inside the `with` none is launched, and the list gains a function that compiles each."""
+    token = _left_out.set(compilations := list[Callable[[], object]]())
+    try:
+        yield compilations
+    finally:
+        _left_out.reset(token)
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from rutile.compiler.program import Merged
@@ -11,6 +12,8 @@ from rutile.diagnostics.errors import LaunchError
 from rutile.runtime import ordering, scopes, transfer
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.interop.streams import capturing_stream
+
+_UNGUARDED = nullcontext()
 
 
 class Work(NamedTuple):
@@ -22,6 +25,7 @@ class Work(NamedTuple):
     merged: Merged = ()
     prints: bool = False
     takes_pinned: bool = False  # whether it uses page-locked arrays in place, and may return before it is done
+    is_for_host: bool = False  # whether the thread that runs it must do it, and no CPU stream
 
     @property
     def waits(self) -> bool:
@@ -29,7 +33,7 @@ class Work(NamedTuple):
 
         And with no array at all, the user has nothing to wait on for what a kernel prints.
         """
-        return not all(map(self._is_ordered, self.arrays)) if self.arrays else self.prints
+        return self.is_for_host or (not all(map(self._is_ordered, self.arrays)) if self.arrays else self.prints)
 
     def _is_ordered(self, array: ArrayInfo) -> bool:
         if array.device:
@@ -38,8 +42,8 @@ class Work(NamedTuple):
             return False
         return self.takes_pinned or (array.owner is array.allocation and not self.device.is_gpu)
 
-    def run(self, queue: Queue | None = None) -> None:
-        """By default on the stream that the user's `with` and arrays choose."""
+    def run(self, queue: Queue | None = None, guard: AbstractContextManager[None] = _UNGUARDED) -> None:
+        """By default on the stream that the user's `with` and arrays choose. Arrays are copied back inside `guard`."""
         device, arrays, mutable, enqueue = self[:4]
         queue = queue or scopes.queue_for(arrays, mutable, device)
         for at in mutable:
@@ -48,11 +52,11 @@ class Work(NamedTuple):
         if not self.waits:
             ordering.submit(queue, ordering.borrows_of(arrays, mutable), functools.partial(enqueue, arrays))
         elif device.is_gpu:
-            self._run_staged(queue)
+            self._run_staged(queue, guard)
         else:
             ordering.run_on_host(queue, ordering.borrows_of(arrays, mutable), functools.partial(enqueue, arrays))
 
-    def _run_staged(self, queue: Queue) -> None:
+    def _run_staged(self, queue: Queue, guard: AbstractContextManager[None]) -> None:
         device, given, mutable, enqueue = self[:4]
         if queue.is_capturing() or capturing_stream(device):
             raise LaunchError("a CUDA graph cannot capture a launch that waits, as one with a NumPy array does")
@@ -65,6 +69,7 @@ class Work(NamedTuple):
             ordering.submit(queue, ordering.borrows_of(passed, mutable), functools.partial(enqueue, passed))
             queue.wait()
             device.finish_wait()
-            for at in mutable if self.written is None else self.written:
-                if passed[at] is not given[at]:
-                    transfer.download(passed[at], given[at].as_numpy())
+            with guard:
+                for at in mutable if self.written is None else self.written:
+                    if passed[at] is not given[at]:
+                        transfer.download(passed[at], given[at].as_numpy())

@@ -10,12 +10,13 @@ import numpy as np
 from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
 from rutile.compiler.program import Program
+from rutile.devices import inboxes
 from rutile.devices.allocations import Allocation
 from rutile.devices.base import ALARMS, Device, Executable
 from rutile.devices.cpu.kernel import CORES, HostKernel
 from rutile.devices.cpu.memory import aligned_memory
 from rutile.devices.cpu.queues import CallersQueue, WorkerQueue
-from rutile.devices.inboxes import Inbox, Inboxes
+from rutile.devices.inboxes import Inbox
 from rutile.devices.queues import DEFAULT_STREAM, LOCK, Action, Queue
 from rutile.optimize.switches import ALL_PASSES, Pass
 
@@ -28,7 +29,6 @@ class CpuDevice(Device):
 
     def __init__(self) -> None:
         super().__init__(CallersQueue(self))
-        self._inboxes = Inboxes()
         self._failures: list[tuple[Exception, Inbox]] = []  # on the streams' threads, each with its launcher's inbox
         ALARMS.append(self._failures)
         os.register_at_fork(before=self._wait_for_queues)  # a child has the memory, but no threads to finish with it
@@ -40,7 +40,7 @@ class CpuDevice(Device):
         return WorkerQueue(self, self._catching)
 
     def _catching(self, action: Action) -> Callable[[], None]:
-        inbox = self._inboxes.own()
+        inbox = inboxes.THREAD.inbox
 
         def job() -> None:
             try:
@@ -82,9 +82,9 @@ class CpuDevice(Device):
             queue.wait()
 
     def raise_known_fault(self) -> None:
-        if self._failures or self._inboxes.own():
+        if self._failures or inboxes.has_mail():
             with LOCK:
-                if failures := self._failures[:]:
-                    del self._failures[: len(failures)]
-                    self._inboxes.deliver(failures[0][0], [inbox for _, inbox in failures])
-                self._inboxes.raise_own()
+                for failure, inbox in (failures := self._failures[:]):
+                    inboxes.deliver(failure, [inbox])
+                del self._failures[: len(failures)]
+                inboxes.raise_own()

@@ -20,9 +20,9 @@ from rutile.compiler.limits import nominal_resident_blocks
 from rutile.compiler.program import Program
 from rutile.devices.allocations import Allocation
 from rutile.devices.cpu.memory import aligned_memory
-from rutile.devices.cpu.workers import Workers
 from rutile.devices.faults import decode_fault
 from rutile.devices.printouts import read_records, show
+from rutile.devices.workers import Workers
 from rutile.ir.ops import Dim3
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from rutile.devices.base import Device
-from rutile.devices.cpu.workers import Workers
 from rutile.devices.queues import DEFAULT_STREAM, Action, HostSignal, Queue, Signal
+from rutile.devices.workers import Workers
 
 
 class CallersQueue(Queue):

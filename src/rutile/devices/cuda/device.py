@@ -2,7 +2,7 @@
 
 import atexit
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from rutile.codegen.abi import GRID_STATE_BYTES, PrintChannel, PrintSite, Tuning
@@ -11,12 +11,13 @@ from rutile.compiler import pipeline
 from rutile.compiler.program import Program
 from rutile.devices import launcher
 from rutile.devices.allocations import Allocation
-from rutile.devices.base import ALARMS, Call, Device, Executable
+from rutile.devices.base import ALARMS, Call, Device, Executable, Node, Recording
 from rutile.devices.cuda import transfers
 from rutile.devices.cuda.context import Context
 from rutile.devices.cuda.driver import bindings, checked
 from rutile.devices.cuda.faults import FaultInbox
 from rutile.devices.cuda.foreign import ForeignExecutable
+from rutile.devices.cuda.graphs import Graphs
 from rutile.devices.cuda.kernel import CudaKernel
 from rutile.devices.cuda.memory import Pool
 from rutile.devices.cuda.printouts import PrintInbox
@@ -72,6 +73,7 @@ class CudaDevice(Device):
         self.keeping: set[CudaQueue] = set()  # those that hold references for their work
         self._prints: PrintInbox | None = None  # until a kernel prints
         self.after_wait: Callable[[], None] | None = None  # shows what foreign kernels print
+        self.graphs: Graphs | None = None  # until one is recorded
         self._grid_states: dict[int, int] = {}  # by the stream's unique number
         with self.context.beside_captures():
             self.pool = Pool(self, ordinal, self._new_queue())
@@ -176,6 +178,8 @@ class CudaDevice(Device):
                     queue.let_go()
         if self.pool.dropped:
             self.pool.free_dropped()
+        if self.graphs:
+            self.graphs.destroy_dropped()
 
     def wait_to_let_go(self) -> None:
         with LOCK:
@@ -226,6 +230,11 @@ class CudaDevice(Device):
             module = checked(self._driver.cuModuleLoadData, cubin)
             function = checked(self._driver.cuModuleGetFunction, module, code.module.symbol.encode())
         return CudaKernel(self, program, code, function)
+
+    def record(self, nodes: Sequence[Node], *, prints: bool) -> Recording:
+        with LOCK:
+            self.graphs = self.graphs or Graphs(self, self._new_queue().handle)
+        return self.graphs.record(nodes, prints=prints)
 
     def reads_tensors(self, executable: Executable) -> bool:
         return isinstance(executable, _Kernel) and executable.is_one_call and launcher.is_ready()

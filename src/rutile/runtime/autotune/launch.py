@@ -20,6 +20,10 @@ from rutile.runtime.example import Example
 from rutile.runtime.launch import Launch
 from rutile.runtime.shortcuts.arrays import outline
 from rutile.runtime.shortcuts.table import remember
+from rutile.runtime.work import Work
+
+if TYPE_CHECKING:
+    from rutile.runtime.operations.operation import Operation
 
 _MOST_OUTLINES = 1024
 _MOST_FOR_AN_OUTLINE = 8
@@ -60,6 +64,18 @@ class TunedLaunch:
 
     else:
         __call__ = property(operator.attrgetter("_entry"))
+
+    def defer(self, /, *args: Any, **kwargs: Any) -> Operation[None]:
+        """As `Launch.defer`. It tunes, if needed, when the operation is run or recorded."""
+        from rutile.runtime.operations.steps import Deferred  # which a plain launch has no need of
+
+        return Deferred(self._work, args, kwargs)
+
+    def _work(self, args: Args, kwargs: Kwargs) -> Work | None:
+        def work(candidate: Candidate) -> Work | None:
+            return self._launch_of(candidate)._work(*candidate.filled(args, kwargs))
+
+        return self._apply(work, args, kwargs, tunes=True)[0]
 
     def winner(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """The settings that a launch with these arguments uses. It tunes if needed, and changes no argument."""

@@ -1,0 +1,1 @@
+"""Work that is described first and run later: by `sync()`, by `await`, or as a graph."""
