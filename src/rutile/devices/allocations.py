@@ -39,21 +39,15 @@ class Allocation:
     def share(self, borrowers: Callable[[], Iterable[Queue]]) -> None:
         self.borrowers, self.reading, self.writing = borrowers, None, None
 
-    def conflicts(self, low: int, high: int, writes: bool) -> list[Mark]:
-        """The work that must be done before these bytes are used."""
-        return [use[3] for use in self.uses if (writes or use[2]) and use[0] < high and low < use[1]]
-
     def note(self, low: int, high: int, writes: bool, mark: Mark) -> None:
         """Of queued work that follows all its conflicts. So it stands for each earlier use that it covers."""
-        queue = mark.queue
-        others = [
-            use
-            for use in self.uses
-            if use[0] < low
-            or high < use[1]
-            or not (use[3].queue if writes else use[3].queue is queue and not use[2])  # a host thread removes its own
-        ]
-        self._set([*others, Use(low, high, writes, mark)])
+        queue, uses = mark.queue, []
+        for use in self.uses:
+            is_covered = use[3].queue if writes else use[3].queue is queue and not use[2]  # a thread removes its own
+            if not is_covered or use[0] < low or high < use[1]:
+                uses.append(use)
+        uses.append(tuple.__new__(Use, (low, high, writes, mark)))  # in half the time of `Use(...)`
+        self._set(uses)
         if mark.signal is None and low <= self.address and self.address + self.size <= high and not self.borrowers:
             self.reading, self.writing = mark, mark if writes else None
 

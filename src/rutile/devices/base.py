@@ -108,7 +108,8 @@ class Device(ABC):
     name: str
     description: str
     ordinal = 0  # among the GPUs
-    architecture: Architecture | None = None  # None for a device that works in host memory
+    is_gpu = False  # else it works in host memory
+    architecture: Architecture | None = None  # of a GPU
     shared_bytes: int = MOST_SHARED_BYTES  # the most that a block can have
     passes: Pass = ALL_PASSES
     interpreter: Interpreter | None = None  # what runs launches in place of compiled code, if anything does
@@ -117,10 +118,6 @@ class Device(ABC):
         self.default_queue = default_queue
         self._queues: list[Queue] = []  # they are never destroyed, as other code may have a handle
         self._spares: deque[Queue] = deque()
-
-    @property
-    def is_gpu(self) -> bool:
-        return self.architecture is not None
 
     @abstractmethod
     def load(self, program: Program, tuning: Tuning, arch: Architecture | None) -> Executable:

@@ -51,8 +51,13 @@ def borrows_of(arrays: Sequence[ArrayInfo], mutable: Collection[int] = ()) -> Bo
 
 
 def conflicts(accesses: Iterable[Access]) -> list[Mark]:
-    """All the ordering rests on this. Call it with the lock held."""
-    return [mark for allocation, low, high, writes in accesses for mark in allocation.conflicts(low, high, writes)]
+    """The work that must be done first. All the ordering rests on this. Call it with the lock held."""
+    return [
+        use[3]
+        for allocation, low, high, writes in accesses
+        for use in allocation.uses
+        if (writes or use[2]) and use[0] < high and low < use[1]
+    ]
 
 
 def _bridged(borrows: Borrows) -> set[Queue]:
@@ -140,7 +145,8 @@ def _follow(queue: Queue, marks: Iterable[Mark]) -> Signal | None:
 def end(queue: Queue, bridged: Collection[Queue] | None, borrows: Borrows) -> None:
     if bridged is None:
         return
-    kept = [*borrows.kept, *[access[0].keeper for access in borrows.accesses if access[0].is_foreign]]
+    kept = [access[0].keeper for access in borrows.accesses if access[0].is_foreign]
+    kept += borrows.kept
     if borrows.pooled and (queue.handle or bridged):  # on the default stream alone, a shortcut could not afford it
         for device, stream, array in borrows.pooled:
             kept += lifetimes.protect(device, stream, [array])

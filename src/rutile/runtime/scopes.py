@@ -12,12 +12,16 @@ ENTERED: ContextVar[tuple[Queue, ...]] = ContextVar("streams", default=())
 """The innermost comes first."""
 
 
-def current_queue(device: Device, otherwise: int = DEFAULT_STREAM) -> Queue:
-    """That of the innermost `with` for this device, else the stream with this handle."""
+def entered_queue(device: Device) -> Queue | None:
+    """That of the innermost `with` for this device."""
     for queue in ENTERED.get():
         if queue.device is device:
             return queue
-    return device.queue(otherwise)
+    return None
+
+
+def current_queue(device: Device) -> Queue:
+    return entered_queue(device) or device.default_queue
 
 
 def leader(arrays: Sequence[ArrayInfo], mutable: Collection[int], device: Device) -> int | None:
@@ -28,5 +32,7 @@ def leader(arrays: Sequence[ArrayInfo], mutable: Collection[int], device: Device
 
 def queue_for(arrays: Sequence[ArrayInfo], mutable: Collection[int], device: Device) -> Queue:
     """Work on buffers alone still belongs to the graph that a framework is recording."""
+    if entered := entered_queue(device):
+        return entered
     at = leader(arrays, mutable, device)
-    return current_queue(device, capturing_stream(device) if at is None else arrays[at].stream or DEFAULT_STREAM)
+    return device.queue(capturing_stream(device) if at is None else arrays[at].stream or DEFAULT_STREAM)

@@ -42,6 +42,12 @@ class Context:
         finally:
             self.driver.cuCtxPopCurrent()
 
+    def implied(self) -> AbstractContextManager[None]:
+        """For calls that name an event, or a stream other than a default one, and so need no current context."""
+        if self.is_lost:
+            raise DeviceError(FORKED)
+        return _ALREADY_CURRENT
+
     @contextmanager
     def beside_captures(self) -> Iterator[None]:
         """Current, and free to allocate, ask and wait, any of which would else ruin another stream's capture."""
@@ -51,3 +57,13 @@ class Context:
                 yield
             finally:
                 self.driver.cuThreadExchangeStreamCaptureMode(mode)
+
+    def call(self, function: Any, *arguments: object) -> Any:
+        """As `checked` does within `beside_captures`, but in half the time. The caller sees to the context."""
+        exchange = self.driver.cuThreadExchangeStreamCaptureMode
+        mode = exchange(self._relaxed)[1]
+        try:
+            return checked(function, *arguments)
+        finally:
+            if mode is not None:
+                exchange(mode)

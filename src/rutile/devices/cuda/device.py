@@ -35,6 +35,7 @@ _FIRST_WITH_CONTEXT_EVENTS = 12050
 
 class CudaDevice(Device):
     architecture: Architecture
+    is_gpu = True
     default_queue: CudaQueue
 
     def __init__(self, ordinal: int) -> None:
@@ -79,11 +80,11 @@ class CudaDevice(Device):
             self.pool = Pool(self, ordinal, self._new_queue())
             self.faults = FaultInbox(self.wait_for_queues, self._new_queue().handle)
 
-    def _new_queue(self) -> Queue:
+    def _new_queue(self) -> CudaQueue:
         with self.context.beside_captures():
             handle = int(checked(self._driver.cuStreamCreate, self._driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
-        self._own[handle] = CudaQueue(self, handle, is_permanent=True)
-        return self._own[handle]
+        queue = self._own[handle] = CudaQueue(self, handle, is_permanent=True)
+        return queue
 
     def queue(self, handle: int) -> Queue:
         """A new stream may have the handle of one that is destroyed but still at work."""

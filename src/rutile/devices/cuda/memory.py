@@ -6,7 +6,7 @@ import gc
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from rutile.devices.allocations import Allocation, Use
@@ -48,8 +48,9 @@ class _Pinned(Allocation):
 class Pool:
     """Create it with the GPU's context current."""
 
-    def __init__(self, device: CudaDevice, ordinal: int, freeing: Queue) -> None:
+    def __init__(self, device: CudaDevice, ordinal: int, freeing: CudaQueue) -> None:
         self._device, self._context, self._freeing = device, device.context, freeing
+        self._place = f"on {device.name}"
         driver = self._driver = device.context.driver
         properties = driver.CUmemPoolProps()
         properties.allocType = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
@@ -68,13 +69,14 @@ class Pool:
             self.free_dropped()
         if queue.is_capturing():  # the graph would own the memory
             queue = self._freeing
-        return self._retrying(lambda: self._allocate(size, queue), f"{size:,} bytes on {self._device.name}")
+        assert isinstance(queue, CudaQueue)
+        return self._retrying(lambda: self._allocate(size, queue), size, self._place)
 
-    def _allocate(self, size: int, queue: Queue) -> Allocation:
+    def _allocate(self, size: int, queue: CudaQueue) -> Allocation:
         # Whole words, because an atomic on a byte swaps the word around it.
         rounded = min(max(size + -size % 4, 4), _LARGEST_REQUEST)
-        with LOCK, self._context.beside_captures():
-            address = int(checked(self._driver.cuMemAllocFromPoolAsync, rounded, self.handle, queue.handle))
+        with LOCK, queue.usable():
+            address = int(self._context.call(self._driver.cuMemAllocFromPoolAsync, rounded, self.handle, queue.stream))
             allocation = _Pooled(address, size, self)
             self.uses[address] = allocation.uses
             allocation.note(address, address + max(size, 1), True, queue.open if queue.is_lazy else queue.close())
@@ -94,9 +96,9 @@ class Pool:
             with self._context.beside_captures():
                 return _Pinned(mapped_memory(min(max(size, 1), _LARGEST_REQUEST)), size, self)
 
-        return self._retrying(pin, f"{size:,} bytes of page-locked host memory")
+        return self._retrying(pin, size, "of page-locked host memory")
 
-    def _retrying(self, allocate: Callable[[], Allocation], what: str) -> Allocation:
+    def _retrying(self, allocate: Callable[[], Allocation], size: int, place: str) -> Allocation:
         try:
             try:
                 return allocate()
@@ -107,7 +109,8 @@ class Pool:
             self._reclaim()
             return allocate()
         except DeviceError as error:
-            raise DeviceError(f"cannot allocate {what}: {error}", call=error.call, status=error.status) from None
+            message = f"cannot allocate {size:,} bytes {place}: {error}"
+            raise DeviceError(message, call=error.call, status=error.status) from None
 
     def _reclaim(self) -> None:
         """Waits for the work that dropped memory is kept for."""
@@ -132,10 +135,11 @@ class Pool:
         try:
             if not LOCK.acquire(waits):  # inside the `try`, as Ctrl-C may come just after it
                 return
-            with suppress(DeviceError), self._context.beside_captures():
-                for _ in range(len(self.dropped)):
-                    if not self._free(*(dropped := self.dropped.popleft())):
-                        self.dropped.append(dropped)
+            for _ in range(len(self.dropped)):
+                if not self._free(*(dropped := self.dropped.popleft())):
+                    self.dropped.append(dropped)
+        except DeviceError:  # whatever is next asked of the device raises it
+            pass
         finally:
             try:  # noqa: SIM105, as Ctrl-C could stop any call that came first
                 LOCK.release()
@@ -145,18 +149,21 @@ class Pool:
     def _free(self, address: int, uses: Sequence[Use], borrowers: Callable[[], Iterable[Queue]] | None) -> bool:
         """On the one queue that uses it, whose next allocation can then have it. False if a capture is in the way."""
         marks = [use.mark for use in uses if not use.mark.is_known_reached]
-        others = list(borrowers()) if borrowers else []
-        still_open = [mark.queue for mark in marks if mark.queue and not mark.signal]
-        if any(queue.is_capturing() for queue in (*others, *still_open)):
-            return False
-        marks += [queue.close() for queue in others]
+        if borrowers:
+            others = list(borrowers())
+            if any(queue.is_capturing() for queue in others):
+                return False
+            marks += [queue.close() for queue in others]
         queues = {mark.queue for mark in marks}
         queue = queues.pop() if len(queues) == 1 else None
         if not (isinstance(queue, CudaQueue) and self._can_free_on(queue)):
+            if any(mark.queue.is_capturing() for mark in marks if mark.queue and not mark.signal):
+                return False
             queue = self._freeing
             for mark in marks:
                 queue.follow(mark)
-        checked(self._driver.cuMemFreeAsync, address, queue.handle)
+        with queue.usable():
+            self._context.call(self._driver.cuMemFreeAsync, address, queue.stream)
         return True
 
     def _can_free_on(self, queue: CudaQueue) -> bool:

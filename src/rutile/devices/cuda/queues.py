@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rutile.devices.cuda.driver import checked
 from rutile.devices.cuda.signals import CudaSignal, is_ready
-from rutile.devices.queues import Action, Mark, Queue, Signal
+from rutile.devices.queues import PER_THREAD_STREAM, Action, Mark, Queue, Signal
 
 if TYPE_CHECKING:
     from rutile.devices.cuda.device import CudaDevice
@@ -20,32 +20,33 @@ class CudaQueue(Queue):
         super().__init__(device, handle)
         self.is_permanent = is_permanent  # else its owner may destroy it after any call, so its marks must be closed
         self._context, self._driver = device.context, device.context.driver
-        self._stream = self._driver.CUstream(handle)
+        self.stream = self._driver.CUstream(handle)
+        self.usable = self._context.implied if handle > PER_THREAD_STREAM else self._context.current
         self._kept: deque[tuple[Mark, object]] = deque()
 
     def is_capturing(self) -> bool:
-        with self._context.current():  # for the default stream, the call fails while one that waits for it is capturing
-            status, capture = self._driver.cuStreamIsCapturing(self._stream)
+        with self.usable():  # for the default stream, the call fails while one that waits for it is capturing
+            status, capture = self._driver.cuStreamIsCapturing(self.stream)
         return bool(status or capture)
 
     def is_idle(self) -> bool:
         with self._context.beside_captures():
-            return not self.is_capturing() and is_ready(self._driver.cuStreamQuery, self._stream)
+            return not self.is_capturing() and is_ready(self._driver.cuStreamQuery, self.stream)
 
     def run(self, action: Action) -> object:
         return action(self.handle)
 
     def signal(self, *, timed: bool = False) -> Signal:
-        with self._context.current():
+        with self.usable():
             signal = (self.device.timed_events if timed else self.device.events).take()
-            checked(self._driver.cuEventRecord, signal.event, self._stream)
+            checked(self._driver.cuEventRecord, signal.event, self.stream)
         return signal
 
     def hold_until(self, signal: Signal) -> bool:
         if not isinstance(signal, CudaSignal):
             return False
-        with self._context.current():
-            checked(self._driver.cuStreamWaitEvent, self._stream, signal.event, 0)
+        with self.usable():
+            checked(self._driver.cuStreamWaitEvent, self.stream, signal.event, 0)
         return True
 
     def keep(self, objects: object) -> None:

@@ -25,10 +25,11 @@ class Events:
         self.spares: list[Any] = []
 
     def take(self) -> CudaSignal:
-        """Call it with the lock held and the context current. The caller records the event."""
-        return CudaSignal(
-            self, self.spares.pop() if self.spares else checked(self.context.driver.cuEventCreate, self._flags)
-        )
+        """Call it with the lock held. The caller records the event."""
+        if self.spares:
+            return CudaSignal(self, self.spares.pop())
+        with self.context.current():
+            return CudaSignal(self, checked(self.context.driver.cuEventCreate, self._flags))
 
 
 class CudaSignal(Signal):
@@ -45,19 +46,25 @@ class CudaSignal(Signal):
         return int(self.event)
 
     def is_set(self) -> bool:
-        with self._events.context.beside_captures():
-            return is_ready(self._events.context.driver.cuEventQuery, self.event)
+        context = self._events.context
+        with context.beside_captures():
+            if is_set := is_ready(context.driver.cuEventQuery, self.event):
+                self._block()
+        return is_set
 
     def _wait(self) -> None:
         """The driver's own wait is deaf to signals, which only the main thread gets."""
         context, start = self._events.context, time.perf_counter()
         with context.beside_captures():
-            if threading.current_thread() is not threading.main_thread():
-                checked(context.driver.cuEventSynchronize, self.event)
-                return
-            while not is_ready(context.driver.cuEventQuery, self.event):
+            hears_signals = threading.current_thread() is threading.main_thread()
+            while hears_signals and not is_ready(context.driver.cuEventQuery, self.event):
                 if (waited := time.perf_counter() - start) > _SPIN_SECONDS:
                     time.sleep(min(waited * _NAP_SHARE, _LONGEST_NAP))
+            self._block()
+
+    def _block(self) -> None:
+        """Even for an event that is set: compute-sanitizer takes no order from a query, and would report races."""
+        checked(self._events.context.driver.cuEventSynchronize, self.event)
 
     def seconds_since(self, earlier: CudaSignal) -> float:
         context = self._events.context

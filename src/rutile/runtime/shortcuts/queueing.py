@@ -49,7 +49,8 @@ def queueing(script: Script, device: Device, given: Sequence[Given]) -> Iterator
     infos, mutable = [array.info for array in given], [at for at, array in enumerate(given) if array.is_mutable]
     leader = scopes.leader(infos, mutable, device)
     otherwise = capturing if leader is None else streams[writer_of(given[leader])]
-    queue = f"{script.constant(scopes.current_queue)}({script.constant(device)}, {otherwise})"
+    entered = f"{script.constant(scopes.entered_queue)}({script.constant(device)})"
+    queue = f"{entered} or {script.constant(device.queue)}({otherwise})"
     accesses = _listed([f"({owner}, *{array.variable}._span, {array.is_mutable})" for owner, array in buffers])
     bridged = _listed([f"{script.constant(device.queue)}({stream})" for stream in streams.values()])
     kept = _listed([] if device.is_gpu else owners)
@@ -63,7 +64,7 @@ def queueing(script: Script, device: Device, given: Sequence[Given]) -> Iterator
             yield "stream"
             script.act("return False")
         script.act("return True")
-    script.act(f"if {submit}(queue := {queue}, {borrows}({accesses}, {bridged}, {kept}), action): break")
+    script.act(f"if {submit}(queue := ({queue}), {borrows}({accesses}, {bridged}, {kept}), action): break")
     for writer, stream in streams.items():
         with script.nested(f"if queue.handle or {' or '.join(streams.values())}:"):
             _protect(script, device, [array for array in pooled if writer_of(array) is writer], stream)
