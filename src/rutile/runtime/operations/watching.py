@@ -3,6 +3,7 @@
 The driver's own wait spins, so a thread for each would take a core for each.
 """
 
+import functools
 import os
 import threading
 import time
@@ -10,19 +11,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
 from rutile.devices.queues import Mark
-from rutile.devices.workers import Workers
 from rutile.diagnostics.errors import DeviceError
 
 _SHORTEST_NAP, _LONGEST_NAP = 0.00002, 0.002
 _NAP_SHARE = 0.05  # of the time for which nothing has happened
+_FEW_WATCHES = 8
 _REST = 4  # times as long as a round of looks took, so that hundreds of watches leave the interpreter to others
 
 _Watch = tuple[list[Mark], Callable[[], object]]
-
-_thread = Workers(1, "rutile-watcher")
-_new: deque[_Watch] = deque()
-_news = threading.Event()
-os.register_at_fork(after_in_child=_new.clear)
 
 
 def are_reached(marks: Iterable[Mark]) -> bool:
@@ -35,26 +31,37 @@ def are_reached(marks: Iterable[Mark]) -> bool:
 
 def when_reached(marks: Sequence[Mark], callback: Callable[[], object]) -> None:
     """The callback must be brief, and must not raise."""
-    _new.append((list(marks), callback))
-    _news.set()
-    _thread.submit(_watch_until_none_is_left)
+    watcher = _watcher()
+    watcher.new.append((list(marks), callback))
+    watcher.news.set()
 
 
-def _watch_until_none_is_left() -> None:
-    watches: list[_Watch] = []
-    last_event = time.perf_counter()
-    while watches or _new:
-        _news.clear()
-        start, count = time.perf_counter(), len(watches)
-        while _new:
-            watches.append(_new.popleft())
-        watches = [watch for watch in watches if not _has_ended(*watch)]
-        now = time.perf_counter()
-        if len(watches) != count:
-            last_event = now
-        if watches:
-            time.sleep(min(_REST * (now - start), _LONGEST_NAP * _REST))
-            _news.wait(min(max((now - last_event) * _NAP_SHARE, _SHORTEST_NAP), _LONGEST_NAP))
+class _Watcher:
+    def __init__(self) -> None:
+        self.new: deque[_Watch] = deque()
+        self.news = threading.Event()
+        threading.Thread(target=self._watch, name="rutile-watcher", daemon=True).start()
+
+    def _watch(self) -> None:
+        watches: list[_Watch] = []
+        last_event = 0.0
+        while True:
+            self.news.clear()
+            start, count = time.perf_counter(), len(watches)
+            while self.new:
+                watches.append(self.new.popleft())
+            watches = [watch for watch in watches if not _has_ended(*watch)]
+            now = time.perf_counter()
+            if len(watches) != count:
+                last_event = now
+            if len(watches) > _FEW_WATCHES:
+                time.sleep(_REST * min(now - start, _LONGEST_NAP))
+            nap = min(max((now - last_event) * _NAP_SHARE, _SHORTEST_NAP), _LONGEST_NAP)
+            self.news.wait(nap if watches else None)
+
+
+_watcher = functools.cache(_Watcher)
+os.register_at_fork(after_in_child=_watcher.cache_clear)
 
 
 def _has_ended(marks: list[Mark], callback: Callable[[], object]) -> bool:
