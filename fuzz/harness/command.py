@@ -14,10 +14,10 @@ def make_parser(package, noun, plants, devices=("cpu", "cuda")):
     """`noun` is the plural of what a seed makes."""
     parser = argparse.ArgumentParser(prog=f"python -m {package.__name__}", description=package.__doc__)
     many = "how many to try: by default 1,000, or all that `--seconds` allows"
-    parser.add_argument(f"--{noun}", dest="count", type=_positive, metavar="N", help=many)
+    parser.add_argument(f"--{noun}", dest="count", type=positive, metavar="N", help=many)
     parser.add_argument("--seed", type=int, default=0, help="the first one's; the others count up from it")
     parser.add_argument("--device", choices=devices, default="cpu", help="where kernels run")
-    parser.add_argument("--jobs", type=_positive, default=os.cpu_count(), help="how many processes to use")
+    parser.add_argument("--jobs", type=positive, default=os.cpu_count(), help="how many processes to use")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start none after this long")
     parser.add_argument("--shrink", type=float, default=20, metavar="SECONDS", help="to spend on each finding")
     parser.add_argument("--plant", choices=plants, help="put this bug in the compiler first, to see it caught")
@@ -26,7 +26,7 @@ def make_parser(package, noun, plants, devices=("cpu", "cuda")):
     return parser
 
 
-def _positive(text):
+def positive(text):
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")
     return int(text)
