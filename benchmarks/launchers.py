@@ -3,6 +3,9 @@
 import itertools
 import sys
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import NamedTuple
 
 import cupy
 import numpy as np
@@ -46,6 +49,18 @@ def add_up_to(a: Array[f32], b: Array[f32], out: MutArray[f32], end: int) -> Non
         out[i] = a[i] + b[i]
 
 
+class Scoped(NamedTuple):
+    run: Run
+    scope: Callable[[], AbstractContextManager] = nullcontext  # which is entered once for many runs
+
+
+@contextmanager
+def beside_a_stream() -> Iterator[None]:
+    stream = rt.Stream()
+    yield
+    del stream
+
+
 class Launchers:
     def __init__(self) -> None:
         rows = np.random.default_rng(0).random((3, N), f32)
@@ -68,6 +83,7 @@ class Launchers:
     def of_rutile(self) -> dict[str, Run]:
         (a, b, out), (ca, cb, cout), (ba, bb, bout) = self.tensors, self.arrays, self.buffers
         launch, at_least, up_to = add.over(N), add_at_least.over(N), add_up_to.over(N)
+        foreign = rt.cuda.compile(IN_CUDA).add.over(N)
         floats, integers = itertools.count(-1.0, -1.0), itertools.count(N)
         return {
             "Rutile": lambda: launch(a, b, out),
@@ -76,6 +92,28 @@ class Launchers:
             "Rutile, with a new integer each time": lambda: up_to(a, b, out, next(integers)),
             "Rutile, on CuPy arrays": lambda: launch(ca, cb, cout),
             "Rutile, on Buffers": lambda: launch(ba, bb, bout),
+            "Rutile, CUDA C++": lambda: foreign(a, b, out, N),
+        }
+
+    def with_streams(self) -> dict[str, tuple[Scoped, str, Scoped]]:
+        """Rutile's way, and a peer's name and way."""
+        (a, b, out), (ba, bb, bout), launch, peers = self.tensors, self.buffers, add.over(N), self.of_peers()
+        of_torch, of_cupy = torch.cuda.Stream(), cupy.cuda.Stream(non_blocking=True)
+        raw = "CuPy RawKernel", Scoped(peers["CuPy RawKernel"], lambda: of_cupy)
+        torch_add = "`torch.add`", Scoped(peers["`torch.add`"], lambda: torch.cuda.stream(of_torch))
+        on_buffers, on_tensors = lambda: launch(ba, bb, bout), lambda: launch(a, b, out)
+        empty = Scoped(lambda: rt.empty(N, f32))
+        return {
+            "A launch on Buffers in `with rt.Stream():`": (Scoped(on_buffers, rt.Stream), *raw),
+            "A launch on Buffers, while another stream exists": (Scoped(on_buffers, beside_a_stream), *raw),
+            "A launch on tensors in `with rt.Stream():`": (Scoped(on_tensors, rt.Stream), *torch_add),
+            "A launch on tensors on a stream of PyTorch's": (Scoped(on_tensors, torch_add[1].scope), *torch_add),
+            "`rt.empty` and its drop": (empty, "`torch.empty`", Scoped(lambda: torch.empty(N, device="cuda"))),
+            "The same in `with rt.Stream():`": (
+                empty._replace(scope=rt.Stream),
+                "`cupy.empty`",
+                Scoped(lambda: cupy.empty(N, f32), lambda: of_cupy),
+            ),
         }
 
     def of_peers(self) -> dict[str, Run]:

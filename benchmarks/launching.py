@@ -1,4 +1,4 @@
-"""Times what a launch costs the host, and watches memory over a million launches."""
+"""Times what a launch and an allocation cost the host, and watches memory over a million launches."""
 
 import argparse
 import functools
@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import rutile as rt
@@ -25,6 +26,16 @@ def seconds_of_a_launch(launch: Callable[[], object], wait: Callable[[], object]
     for _ in range(LAUNCHES_IN_A_TURN):
         launch()
     return (time.perf_counter() - start) / LAUNCHES_IN_A_TURN
+
+
+def seconds_within(
+    run: Callable[[], object], scope: Callable[[], AbstractContextManager], wait: Callable[[], object]
+) -> float:
+    with scope():
+        run()  # after which it may still be writing a shortcut
+        seconds = seconds_of_a_launch(run, wait)
+    wait()
+    return seconds
 
 
 def memory_after(launches: list[Callable[[], object]], count: int) -> dict[str, int]:
@@ -53,13 +64,21 @@ def measure(options: argparse.Namespace) -> Figures:
     for title, launch in (own | peers).items():
         launchers.check(title, launch)
         timers[title] = functools.partial(seconds_of_a_launch, launch, torch.cuda.synchronize)
-    seconds = interleaved(timers, ROUNDS)
+    seconds, with_streams = interleaved(timers, ROUNDS), []
+    for title, (ours, peer, theirs) in launchers.with_streams().items():
+        if "launch" in title:
+            with ours.scope():
+                launchers.check(title, ours.run)
+        pair = {"own": ours, "peer": theirs}
+        timers = {who: functools.partial(seconds_within, *way, torch.cuda.synchronize) for who, way in pair.items()}
+        with_streams.append({"title": title, "peer's name": peer, **interleaved(timers, ROUNDS)})
     before, after = (memory_after(list(own.values()), count) for count in (options.launches // 20, options.launches))
     return {
         "card": card,
         "processor": reports.processor(),
         "own": {title: seconds[title] for title in own},
         "peers": {title: seconds[title] for title in peers},
+        "with streams": with_streams,
         "launches": options.launches,
         "growth": {name: after[name] - before[name] for name in after},
     }
@@ -78,7 +97,20 @@ def table(figures: Figures) -> str:
         f"Over {figures['launches']:,} launches in Rutile's forms, host memory changed by {growth['host'] // 1024:+,} "
         f"KiB, Python's live blocks by {growth['objects']:+,}, and device memory by {growth['device']:+,} bytes."
     )
-    return reports.markdown(head, rows) + "\n\n" + note
+    return "\n\n".join([reports.markdown(head, rows), table_with_streams(figures["with streams"]), note])
+
+
+def table_with_streams(contests: list[Figures]) -> str:
+    rows = [
+        [
+            contest["title"],
+            contest["peer's name"],
+            *(f"{1e6 * statistics.median(contest[who]):.1f}" for who in ("own", "peer")),
+            f"{ratio(contest['own'], contest['peer']):.2f}",
+        ]
+        for contest in contests
+    ]
+    return reports.markdown(["Streams and memory", "Peer", "Rutile, µs", "Peer, µs", "Rutile / peer"], rows, labels=2)
 
 
 def main() -> None:
