@@ -6,6 +6,7 @@ import importlib.util
 import inspect
 import itertools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -38,10 +39,11 @@ def assemblable_architectures():
     return [arch for arch in ARCHITECTURES.values() if arch.least_ptx_version <= newest_ptx]
 
 
-def skip_without_torch(source):
-    """For an example or a block of the manual, which may import it."""
-    if "import torch" in source and not importlib.util.find_spec("torch"):
-        pytest.skip("needs PyTorch")
+def skip_without_its_extras(source):
+    """For an example or a block of the manual, which may import them."""
+    for extra in "torch", "nvmath":
+        if re.search(rf"^(import|from) {extra}\b", source, re.MULTILINE) and not importlib.util.find_spec(extra):
+            pytest.skip(f"needs the `{extra}` extra")
 
 
 def name_of(value):

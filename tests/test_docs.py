@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rutile as rt
-from tests.support import ROOT, assert_like_python, skip_without_torch
+from tests.support import ROOT, assert_like_python, skip_without_its_extras
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -16,7 +16,7 @@ def blocks(page, language="python"):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_code_blocks_run(page, import_source):
     for number, source in enumerate(blocks(page)):
-        skip_without_torch(source)
+        skip_without_its_extras(source)
         assert import_source(source, f"block{number}.py")
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import HEADER, ROOT, run_python, skip_without_torch
+from tests.support import HEADER, ROOT, run_python, skip_without_its_extras
 
 
 def rutile(*arguments, **environment):
@@ -9,7 +9,7 @@ def rutile(*arguments, **environment):
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
 def test_examples(example):
-    skip_without_torch(example.read_text(encoding="utf-8"))
+    skip_without_its_extras(example.read_text(encoding="utf-8"))
     result = rutile("run", example)
     assert (result.returncode, result.stdout.splitlines()[-1][:6]) == (0, "PASSED"), result.stderr
 

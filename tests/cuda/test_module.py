@@ -157,6 +157,8 @@ def test_running_needs_a_gpu(device):
         with pytest.raises(rt.LaunchError, match=f"`plain` .* needs a GPU, but the device is {device}") as caught:
             module().plain[1](INTS)
         assert isinstance(caught.value, rt.DeviceError)
+        with pytest.raises(rt.LaunchError, match="needs a GPU"):
+            module().plain[1].defer(INTS).sync()
         with pytest.raises(rt.DeviceError, match=r"`counter` .* needs a GPU"):
             _ = module().counter
 
