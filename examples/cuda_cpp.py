@@ -1,5 +1,7 @@
 """Row norms, by a Python kernel and then a CUDA C++ one that uses CUB. The buffer between them orders the two."""
 
+import sys
+
 import numpy as np
 
 import rutile as rt
@@ -35,11 +37,12 @@ def main() -> None:
     reduce = module.root_of_sum[len(x)]
     print(reduce.compile(squares, x.shape[1], norms).resources)
     if not rt.device().name.startswith("cuda"):
-        print("It compiles, and the arguments fit. Running it needs a GPU.")
+        print("PASSED: the C++ compiles and the arguments fit. It was not run, which needs a GPU.")
         return
     reduce(squares, x.shape[1], norms)
-    np.testing.assert_allclose(norms.numpy(), np.linalg.norm(x, axis=1), rtol=1e-5)
-    print("The norms agree with NumPy's.")
+    if not np.allclose(norms.numpy(), np.linalg.norm(x, axis=1), rtol=1e-5):
+        sys.exit("FAILED: the norms differ from NumPy's")
+    print(f"PASSED: {len(x)} norms match NumPy's, run on {rt.device()}")
 
 
 if __name__ == "__main__":

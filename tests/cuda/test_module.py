@@ -1,13 +1,12 @@
 import copy
 import functools
 import pickle
-import runpy
 
 import numpy as np
 import pytest
 
 import rutile as rt
-from tests.support import ROOT, run_python
+from tests.support import run_python
 
 SOURCE = r"""
 __device__ int counter;
@@ -171,8 +170,3 @@ def test_a_second_process_finds_everything_in_the_cache():
     )
     exec(script, {})
     assert run_python("-c", script, RUTILE_DEVICE="cpu").stdout == "True False\n"
-
-
-def test_the_example(capsys):
-    runpy.run_path(ROOT / "examples" / "cuda_cpp.py", run_name="__main__")
-    assert ("agree" if rt.device().name.startswith("cuda") else "the arguments fit") in capsys.readouterr().out

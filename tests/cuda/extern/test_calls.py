@@ -10,7 +10,7 @@ import pytest
 import rutile as rt
 from rutile import Array, MutArray, atomic, block, f32, i32, thread, warp
 from rutile.devices.selection import current_device
-from tests.support import ROOT, marked_line, refusal, run_python
+from tests.support import marked_line, refusal
 
 pytestmark = pytest.mark.usefixtures("assembler")
 
@@ -428,16 +428,3 @@ def test_printf_and_maths_and_shared_memory_beside_a_sized_array(capfd):
     ctypes.CDLL(None).fflush(None)
     assert abs(x[0]) < 1e-12
     assert "said 7" in capfd.readouterr().out
-
-
-def test_the_example_with_cub():
-    result = run_python(ROOT / "examples" / "cub_warp_sum.py")
-    assert result.stdout.startswith("PASSED"), result.stderr
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", ["cufftdx_filter", "cublasdx_layer"])
-def test_the_examples_with_nvmath(name):
-    pytest.importorskip("nvmath.device", reason="needs the `nvmath` extra")
-    result = run_python(ROOT / "examples" / f"{name}.py", RUTILE_DEVICE="cuda")
-    assert result.stdout.startswith("PASSED"), result.stderr
