@@ -90,3 +90,19 @@ def test_types_convert_between_buffers_and_devices():
 def test_mistakes(into, error):
     with pytest.raises(error):
         rt.zeros(2, f32).copy_to(into)
+
+
+def test_records_convert_field_by_field_and_lose_nothing():
+    def of(*fields):
+        return np.dtype([("inner", list(fields))], align=True)
+
+    buffer = rt.zeros(1, of(("x", "i1"), ("y", "f4", 2)))
+    wide = np.array([((100, [1, 2]),)], of(("x", "i8"), ("y", "f8", 2)))
+    buffer.copy_from(wide)
+    wide["inner"]["x"] = 300
+    with pytest.raises(OverflowError):
+        buffer.copy_from(wide)
+    for other in (of(("z", "i1"), ("y", "f4", 2)), of(("x", "i1"), ("y", "f4")), of(("x", "f4"), ("y", "f4", 2))):
+        with pytest.raises(TypeError, match="cannot copy"):
+            buffer.copy_from(np.zeros(1, other))
+    assert buffer.numpy()["inner"]["x"] == 100

@@ -21,10 +21,18 @@ def check(destination: ArrayInfo, source: ArrayInfo) -> None:
         raise ValueError(f"cannot copy an array of shape {source.shape} into one of shape {destination.shape}")
     if not destination.is_writable or overlaps_itself(destination):
         raise ValueError("cannot copy into an array that is read-only, or whose indices share memory")
-    given, wanted = source.dtype, destination.dtype
-    # NumPy would match the fields of records by position.
-    if given.names != wanted.names or not (_are_integers(given, wanted) or np.can_cast(given, wanted, "same_kind")):
-        raise TypeError(f"cannot copy an array of {given} into one of {wanted}")
+    if source.dtype != destination.dtype and not _converts(source.dtype, destination.dtype):
+        raise TypeError(f"cannot copy an array of {source.dtype} into one of {destination.dtype}")
+
+
+def _converts(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    """NumPy would match the fields of records by position, broadcast a field, and cut a number's text short."""
+    if given.shape != wanted.shape or given.base.names != wanted.base.names:
+        return False
+    given, wanted = given.base, wanted.base
+    if given.names:
+        return all(_converts(given[name], wanted[name]) for name in given.names)
+    return _are_integers(given, wanted) or (np.can_cast(given, wanted, "same_kind") and wanted.kind not in "SU")
 
 
 def assign(destination: ArrayInfo, source: ArrayInfo, home: Device, *, non_blocking: bool = False) -> None:
@@ -86,6 +94,12 @@ def _are_integers(*dtypes: np.dtype[Any]) -> bool:
 
 def converted(values: npt.NDArray[Any], dtype: np.dtype[Any]) -> npt.NDArray[Any]:
     result = values.astype(dtype, copy=False)
-    if _are_integers(values.dtype, dtype) and result is not values and not np.array_equal(result, values):
+    if result is not values and not _keeps_integers(values, result):
         raise OverflowError(f"some of these integers do not fit an array of {dtype}")
     return result
+
+
+def _keeps_integers(values: npt.NDArray[Any], result: npt.NDArray[Any]) -> bool:
+    if names := values.dtype.names:
+        return all(_keeps_integers(values[name], result[name]) for name in names)
+    return not _are_integers(values.dtype, result.dtype) or np.array_equal(result, values)
