@@ -70,6 +70,11 @@ def test_a_slice_keeps_the_memory_and_free_ends_all_use():
         (lambda: rt.empty(-1, f32), ValueError),
         (lambda: rt.empty(1, i32).copy_from([2**32 + 5]), OverflowError),
         (lambda: np.asarray(rt.empty(1, i32)), TypeError),
+        (lambda: rt.full(1, np.int64(300), rt.u8), OverflowError),
+        (lambda: bool(rt.zeros(1, bool)), TypeError),
+        (lambda: rt.zeros(1, i32)[0] == 0, TypeError),
+        (lambda: 0 in rt.zeros(1, i32), TypeError),
+        (lambda: sum(rt.zeros((), i32)), TypeError),
         (lambda: rt.empty(1, object), TypeError),
         (lambda: rt.empty(2**70, f32), rt.DeviceError),
         (lambda: rt.empty(3, f32)[[0, 1]], TypeError),
@@ -106,3 +111,19 @@ def test_transposes_reshapes_and_other_types_are_views():
     assert buffer[1, 2].address == buffer.address + 32
     with pytest.raises(ValueError, match="contiguous"):
         buffer.T.reshape(-1)
+
+
+def test_buffers_compare_and_hash_by_identity_and_iterate_over_views():
+    buffer = rt.to_device(i32([1, 2]))
+    assert [None, buffer[:], buffer].index(buffer) == 2
+    assert buffer in {buffer}
+    assert [each.numpy() for each in buffer] == [1, 2]
+    assert rt.device(buffer.device) == buffer.device
+
+
+def test_errors_show_none_of_the_runtimes_frames():
+    (freed := rt.empty(1, f32)).free()
+    for mistake in (freed.numpy, lambda: rt.to_device(freed), lambda: rt.zeros(2**70, f32), lambda: rt.device("tpu")):
+        with pytest.raises(rt.Error) as caught:
+            mistake()
+        assert sum("rutile" in entry.path.parts[-3:] for entry in caught.traceback) == 1

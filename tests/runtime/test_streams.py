@@ -1,4 +1,5 @@
 import copy
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 import rutile as rt
 from rutile import MutArray, f32, thread
+from rutile.devices.queues import HostSignal
 from tests.holding import held, stays_busy
 from tests.support import HEADER, run_python
 
@@ -151,3 +153,29 @@ def test_handles_mix_with_the_driver_and_with_cuda_core():
         fill[1](out)
     theirs.close()
     assert out.numpy().all()
+
+
+def test_a_generator_leaves_its_own_stream_wherever_it_is_closed():
+    def batches():
+        with rt.Stream():
+            yield
+
+    default, other = rt.Stream.current(), rt.Stream()
+    next(abandoned := batches())
+    with other, rt.device("sanitizer") as innermost:
+        abandoned.close()
+        assert rt.device() == innermost
+        with other.device:
+            assert rt.Stream.current() == other
+    assert rt.Stream.current() == default
+
+
+def test_a_borrow_on_the_cpu_raises_the_fault_of_the_work_that_it_waits_for():
+    with rt.device("cpu"):
+        out, stream = rt.zeros(1, f32), rt.Stream()
+        stream._queue.hold_until(gate := HostSignal())
+        with stream:
+            fill.over(2)(out)
+        threading.Timer(0.05, gate.set).start()
+        with pytest.raises(rt.KernelFault), rt.borrow(reads=[out]):
+            pass

@@ -9,10 +9,14 @@ import re
 import sys
 import threading
 from contextvars import ContextVar
+from typing import TypeVar
 
 from rutile.devices.base import Device, Interpreter
 from rutile.devices.queues import PER_THREAD_STREAM, Signal
+from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import DeviceError, Error
+
+_Entered = TypeVar("_Entered")
 
 _opened: dict[str, Device] = {}
 _opening = threading.Lock()
@@ -98,6 +102,12 @@ def likely_device() -> Device | None:
         return None
 
 
+def without_first(entered: tuple[_Entered, ...], left: _Entered) -> tuple[_Entered, ...]:
+    """A generator may leave its `with` inside another, or be closed on a thread that never entered it."""
+    at = entered.index(left) if left in entered else len(entered)
+    return entered[:at] + entered[at + 1 :]
+
+
 class DeviceScope:
     """A device. Inside `with`, it is where NumPy arguments run and where buffers are made."""
 
@@ -114,7 +124,7 @@ class DeviceScope:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _entered.set(_entered.get()[:-1])
+        _entered.set(without_first(_entered.get()[::-1], self._device)[::-1])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DeviceScope) and other._device is self._device
@@ -129,14 +139,18 @@ class DeviceScope:
         return f"rutile.device({self.name!r})"
 
 
-def device(name: str | None = None) -> DeviceScope:
+@hides_frames
+def device(name: str | DeviceScope | None = None) -> DeviceScope:
     """The device called `"cuda"`, `"cuda:1"`, `"cpu"` or `"sanitizer"`, as a context manager; else the current one.
 
     Outside any `with`, the current device is the one that `RUTILE_DEVICE` names, else the first GPU, else the CPU.
     """
+    if isinstance(name, DeviceScope):
+        return name
     return DeviceScope(current_device() if name is None else open_device(str(name)))
 
 
+@hides_frames
 def synchronize() -> None:
     """Waits for all work on every device, and raises any `KernelFault`."""
     for opened in list(_opened.values()):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -14,6 +14,7 @@ import numpy.typing as npt
 from rutile.devices.allocations import Allocation
 from rutile.devices.base import Device
 from rutile.devices.selection import DeviceScope
+from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import BorrowError
 from rutile.runtime import assignment, elements, interop, ordering
 from rutile.runtime.arrays import ArrayInfo, of_numpy
@@ -88,6 +89,20 @@ class Buffer:
             raise TypeError("a 0-D buffer has no length")
         return self.shape[0]
 
+    def __iter__(self) -> Iterator[Buffer]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a buffer has no truth value: test what `.numpy()` gives, or use `is None`")
+
+    def __eq__(self, other: object) -> bool:
+        """By identity. But `buffer[0] == 0` is meant to compare values, and would always be false."""
+        if isinstance(other, int | float | complex | np.generic):
+            raise TypeError("a buffer cannot be compared with a number: compare what `.numpy()` gives")
+        return NotImplemented
+
+    __hash__ = object.__hash__
+
     def __getitem__(self, index: Any) -> Buffer:
         """A view, by integers and slices as in NumPy."""
         items = index if isinstance(index, tuple) else (index,)
@@ -115,11 +130,13 @@ class Buffer:
         layout = self._layout
         return Buffer(self._storage, replace(of_numpy(view), device=layout.device, is_writable=layout.is_writable))
 
+    @hides_frames
     def numpy(self) -> npt.NDArray[Any]:
         """A copy on the host. It waits for the current stream, and for whatever writes the buffer."""
         self.copy_to(values := np.empty(self.shape, self.dtype))
         return values
 
+    @hides_frames
     def copy_from(self, array: Any, *, non_blocking: bool = False) -> None:
         """Overwrites the buffer with an array of the same shape. Floats may round, but nothing else may be lost.
 
@@ -128,6 +145,7 @@ class Buffer:
         """
         assignment.assign(self._info(), interop.of_values(array), self._storage.device, non_blocking=non_blocking)
 
+    @hides_frames
     def copy_to(self, array: Any, *, non_blocking: bool = False) -> None:
         """As `copy_from`, the other way."""
         if not (destination := interop.describe(array)):
@@ -168,6 +186,7 @@ class Buffer:
             allocation, *form, on_write=self._storage.on_write, allocation=allocation, storage=self._storage
         )
 
+    @hides_frames
     def __dlpack__(
         self,
         /,

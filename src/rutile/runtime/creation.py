@@ -5,9 +5,11 @@ import operator
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
+import numpy as np
 import numpy.typing as npt
 
 from rutile.devices.selection import DeviceScope, current_device, open_device
+from rutile.devices.tracebacks import hides_frames
 from rutile.ir.types import dense_strides
 from rutile.runtime import assignment, copies, elements, interop, scopes, transfer
 from rutile.runtime.arrays import ArrayInfo
@@ -23,6 +25,7 @@ def _extents(shape: Shape) -> tuple[int, ...]:
     return extents
 
 
+@hides_frames
 def empty(shape: Shape, dtype: npt.DTypeLike) -> Buffer:
     """A buffer on the current device, whose contents are unset."""
     extents, element, device = _extents(shape), elements.checked_dtype(dtype), current_device()
@@ -31,8 +34,11 @@ def empty(shape: Shape, dtype: npt.DTypeLike) -> Buffer:
     return Buffer(Storage(device, info.allocation), info)
 
 
+@hides_frames
 def full(shape: Shape, value: Any, dtype: npt.DTypeLike | None = None) -> Buffer:
     """A buffer on the current device with `value` everywhere. As in NumPy, the type defaults to the value's."""
+    if isinstance(value, np.integer):  # which NumPy would wrap round to fit, as it does not an `int`
+        value, dtype = int(value), value.dtype if dtype is None else dtype
     element = elements.as_element(value, dtype)
     buffer = empty(shape, element.dtype)
     if buffer.size:
@@ -40,11 +46,13 @@ def full(shape: Shape, value: Any, dtype: npt.DTypeLike | None = None) -> Buffer
     return buffer
 
 
+@hides_frames
 def zeros(shape: Shape, dtype: npt.DTypeLike) -> Buffer:
     """A buffer of zeros on the current device."""
     return full(shape, 0, elements.checked_dtype(dtype))
 
 
+@hides_frames
 def to_device(array: Any, *, non_blocking: bool = False) -> Buffer:
     """A copy of an array, or of anything that NumPy makes one from, on the current device. See `Buffer.copy_from`."""
     source = interop.of_values(array)
@@ -53,6 +61,7 @@ def to_device(array: Any, *, non_blocking: bool = False) -> Buffer:
     return buffer
 
 
+@hides_frames
 def pinned(shape: Shape, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
     """A NumPy array in page-locked memory, whose contents are unset. Copies of it are faster, and need not wait.
 

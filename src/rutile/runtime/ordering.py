@@ -12,6 +12,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from rutile.devices.allocations import Allocation, Use
@@ -104,7 +105,8 @@ def place_for(queue: Queue, borrows: Borrows) -> Iterator[Queue]:
     """As `submit`, for work that the caller queues inside the `with`, on the queue that it gives."""
     if not queue.device.is_gpu:
         queue.wait()
-        with Turn(borrows):
+        with Turn(borrows), _holding_a_place():
+            queue.device.raise_known_fault()  # that of work which the turn has waited for
             yield queue.device.default_queue
         return
     while True:
@@ -112,11 +114,31 @@ def place_for(queue: Queue, borrows: Borrows) -> Iterator[Queue]:
             start = begin(queue, borrows)
             if not isinstance(start, Signal):
                 try:
-                    yield start[0]
+                    with _holding_a_place():
+                        yield start[0]
                     return
                 finally:
                     end(*start, borrows)
         start.wait()
+
+
+_places: ContextVar[tuple[list[bool], ...]] = ContextVar("places", default=())
+"""Each is emptied at the end of its `with`, as a task that was made in there has a copy of the context."""
+
+
+@contextmanager
+def _holding_a_place() -> Iterator[None]:
+    place = [True]
+    _places.set((*filter(None, _places.get()), place))
+    try:
+        yield
+    finally:
+        place.clear()
+
+
+def holds_a_place() -> bool:
+    """Whether the caller is inside `place_for`, so that work on other threads may be waiting for it."""
+    return any(_places.get())
 
 
 def begin(queue: Queue, borrows: Borrows) -> tuple[Queue, set[Queue] | None] | Signal:

@@ -8,6 +8,7 @@ from typing import Any
 from rutile.devices import selection
 from rutile.devices.queues import LEGACY_STREAM, LOCK, Queue, Signal
 from rutile.devices.selection import DeviceScope
+from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import DeviceError
 from rutile.runtime import scopes
 
@@ -18,6 +19,7 @@ class Stream:
     Its work overlaps that of other streams, unless the two use the same memory and either writes it.
     """
 
+    @hides_frames
     def __init__(self) -> None:
         device = selection.current_device()
         self._queue = device.take_queue()
@@ -36,6 +38,7 @@ class Stream:
         return cls._of(scopes.current_queue(selection.current_device()))
 
     @classmethod
+    @hides_frames
     def wrap(cls, stream: Any) -> Stream:
         """The stream of PyTorch, CuPy or cuda-core, or a raw handle, which its owner must not destroy meanwhile."""
         handle = _handle_of(stream)
@@ -59,6 +62,7 @@ class Stream:
         """Whether all its work is done."""
         return self._queue.is_idle()
 
+    @hides_frames
     def synchronize(self) -> None:
         """Waits for all its work, and raises any `KernelFault`."""
         self._queue.wait()
@@ -80,7 +84,7 @@ class Stream:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        scopes.ENTERED.set(scopes.ENTERED.get()[1:])
+        scopes.ENTERED.set(selection.without_first(scopes.ENTERED.get(), self._queue))
         self.device.__exit__()
 
     def __eq__(self, other: object) -> bool:
@@ -117,14 +121,18 @@ class Event:
         """Whether the work before it is done."""
         return self._recorded()[1].is_set()
 
+    @hides_frames
     def synchronize(self) -> None:
         """Waits for the work before it, and raises any `KernelFault`."""
         queue, signal = self._recorded()
         signal.wait()
         queue.device.finish_wait()
 
+    @hides_frames
     def seconds_since(self, start: Event) -> float:
         """Waits for both, and gives the time between them by the device's clock."""
+        if not isinstance(start, Event):
+            raise TypeError(f"time is measured since an `Event`, not since a `{type(start).__name__}`")
         (queue, signal), (earlier_queue, earlier) = self._recorded(), start._recorded()
         if queue.device is not earlier_queue.device:
             raise ValueError(f"one event is on {earlier_queue.device.name} and the other on {queue.device.name}")
