@@ -2,13 +2,14 @@ import asyncio
 import functools
 import signal
 import threading
+import weakref
 
 import numpy as np
 import pytest
 
 import rutile as rt
 from rutile import Const, MutArray, f32, i64, thread
-from rutile.runtime.operations import pool
+from rutile.runtime.operations import pool, runs
 from tests.holding import held, stays_busy
 from tests.runtime.operations.kernels import (
     N,
@@ -201,3 +202,55 @@ def test_ctrl_c_ends_a_sync_and_nothing_more_reaches_the_host():
     affine[1](x, 10, 0)
     asyncio.run(until_streams_are_back())
     assert (value(x), value(out)) == (10, 0)
+
+
+def test_a_loop_of_thens_keeps_no_past_turn():
+    x, seen = zeros(), []
+
+    def turn(values):
+        assert not any(each() is not None for each in seen)
+        seen.append(weakref.ref(values))
+        return add(x).then(x.download()).then(turn) if values[0] < 5 else x.download()
+
+    assert value(x.download().then(turn).sync()) == 5
+
+
+@pytest.mark.parametrize(("limit", "most"), [("_MOST_TRANSFERS", 4), ("_MOST_STAGED_BYTES", 3 * 4096)])
+def test_a_long_run_stages_only_so_many_downloads_at_once(monkeypatch, limit, most):
+    x, outs, counts, staging = zeros(), np.zeros((20, N), i64), [], runs._staging
+    monkeypatch.setattr(runs, limit, most)
+    monkeypatch.setattr(
+        runs, "_staging", lambda *given: counts.append(outs[:, 0].astype(bool).sum()) or staging(*given)
+    )
+    chain([add(x).then(x.download(out)) for out in outs]).sync()
+    assert [value(out) for out in outs] == list(range(1, 21))
+    assert all(started - finished < 4 for started, finished in enumerate(counts))
+
+
+def test_a_refused_copy_names_its_line_and_earlier_downloads_arrive():
+    x, out = zeros(), np.zeros(N, i64)
+    for mistake in (x.upload([1, 2]), x.download(np.zeros(2))):
+        with pytest.raises(ValueError, match="shape") as caught:
+            add(x).then(x.download(out)).then(mistake).sync()
+        assert f"deferred at {__file__}:" in caught.value.__notes__[0]
+        assert value(out) == value(x)
+
+
+def test_an_error_in_a_function_names_its_line():
+    def mistake(_):
+        affine[1](x)
+
+    with pytest.raises(rt.LaunchError) as caught:
+        add(x := zeros()).then(mistake).sync()
+    assert f"{__file__}:{mistake.__code__.co_firstlineno + 1}," in caught.value.__notes__[0]
+
+
+def test_an_await_inside_a_borrow_is_refused_and_a_task_made_there_runs_after_it():
+    async def main():
+        with rt.borrow(writes=[x := zeros()]):
+            later = asyncio.ensure_future(add(x).then(x.download()))
+            with pytest.raises(rt.BorrowError, match=r"inside `rt\.borrow`"):
+                await add(x)
+        return await later
+
+    assert value(asyncio.run(main())) == 1

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable, Generator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar, cast
 
-from rutile.diagnostics.errors import Error
+from rutile.diagnostics.errors import BorrowError, Error
+from rutile.runtime import ordering
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -76,6 +78,8 @@ class Operation(Generic[_Result]):
     def __await__(self) -> Generator[Any, None, _Result]:
         from rutile.runtime.operations.awaiting import run_aside
 
+        if ordering.holds_a_place():
+            raise BorrowError("an operation cannot be awaited inside `rt.borrow`, as it would wait for the end of that")
         return run_aside(self).__await__()
 
     def graph(self) -> Graph[_Result]:
@@ -88,6 +92,21 @@ class Operation(Generic[_Result]):
             raise error.with_traceback(None) from None
 
 
+class _InItsPlace(NamedTuple):
+    """What steps give in place of a result if that is another operation's. A loop of `then`s so keeps no past turn."""
+
+    operation: Operation[Any]
+
+
+def _note_users_line(error: Error) -> None:
+    """The traceback is about to be dropped."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
+        if not (module.startswith("rutile.") or file.startswith("<rutile ")):
+            error.add_note(f"at {file}:{line}, in the function that was passed to `then`")
+            return
+
+
 class _Then(Operation[_Result]):
     __slots__ = ("_first", "_second")
 
@@ -96,11 +115,15 @@ class _Then(Operation[_Result]):
 
     def _steps(self, runner: Runner) -> Steps[_Result]:
         result = yield self._first
-        second = self._second if isinstance(self._second, Operation) else (yield from runner.call(self._second, result))
+        if not isinstance(second := self._second, Operation):
+            try:
+                second = yield from runner.call(second, result)
+            except Error as error:
+                _note_users_line(error)
+                raise
         if not isinstance(second, Operation):
             raise not_an_operation("the function that was passed to `then` must give an operation", second)
-        final: _Result = yield second
-        return final
+        return cast(_Result, _InItsPlace(second))
 
     def __repr__(self) -> str:
         return "<Operation: a sequence>"
@@ -142,8 +165,9 @@ def unfold(operation: Operation[_Next], runner: Runner) -> Generator[Pause, None
             wanted = stack[-1].send(result)
         except StopIteration as finished:
             stack.pop()
-            result = finished.value
-            continue
+            if type(result := finished.value) is not _InItsPlace:
+                continue
+            wanted = result.operation
         result = None
         if isinstance(wanted, Operation):
             stack.append(wanted._steps(runner))

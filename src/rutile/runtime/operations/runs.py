@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from rutile.runtime.operations.graph import Graph
 
 _LEAST_STAGING_BYTES = 4096
+_MOST_TRANSFERS, _MOST_STAGED_BYTES = 256, 1 << 30  # under way in one run
 
 _Result = TypeVar("_Result")
 
@@ -84,6 +85,8 @@ class Run:
             except Exception as error:
                 with suppress(*[KernelFault] * isinstance(error, KernelFault)):  # none is left over for a later wait
                     yield from self._wait(self.lanes.end_of_all())
+                if not isinstance(error, KernelFault) and any(each.is_given for each in self._transfers):
+                    yield from self._finish_transfers()  # the earlier steps have run, downloads too
                 raise
         finally:
             self.lanes.release(is_done=is_done)
@@ -127,6 +130,7 @@ class Run:
             work._replace(enqueue=enqueue).run(queue, self.guard)
 
     def upload(self, device: Device, destination: ArrayInfo, source: ArrayInfo) -> Steps[None]:
+        yield from self._limit_transfers()
         if any(each.staged and each.is_given and overlap(each.host, source) for each in self._transfers):
             yield from self._finish_transfers()
         if source.is_pinned and source.dtype == destination.dtype and device.is_gpu:
@@ -144,12 +148,14 @@ class Run:
         values: npt.NDArray[Any] = np.empty(source.shape, source.dtype) if out is None else out
         assignment.check(host := interop.of_values(values), source)
         if not source.is_empty:
+            yield from self._limit_transfers()
             staged = _staging(device, source)
             yield from self.work(lambda: copies.copy(staged, source, device))
             self._transfers.append(_Transfer(self.lanes.end(), host, staged, out is not None))
         return values
 
     def replay(self, graph: Graph[_Result]) -> Steps[_Result]:
+        yield from self._limit_transfers()
         staged = [_staging(graph._device, snapshot) for snapshot in graph._snapshots]
         yield from self.work(lambda: graph._work(staged))
         values = [np.empty(each.shape, each.dtype) for each in staged]
@@ -170,8 +176,17 @@ class Run:
         self.lanes.start_afresh()
         return following
 
-    def _finish_transfers(self) -> Generator[Pause, None, None]:
-        transfers, self._transfers = self._transfers, []
+    def _limit_transfers(self) -> Generator[Pause, None, None]:
+        """Else a long run would lock pages for all its downloads at once. The later half keeps the device busy."""
+        count = len(self._transfers)
+        size = sum(staged.allocation.size for _, _, staged, _ in self._transfers if staged and staged.allocation)
+        if count >= _MOST_TRANSFERS or (count > 1 and size > _MOST_STAGED_BYTES):
+            yield from self._finish_transfers(count // 2)
+
+    def _finish_transfers(self, count: int | None = None) -> Generator[Pause, None, None]:
+        """The earliest so many, or all."""
+        transfers = self._transfers[:count]
+        del self._transfers[:count]
         if ends := [mark for each in transfers for mark in each.end]:
             yield from self._wait(ends)
         for _, host, staged, _ in transfers:

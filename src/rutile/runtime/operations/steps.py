@@ -4,17 +4,34 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy.typing as npt
 
-from rutile.diagnostics.errors import BorrowError, LaunchError
+from rutile.diagnostics.errors import BorrowError, KernelFault, LaunchError
 from rutile.runtime import assignment, copies, interop
 from rutile.runtime.buffer import Buffer
 from rutile.runtime.operations.operation import Operation, Runner, Steps
 from rutile.runtime.work import Work
 
-_USERS_FRAME = 2  # past the constructor and `defer`
+_USERS_FRAME = 3  # past `_users_place`, the constructor and `defer`, `upload` or `download`
+_REFUSALS = (BorrowError, LaunchError, OverflowError, TypeError, ValueError)
+
+_Result = TypeVar("_Result")
+
+
+def _users_place() -> str:
+    frame = sys._getframe(_USERS_FRAME)
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def _noting(steps: Steps[_Result], kind: str, place: str) -> Steps[_Result]:
+    try:
+        return (yield from steps)
+    except _REFUSALS as error:
+        if not isinstance(error, KernelFault):  # which is another step's
+            error.add_note(f"in the {kind} that was deferred at {place}")
+        raise
 
 
 class Deferred(Operation[None]):
@@ -27,27 +44,25 @@ class Deferred(Operation[None]):
         kwargs: Mapping[str, object],
     ) -> None:
         self._make, self._args, self._kwargs = make, args, kwargs
-        frame = sys._getframe(_USERS_FRAME)
-        self._place = f"{frame.f_code.co_filename}:{frame.f_lineno}"
+        self._place = _users_place()
 
     def _steps(self, runner: Runner) -> Steps[None]:
-        try:
-            yield from runner.work(lambda: self._make(self._args, self._kwargs))
-        except (BorrowError, LaunchError) as error:
-            error.add_note(f"in the launch that was deferred at {self._place}")
-            raise
+        return _noting(runner.work(lambda: self._make(self._args, self._kwargs)), "launch", self._place)
 
     def __repr__(self) -> str:
         return f"<Operation: the launch at {self._place}>"
 
 
 class Upload(Operation[Buffer]):
-    __slots__ = ("_array", "_buffer")
+    __slots__ = ("_array", "_buffer", "_place")
 
     def __init__(self, buffer: Buffer, array: object) -> None:
-        self._buffer, self._array = buffer, array
+        self._buffer, self._array, self._place = buffer, array, _users_place()
 
     def _steps(self, runner: Runner) -> Steps[Buffer]:
+        return _noting(self._copy(runner), "upload", self._place)
+
+    def _copy(self, runner: Runner) -> Steps[Buffer]:
         device, destination, source = self._buffer._storage.device, self._buffer._info(), interop.of_values(self._array)
         assignment.check(destination, source)
         if destination.is_empty:
@@ -68,15 +83,18 @@ class Upload(Operation[Buffer]):
 
 
 class Download(Operation[npt.NDArray[Any]]):
-    __slots__ = ("_buffer", "_out")
+    __slots__ = ("_buffer", "_out", "_place")
 
     def __init__(self, buffer: Buffer, out: object) -> None:
         if out is not None and (not (info := interop.describe(out)) or info.device or info.storage):
             raise TypeError(f"`out` must be an array on the host, such as NumPy's, not this `{type(out).__name__}`")
-        self._buffer, self._out = buffer, out
+        self._buffer, self._out, self._place = buffer, out, _users_place()
 
     def _steps(self, runner: Runner) -> Steps[npt.NDArray[Any]]:
-        return runner.download(self._buffer._storage.device, self._buffer._info(), self._out)
+        return _noting(self._copy(runner), "download", self._place)
+
+    def _copy(self, runner: Runner) -> Steps[npt.NDArray[Any]]:
+        return (yield from runner.download(self._buffer._storage.device, self._buffer._info(), self._out))
 
     def __repr__(self) -> str:
         return f"<Operation: a download of {self._buffer!r}>"
