@@ -23,11 +23,11 @@ def scale(x: Array[f32], by: Scaling, out: MutArray[f32]):
 
 
 @rt.kernel(block=32)
-def größe(width: int, sums: MutArray[i64], total: MutArray[rt.i32]):
-    tile = block.shared(width, i64, fill=block.idx.x)
+def größe(länge: int, sums: MutArray[i64], total: MutArray[rt.i32]):
+    tile = block.shared(länge, i64, fill=block.idx.x)
     block.sync()
     if thread.idx.x == 0:
-        sums[block.idx.x] = tile[width - 1]
+        sums[block.idx.x] = tile[länge - 1]
     grid.sync()
     if thread.index_1d() == 0:
         assert sums[1] == 1, 'a "quote" */ ??/ \\'
@@ -124,12 +124,15 @@ def test_the_files_and_a_program_that_uses_them(export, tmp_path):
     header = (tmp_path / "scale.h").read_text()
     for condition in "16 divides x.address", "out.strides[0] == 4", "out.shape[0] <= x.shape[0]", "grid.dim.y == 1":
         assert f" *   {condition}\n" in header
-    assert "width == 7000, which sizes shared memory" in (tmp_path / "size.h").read_text()
+    for text in "l_u00e4nge == 7000, which sizes shared memory", "int64_t arg_l_u00e4nge;":
+        assert text in (tmp_path / "size.h").read_text()
     compiled.export(tmp_path / "scale.h", general=True)
     assert "divides" not in (header := (tmp_path / "scale.h").read_text())
     assert "IndexError: index {} is out of bounds" in header
     with pytest.raises(rt.LaunchError, match=r"writes a `\.ptx`, `\.cubin` or `\.h` file"):
         compiled.export(tmp_path / "scale.txt")
+    with pytest.raises(rt.LaunchError, match="use `export`"):
+        compiled.save(tmp_path / "scale.ptx")
 
 
 @pytest.mark.gpu

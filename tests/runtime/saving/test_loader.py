@@ -99,6 +99,16 @@ def test_it_gets_shortcuts(saved, monkeypatch):
     np.testing.assert_array_equal(out.numpy(), 4 * floats(512) + 1)
 
 
+def test_it_can_be_deferred_and_recorded(saved):
+    launch, x, out = rt.load_kernel(saved).over(300), rt.to_device(floats(300)), rt.zeros(300, f32)
+    operation = launch.defer(x, x, out).then(launch.defer(x, out, x))
+    operation.sync()
+    graph = operation.graph()
+    del launch, operation
+    graph.replay()
+    np.testing.assert_array_equal(x.numpy(), 9 * floats(300))
+
+
 def test_it_can_be_pickled(saved):
     pickle.loads(pickle.dumps(rt.load_kernel(saved)))[1](x := floats(3), x, x)
     assert x.tolist() == [0, 2, 4]
@@ -245,6 +255,8 @@ def test_global_arrays_are_copied_unless_they_are_written(reloaded):
     for out in floats(2), *[rt.zeros(2, f32)] * 3:
         loaded[1](out)
         assert rt.to_device(out).numpy().tolist() == [2.5, 15.5]
+    loaded[1].defer(out := rt.zeros(2, f32)).graph().replay()
+    assert out.numpy().tolist() == [2.5, 15.5]
 
 
 def test_a_tuned_launch_is_saved_with_its_settings(reloaded):

@@ -54,6 +54,17 @@ def test_numbers_constants_keywords_and_defaults(reloaded):
     refused(launch, "positional only", out=out, small=1, free=0.5)
 
 
+def test_a_union_converts_what_it_would_from_source(reloaded):
+    @rt.kernel(block=1)
+    def mix(out, a: rt.i32 | f32, b: rt.Array[f32] | f32, c: f32 | tuple[f32, f32]):
+        out[0] = a + b + c[1]
+
+    launch = reloaded(mix[1], out := np.zeros(1), 0.5, 0.5, (0.5, 0.5))[1]
+    launch(out, 2.0, 4, (0, 8.5))
+    assert out[0] == 14.5
+    refused(launch, "`a` must be of type `f32`", out, 2, 4, (0, 8.5))  # which would be an i32
+
+
 def test_records_enums_and_other_constants(reloaded):
     @rt.kernel(block=1)
     def use(line: Line, points: MutArray[Point], side: Side, how: str, kind, bias: Array[f32] | None = None):

@@ -15,8 +15,13 @@ import rutile as rt
 from rutile import f16, f32, i32, i64
 from rutile.codegen import abi, host, host_thread, shared_memory
 from rutile.compiler import gate
-from rutile.optimize.layouts import layout_of
+from rutile.compiler.program import Program
+from rutile.compiler.tailoring import Fit
+from rutile.ir import ops
+from rutile.optimize.layouts import Layout, layout_of
+from rutile.prove.proof import Proof
 from rutile.runtime import captures
+from rutile.runtime.options import Options
 from rutile.runtime.saving import schema, shapes
 from rutile.runtime.saving.digests import Digest
 from tests.support import ROOT, run_python
@@ -108,6 +113,19 @@ def test_the_calling_convention():
     assert layout.format == "@QQQQ" + "Q" + "Qqqqq" + "?b0H2sB0H2s0HHiffqId" + "QQQ" + "Q"
 
 
+def test_nothing_that_a_launch_depends_on_is_left_out():
+    """The writer copies these field by field. A new one must be saved, be refused, or matter to no launch."""
+    fields = {
+        Options: "block min_blocks fast_math fma arch passes",
+        Program: "kernel as_written guards captured written grid_axes shared",
+        ops.Kernel: "name span block arrays scalars body waivers dense compact short_rows is_unaliased merged_blocks",
+        Fit: "layouts merged tickets gated passes is_for_gpu",
+        Layout: "is_dense alignment is_compact short_row flat_alignment",
+        Proof: "positions ranges slack_steps slacks fit_steps fits limits_entries tickets preconditions _known",
+    }
+    assert {cls: " ".join(cls.__annotations__) for cls in fields} == fields
+
+
 def test_what_a_layout_means():
     assert [
         tuple(layout_of(*form))
@@ -146,4 +164,4 @@ def test_the_schema():
         return repr(shape) if isinstance(shape, range | type) else "itself"
 
     text = json.dumps(schema.MANIFEST, default=plain, sort_keys=True)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "980a1bcad5240905"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "ce138f8b21941400"

@@ -10,12 +10,12 @@ from rutile.optimize.layouts import Layout
 from rutile.runtime.example import Example
 from rutile.runtime.saving.container import FilePath, write_atomically
 from rutile.runtime.saving.header import Header
-from rutile.runtime.saving.writer import GENERAL
+from rutile.runtime.saving.writer import EXPORTED, GENERAL
 
 
 def export(example: Example, path: FilePath, general: bool) -> None:
     suffix, fit, code = Path(path).suffix, example.fit, example.code
-    if suffix not in (".ptx", ".cubin", ".h"):
+    if suffix not in EXPORTED:
         raise LaunchError(f"`export` writes a `.ptx`, `.cubin` or `.h` file, not {os.fspath(path)!r}: see also `save`")
     if not example.parameters.has_source and (general or suffix == ".h"):
         raise CompileError("a loaded kernel exports only the PTX and the cubin that its arguments would run")

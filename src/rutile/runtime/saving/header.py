@@ -98,7 +98,7 @@ class Header:
 
     def _unique(self, name: str) -> str:
         """The prefix keeps it apart from C's keywords and macros."""
-        stem = "arg_" + "_".join(re.findall(r"\w+", name, re.ASCII))
+        stem = "arg_" + "_".join(re.findall(r"\w+", _in_ascii(name), re.ASCII))
         self._taken.add(
             unique := next(x for n in itertools.count() if (x := f"{stem}_{n}" if n else stem) not in self._taken)
         )
@@ -183,4 +183,9 @@ def _quoted(text: str) -> str:
 
 def _in_comment(text: str) -> str:
     """Names of fields can be any text, which must not end the comment."""
-    return re.sub(r"[^ -~]|[\\?]|(?<=\*)/|/(?=\*)", "_", text)
+    return re.sub(r"[^ -~]|[\\?]|(?<=\*)/|/(?=\*)", "_", _in_ascii(text))
+
+
+def _in_ascii(text: str) -> str:
+    """As in the kernel's symbol, so that names in other alphabets stay apart."""
+    return re.sub(r"[^\x00-\x7f]", lambda letter: f"_u{ord(letter[0]):04x}", text)

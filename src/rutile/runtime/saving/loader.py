@@ -107,6 +107,8 @@ class _SavedVariants(Variants):
         if not self._embedded:
             return self._variant
         device = contract.owning_device(arguments.arrays)
+        if not device and any(each.info.allocation is each.info.owner for each in arguments.arrays):
+            device = selection.open_device("cpu")  # they are its buffers, and a graph takes no NumPy array beside them
         variant = self._placed.get(device) or self._placed.setdefault(device, self._with_arrays_on(device))
         for name, read, _ in variant.program.captured:
             arguments.add_array(name, read())

@@ -5,6 +5,7 @@
 
 import functools
 import inspect
+import typing
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any, NoReturn, cast
@@ -47,6 +48,18 @@ class SavedParameters(Parameters):
             (parameter["name"], _with_default(_converter(parameter["argument"]))) for parameter in saved
         ]
         self.packed = packed
+
+    def signature(self) -> inspect.Signature:
+        """An array whose default was not saved shows as optional, so that a PyTorch schema can spell it."""
+
+        def shown(each: inspect.Parameter) -> inspect.Parameter:
+            is_array = (typing.get_origin(each.annotation) or each.annotation) in _DECLARED.values()
+            if is_array and isinstance(each.default, _OtherDefault):
+                return each.replace(annotation=each.annotation | None, default=None)
+            return each
+
+        whole = super().signature()
+        return whole.replace(parameters=[*map(shown, whole.parameters.values())])
 
     def _find_places(self, count: int, keywords: Mapping[str, object]) -> list[Place]:
         places = super()._find_places(count, keywords)
@@ -111,7 +124,7 @@ def _annotation(argument: Data) -> Any:
             return cast(Any, Const)[cls] if argument["fixed"] else cls
         case {"is": "record", "class": None, "fields": fields}:
             return cast(Any, tuple)[tuple(_annotation(field["argument"]) for field in fields)]
-    return {"text": str, "none": None}.get(argument["is"], Any)
+    return {"text": str, "none": None}.get(argument["is"], object)
 
 
 def _with_default(convert: Converter) -> Converter:
@@ -158,11 +171,13 @@ def _array(saved: Data) -> Converter:
 def _number(saved: Data) -> Converter:
     """Only an annotation converts. Without one, a number of another type would have been compiled otherwise."""
     number_type, original = NUMBER_TYPES[saved["type"]], read_number(saved)
+    converts = saved["converts"]
+    takes = {number_type, *(NUMBER_TYPES[name] for name in (() if isinstance(converts, bool) else converts))}
 
     def convert(name: str, value: object, arguments: Arguments) -> Spec:
         if value is ... and saved["fixed"]:
             number = original
-        elif not saved["converts"] and numbers.of_class(type(value)) is not number_type:
+        elif converts is not True and numbers.of_class(type(value)) not in takes:
             raise wrong(name, f"of type `{number_type}`, {_AS_SAVED}", value)
         elif (number := fitted(value, number_type)) is None:
             raise wrong(name, f"a number that fits `{number_type}`", value)

@@ -5,10 +5,11 @@ import inspect
 import itertools
 import typing
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Annotated, Any
 
-from rutile.diagnostics.errors import CompileError, Error
+from rutile.diagnostics.errors import CompileError, Error, LaunchError
 from rutile.frontend.fingerprints import fingerprint
 from rutile.frontend.signature import (
     ArraySpec,
@@ -25,9 +26,10 @@ from rutile.language import numbers, records
 from rutile.language.annotations import unaliased
 from rutile.language.numbers import NumberType
 from rutile.runtime.arguments import Arguments
+from rutile.runtime.converters import converter_for
 from rutile.runtime.example import Example
 from rutile.runtime.saving.digests import Digest
-from rutile.runtime.saving.elements import number_name, write_element, write_number
+from rutile.runtime.saving.elements import NUMBER_TYPES, number_name, write_element, write_number
 from rutile.runtime.saving.messages import Data
 
 KINDS: dict[str, Any] = {
@@ -90,7 +92,7 @@ class _Writer:
             access = "write" if next(self._mutable) else spec.promise or "read"
             return {"is": "array", "element": write_element(spec.dtype), "rank": spec.rank, "access": access}
         if isinstance(spec, NumberType):
-            converts = numbers.of_class(hint) is spec
+            converts = _converts(hint, spec)
             return {"is": "number", **self._passed(spec, is_fixed=False), "converts": converts, "passed": True}
         if isinstance(spec, CapturedSpec):
             return {"is": "number", **self._passed(spec.type, spec.is_pinned), "converts": False, "passed": True}
@@ -105,13 +107,17 @@ class _Writer:
         return {"type": number_name(type), "value": write_number(parts, type), "fixed": is_fixed}
 
     def _record(self, name: str, spec: RecordSpec, hint: Any) -> Data:
-        cls, count, members = spec.python_class, len(spec.items), typing.get_args(hint)
+        cls, count = spec.python_class, len(spec.items)
+        if _is_union(hint):
+            own = [each for each in map(_bare, typing.get_args(hint)) if (typing.get_origin(each) or each) is cls]
+            hint = own[0] if len(own) == 1 else hint
+        members = typing.get_args(hint)
         names: Sequence[str | None] = [None] * count
         hints = [Any] * count
         if is_named := records.is_record_class(cls):
             names = records.field_names(cls)
             hints = [_field_hint(cls, field, members if typing.get_origin(hint) is cls else ()) for field in names]
-        elif typing.get_origin(hint) is tuple and members:
+        elif typing.get_origin(hint) is tuple and (... in members or len(members) == count):
             hints = [members[0]] * count if ... in members else list(members)
         items = zip(names, records.suffixes(cls, count), spec.items, hints, strict=True)
         fields = [{"name": field, "argument": self.argument(name + end, x, y)} for field, end, x, y in items]
@@ -144,14 +150,33 @@ def _plain_constant(value: Any, hint: Any) -> Data | None:
     leaves = Arguments()
     leaves.add_number(value, number_type)
     number = {"type": number_name(number_type), "value": write_number(leaves.scalars, number_type), "fixed": True}
-    return {"is": "number", **number, "converts": numbers.of_class(hint) is number_type, "passed": False}
+    return {"is": "number", **number, "converts": _converts(hint, number_type), "passed": False}
+
+
+def _converts(hint: Any, wanted: NumberType) -> bool | list[str]:
+    """Whether any number is converted to the type, or for a union the types of those that are.
+
+    A union takes the first member that fits, in an order that depends only on the type given, and 1 fits them all.
+    """
+    if not _is_union(hint):
+        return numbers.of_class(hint) is wanted
+    convert, names = converter_for(hint), []
+    for name, given in NUMBER_TYPES.items():
+        with suppress(LaunchError):
+            if convert("", given.python_class(1), Arguments()) is wanted:
+                names.append(name)
+    return names
+
+
+def _is_union(hint: Any) -> bool:
+    return typing.get_origin(hint) in (typing.Union, UnionType)
 
 
 def _bare(hint: Any) -> Any:
-    """Without `Const` and `| None`. Any other union stays, and then nothing is converted."""
+    """Without `Const` and `| None`. Any other union stays."""
     hint = unaliased(hint)
     origin, members = typing.get_origin(hint), [each for each in typing.get_args(hint) if each is not NoneType]
-    is_wrapped = origin is Annotated or (origin in (typing.Union, UnionType) and len(members) == 1)
+    is_wrapped = origin is Annotated or (_is_union(hint) and len(members) == 1)
     return _bare(members[0]) if is_wrapped else hint
 
 

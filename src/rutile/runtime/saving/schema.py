@@ -62,9 +62,10 @@ _ELEMENT: Tagged = Tagged(
     },
 )
 _HELD = {"type": _NUMBER, "value": _HEX, "fixed": bool}
+_CONVERTS = Either(bool, [_NUMBER])
 _ARGUMENT: Tagged = Tagged(
     array={"element": _ELEMENT, "rank": _RANK, "access": _words("read write distinct ascending")},
-    number={"type": _NUMBER, "converts": bool, "value": _HEX, "fixed": bool, "passed": bool},
+    number={"type": _NUMBER, "converts": _CONVERTS, "value": _HEX, "fixed": bool, "passed": bool},
     record={"class": _optional(str), "fields": [{"name": _optional(str), "argument": lambda: _ARGUMENT}]},
     none={},
     text={"text": str},

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator, Sequence
 from importlib import metadata
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from rutile.compiler.program import Merged, Program
 from rutile.compiler.proofs import Proved
 from rutile.compiler.tailoring import Fit, Tailor, Tailored
 from rutile.devices import selection
-from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.errors import CompileError, LaunchError
 from rutile.ir.types import Scalar
 from rutile.optimize.bounds import Bounds
 from rutile.optimize.layouts import Layout
@@ -35,8 +36,12 @@ from rutile.runtime.saving.passing import write_parameters
 GENERAL = Pass.NO_ALIAS | Pass.BATCHING
 """The passes that ask nothing of a launch's layouts or numbers."""
 
+EXPORTED = (".ptx", ".cubin", ".h")
+
 
 def save(example: Example, path: FilePath) -> None:
+    if (suffix := Path(path).suffix) in EXPORTED:
+        raise LaunchError(f"`save` writes a file for `rt.load_kernel`, not a plain `{suffix}`: use `export` for that")
     parameters = example.parameters
     container.write_atomically(path, parameters.packed if isinstance(parameters, SavedParameters) else _pack(example))
 
