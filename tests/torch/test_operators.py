@@ -17,6 +17,8 @@ def test_in_place(tensor):
     with torch.inference_mode():
         op(y, y, out := tensor(1))
     assert torch.equal(out, y + y)
+    with pytest.raises(rt.LaunchError, match="`y` is on meta"):
+        op(x, y.to("meta"), x)
 
 
 def test_aliased_arguments(tensor):
@@ -55,7 +57,11 @@ def test_lazily_negated_inputs_and_strides(tensor):
 
 @pytest.mark.parametrize(
     ("function", "message"),
-    [(lambda x: x.contiguous(), "a new tensor, not give `x`'s memory"), (lambda x: x.shape, "must make a tensor")],
+    [
+        (lambda x: x.contiguous(), "a new tensor, not give `x`'s memory"),
+        (lambda x: x.shape, "must make a tensor"),
+        (lambda x: torch.ones_like(x, requires_grad=True) * 0, "needs no gradient"),
+    ],
 )
 def test_an_output_must_be_a_new_tensor(tensor, function, message):
     with pytest.raises(rt.LaunchError, match=message):
@@ -176,3 +182,19 @@ def test_loaded_kernels(tensor, tmp_path, assembler):
     x, bias = tensor(20, 50, requires_grad=True), tensor(50)
     out, wanted = op(x, bias, gain=2.0), squashed(x, bias, 2.0)
     torch.testing.assert_close(*[(each, *torch.autograd.grad(each.sum(), x)) for each in (out, wanted)])
+
+
+def test_a_loaded_kernel_with_an_optional_tensor(tensor, tmp_path):
+    @rt.kernel(block=1)
+    def shift(out: MutArray[rt.f32], by: Array[rt.f32] | None = None):
+        out[0] = 1 if by is None else by[0]
+
+    def op_for(*example):
+        shift[1].compile(np.zeros(1, np.float32), *example).save(tmp_path / "shift")
+        return rt.torch.custom_op(rt.load_kernel(tmp_path / "shift"))
+
+    without, with_one, out, by = op_for(), op_for(np.zeros(1, np.float32)), tensor(1), tensor(1)
+    assert [without(out) or out.item(), with_one(out, by) or out.item()] == [1, by.item()]
+    for wrong in lambda: without(out, by), lambda: with_one(out):
+        with pytest.raises(rt.LaunchError, match="`by` must be"):
+            wrong()

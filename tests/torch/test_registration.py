@@ -44,6 +44,27 @@ def test_a_default_name_changes_with_what_a_cached_graph_would_hold():
     assert len(set(names)) == len(edits)
 
 
+WIDTH = 4
+
+
+def test_a_default_name_changes_with_what_an_output_function_reads(monkeypatch):
+    from rutile.torch import outputs
+
+    def name(dtype, rows=1):
+        function = lambda x, rows=rows: torch.zeros(rows, len(x), WIDTH, dtype=dtype)  # noqa: E731
+        return rt.torch.custom_op(add, outputs={"out": function})._overloadname
+
+    names = [name(torch.float32), name(torch.int32), name(torch.int32, 2)]
+    monkeypatch.setattr(outputs, "_THIS_PROCESS", "another")
+    assert name(torch.float32) == names[0]
+    monkeypatch.setitem(globals(), "WIDTH", 8)
+    names.append(name(torch.float32))
+    monkeypatch.setitem(globals(), "WIDTH", [4])  # which may change
+    names.append(name(torch.float32))
+    monkeypatch.setattr(outputs, "_THIS_PROCESS", "a third")
+    assert len({*names, name(torch.float32)}) == 6
+
+
 @rt.kernel
 def reads_only(x: Array): ...
 
@@ -52,6 +73,7 @@ def reads_only(x: Array): ...
     ("kernel", "options", "message"),
     [
         (len, {}, "takes a kernel"),
+        (add.over(4), {}, "give its grid as `over=`"),
         (reads_only, {}, "has no `MutArray`"),
         (filler(0), {"outputs": {"out": lambda: torch.empty(1)}}, "would take none"),
         (add, {"outputs": "out"}, "`outputs` must be a dict"),

@@ -60,6 +60,15 @@ def test_numbers_defaults_and_keywords_reach_the_kernel(tensor):
         op(out, 3, small=1e300, source=source)
 
 
+def test_negative_zero_does_not_pass_for_a_default(tensor):
+    @rt.kernel(block=1)
+    def fill(out: MutArray[f32], value: float = 0.0):
+        out[0] = value
+
+    op, out = rt.torch.custom_op(fill), tensor(1)
+    assert [op(out, *given) or str(out.item()) for given in ([-0.0], [])] == ["-0.0", "0.0"]
+
+
 def test_a_tensor_does_not_pass_for_a_float(tensor):
     with pytest.raises(RuntimeError, match="argument 'gain'"):
         squash_op()(tensor(2, 2), None, tensor(requires_grad=True))

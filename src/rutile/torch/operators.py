@@ -59,7 +59,10 @@ class Operator:
         return inputs[: -len(kwargs)], kwargs
 
     def fake(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._result(self._values(args, kwargs))
+        values = self._values(args, kwargs)
+        if len({values[at].device for at in self._tensors if values[at] is not None}) > 1:
+            raise self._mixed_devices(values)  # one meta tensor brings a call here, where nothing is written
+        return self._result(values)
 
     def on_cpu(self, /, *args: Any, **kwargs: Any) -> Any:
         device = selection.current_device() if selection.current_interpreter() else selection.open_device("cpu")

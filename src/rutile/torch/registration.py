@@ -14,6 +14,7 @@ import torch
 
 from rutile.diagnostics.errors import LaunchError
 from rutile.runtime.kernel import Kernel
+from rutile.runtime.launch import Launch
 from rutile.torch import outputs, schema
 from rutile.torch.autograd import Autograd
 from rutile.torch.backward import steps_of
@@ -29,8 +30,8 @@ def define(
     kernel: object, made: object, over: object, grid: object, backward: object, name: object
 ) -> Callable[..., Any]:
     if not isinstance(kernel, Kernel):
-        kind = type(kernel).__name__
-        raise LaunchError(f"`custom_op` takes a kernel, not an object of type `{kind}`: apply `rt.kernel` first")
+        help = "give its grid as `over=` or `grid=`" if isinstance(kernel, Launch) else "apply `rt.kernel` first"
+        raise LaunchError(f"`custom_op` takes a kernel, not an object of type `{type(kernel).__name__}`: {help}")
     if not isinstance(made := {} if made is None else made, Mapping):
         raise LaunchError(f'`outputs` must be a dict, such as `{{"out": "x"}}`, but it is {made!r:.60}')
     operator = Operator(kernel, made, over, grid)

@@ -81,7 +81,8 @@ def _argument(kernel: str, parameter: inspect.Parameter) -> Argument:
     if not parsed(f"op(int {name}) -> ()"):
         raise refusal("has a name that a schema cannot hold: rename it")
     members = _members(parameter.annotation)
-    type, is_optional = _type_of([member for member in members if member is not NoneType]), NoneType in members
+    others, is_optional = [member for member in members if member is not NoneType], NoneType in members
+    type = _type_of(others) if others else "Tensor"  # a loaded kernel may take only `None`
     if type is None:
         raise refusal(
             f"is a `{inspect.formatannotation(parameter.annotation)}`. An op takes arrays of numbers, numbers, "
@@ -152,5 +153,8 @@ def _literal(argument: Argument) -> str | None:
     text = json.dumps(value) if isinstance(value, str) else repr(value)
     if type(value) not in (NoneType, bool, int, float, complex, str, list):
         return None
+    items = value if isinstance(value, list) else [value]
+    if not argument.is_optional and any(isinstance(item, float | complex) and item == 0 for item in items):
+        return None  # the dispatcher would take -0.0 for this default, and leave it out
     schema = parsed(f"op({argument.type}{'?' * argument.is_optional} it={text}) -> ()")
     return text if schema and repr(schema.arguments[0].default_value) == repr(value) else None
