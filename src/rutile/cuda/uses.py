@@ -11,8 +11,11 @@ from typing import NamedTuple
 
 from rutile.cuda.ptx import IDENTIFIER, Entry, Slot
 
-_LINE_DIRECTIVE = re.compile(r"\.loc\s+\d+\s+\d+\s+\d+(?:\s*,[^\n]*)?")
-_INSTRUCTION = re.compile(r"(?:[\s{}]|[\w$%]+\s*:(?!:))*(?:@[\s!]*[\w$%]+\s+)?([a-z][\w.:]*)\s*(.*)", re.DOTALL)
+LINE_DIRECTIVE = r"\.loc\s+\d+\s+\d+\s+\d+(?:\s*,\s*function_name[^,]*,\s*inlined_at\s+\d+\s+\d+\s+\d+)?"
+
+_BRACES_AND_LABELS = re.compile(r"\A(?:[\s{}]|[\w$%]+\s*:(?!:))*")
+_DECLARATION = re.compile(r"\.(?:reg|param|local|shared|const|global|pragma|branchtargets)\b")
+_INSTRUCTION = re.compile(r"(?:@[\s!]*[\w$%]+\s+)?([a-z][\w.:]*)\s*(.*)", re.DOTALL)
 _FIRST_OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,]*")
 _TYPE = re.compile(r"(bf|[bsuf])\d+(x2)?")
 _COPIES = {"mov", "st", "selp", "shfl"}  # whose types say nothing of the value
@@ -28,7 +31,7 @@ class Use(enum.Flag):
     FLOAT = enum.auto()
 
 
-class _Instruction(NamedTuple):
+class Instruction(NamedTuple):
     name: str
     modifiers: list[str]
     results: list[str]
@@ -38,8 +41,7 @@ class _Instruction(NamedTuple):
 
 class Uses:
     def __init__(self, entry: Entry) -> None:
-        statements = _LINE_DIRECTIVE.sub("", entry.body).split(";")
-        self._code = [_instruction(*found.groups()) for found in map(_INSTRUCTION.match, statements) if found]
+        self._code = [*instructions(entry.body)]
         self._readers = defaultdict[str, list[int]](list)
         self._writers = defaultdict[str, list[int]](list)
         for at, instruction in enumerate(self._code):
@@ -79,8 +81,9 @@ class Uses:
         made, pending = {slot.symbol}, [slot.symbol]
         while pending:
             for at in self._readers[pending.pop()]:
-                name, modifiers, results, _, _ = self._code[at]
-                if name in _ARITHMETIC or (name == "ld" and any(each.startswith("param") for each in modifiers)):
+                name, modifiers, results, operands, _ = self._code[at]
+                is_argument = slot.symbol in operands or any(each.startswith("param") for each in modifiers)
+                if name in _ARITHMETIC or (name == "ld" and is_argument):
                     pending += set(results) - made
                     made.update(results)
                 elif name not in _LOADS:
@@ -88,17 +91,27 @@ class Uses:
         return False
 
 
-def _instruction(opcode: str, text: str) -> _Instruction:
+def instructions(body: str) -> Iterator[Instruction]:
+    """Of a function with no comments. What cannot be read has no name, so that it is taken to do anything."""
+    for statement in re.sub(LINE_DIRECTIVE, " ", body).split(";"):
+        text = _BRACES_AND_LABELS.sub("", statement)
+        if found := _INSTRUCTION.match(text):
+            yield _instruction(*found.groups())
+        elif text and not _DECLARATION.match(text):
+            yield Instruction("", [], [], IDENTIFIER.findall(text), text)
+
+
+def _instruction(opcode: str, text: str) -> Instruction:
     name, *modifiers = opcode.split(".")
     first = found[0] if (found := _FIRST_OPERAND.match(text)) and not text.startswith(("[", "(")) else ""
     first = "" if name == "call" else first
     results, operands = (
         [each.partition(".")[0] for each in IDENTIFIER.findall(part)] for part in (first, text[len(first) :])
     )
-    return _Instruction(name, modifiers, results, operands, text)
+    return Instruction(name, modifiers, results, operands, text)
 
 
-def _use(instruction: _Instruction, register: str) -> Use:
+def _use(instruction: Instruction, register: str) -> Use:
     name, _, _, operands, text = instruction
     if name == "cvta" or re.search(rf"\[\s*{re.escape(register)}\b", text):
         return Use.ADDRESS
@@ -110,7 +123,7 @@ def _use(instruction: _Instruction, register: str) -> Use:
     return (Use.INTEGER if is_shift else _by_type(instruction)) | (Use.NUMBER if is_number else Use(0))
 
 
-def _by_type(instruction: _Instruction) -> Use:
+def _by_type(instruction: Instruction) -> Use:
     """The last type that an instruction names is that of its operands."""
     letter = next((found[1] for each in reversed(instruction.modifiers) if (found := _TYPE.fullmatch(each))), "b")
     return Use.FLOAT if letter == "f" else Use.INTEGER if letter in ("s", "u") else Use(0)

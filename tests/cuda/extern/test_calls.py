@@ -202,6 +202,22 @@ def test_the_ledger_claims_what_the_ptx_shows():
     assert re.match(r"`unsafe` on line \d+: it has room\nthe extern `zero` on line \d+ is not", ledger["races"].detail)
 
 
+def test_reading_at_an_address_that_came_as_a_number_is_not_proved():
+    source = """
+    __device__ float at(long long address) { return *(const float*)address; }
+    __device__ float wave(long long x) { return sinf(x); }
+    """
+
+    @rt.kernel(block=64)
+    def kernel(function, address: int, out):
+        out[thread.idx.x] = function(address)
+
+    def rows(name):
+        return statuses(kernel[1].check(rt.extern(name, source, ((int,), f32)), 0, np.zeros(64, f32)))
+
+    assert (rows("wave"), rows("at")) == (["proved", "proved", "proved", "assumed"], ["assumed"] * 4)
+
+
 def test_a_collective_must_be_reached_by_its_whole_group():
     def collective_only_in_cpp(name):
         return rt.extern(name, SOURCE, ((i32,), i32))

@@ -10,7 +10,8 @@ import rutile as rt
 from rutile import Array, MutArray, f32, f64, i32, u32
 from rutile.codegen.architectures import OLDEST
 from rutile.cuda import nvrtc
-from rutile.cuda.extern import signatures
+from rutile.cuda.extern import signatures, statements
+from rutile.cuda.extern.conduct import conduct_of
 from rutile.cuda.source import Source
 from rutile.devices.selection import current_device
 from tests.support import marked_line
@@ -83,8 +84,9 @@ def test_the_forms_of_a_signature():
     ],
 )
 def test_wrong_declarations(name, source, signature, message):
-    with pytest.raises(rt.CompileError, match=message):
+    with pytest.raises(rt.CompileError, match=message) as caught:
         rt.extern(name, source, signature)
+    assert len(caught.traceback) == 2
 
 
 @pytest.mark.parametrize(
@@ -129,6 +131,7 @@ def test_errors_in_the_source():
         "__device__ float f(float x) { return x < 2 ? x : f(x - 1) + f(x - 2); }": "`_Z1ff` is recursive",
         "extern __shared__ float rest[]; __device__ float f(float x) { return rest[0]; }": "`extern __shared__`",
         '__device__ float f(float x) { asm("nonsense.f32 %0;" : "+f"(x)); return x; }': "the assembler rejects",
+        '__device__ float f(float x) { asm("mov.b32 %0, %%envreg1;" : "=f"(x)); return x; }': "`grid.sync()`",
     }.items():
         assert message in str(refusal("f", source, signature))
 
@@ -154,3 +157,25 @@ def test_ready_code_and_files(tmp_path):
     assert "ends in the middle" in str(refusal("scale", ptx.partition("ret;")[0], signature))
     assert "nvJitLink could not link" in str(refusal("scale", b"\0\1\2\3" * 9, signature))
     assert "nvJitLink could not link" in str(refusal("scale", lto_ir[: len(lto_ir) // 2], signature))
+
+
+@pytest.mark.parametrize(
+    ("code", "waits_for", "writes"),
+    [
+        ("done: { .reg .b32 x; } end:", None, False),
+        ("@ p bar.sync 0;", "block", False),
+        ("@! p shfl.sync.bfly.b32 a, a, 1, 31, -1;", "warp", False),
+        ("%L1: bar.sync 0;", "block", False),
+        ("\n.loc 1 2 3 bar.sync 0;\n", "block", False),
+        ("L: .loc 1 2 3, function_name $L__0, inlined_at 1 2 3\n st.global.b32 [a], a;", None, True),
+        (".unheard_of 1\n st.global.b32 [a], a;", None, True),
+        ("mov.u64 a, table; L: add.u64 a, a, 4; ld.global.b32 x, [a+4]; @p bra L;", None, False),
+        (".local .b8 stack[8]; cvta.local.u64 a, stack; ld.b32 x, [a];", None, False),
+        ("mov.u64 a, table; @p ld.param.u64 a, [address]; add.u64 b, a, 4; ld.global.b32 x, [b];", None, True),
+        ("ld.global.u64 a, [table]; ld.b32 x, [a];", None, True),
+        ("mov.u64 a, table; selp.b64 b, a, given, p; ld.b32 x, [b];", None, True),
+    ],
+)
+def test_no_way_of_writing_ptx_hides_what_it_does(code, waits_for, writes):
+    conduct = conduct_of(statements.parse(f".global .b8 table[64];\n.func f(.param .b64 address) {{ {code} }}"))
+    assert (conduct.waits_for, conduct.writes) == (waits_for, writes)

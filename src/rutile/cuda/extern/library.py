@@ -77,6 +77,11 @@ class CudaLibrary:
         if recursive := statements.recursive_function(needed):
             name = re.sub(r"_\d+$", "", recursive)
             raise CompileError(f"`{name}` is recursive, which an extern cannot be", help="write it as a loop")
+        if any(re.search(r"%envreg[12]\b", each.text) for each in needed):  # where the driver puts a grid's barrier
+            raise CompileError(
+                "an extern cannot call `this_grid().sync()`, as that does not make the kernel's launch cooperative",
+                help="split the function there, and call `grid.sync()` in the kernel between the parts",
+            )
         inner = {each.name for each in needed if each.is_definition}.difference(symbols)
         return Linked(
             statements.in_order(statements.renamed(needed, inner, f"_{self.digest[:8]}")),

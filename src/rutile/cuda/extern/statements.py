@@ -5,10 +5,12 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from rutile.cuda.uses import LINE_DIRECTIVE
 from rutile.diagnostics.errors import CompileError
 
 _NOT_CODE = re.compile(
-    r"^[ \t]*\.(?:file|loc|version|target|address_size)\b[^\n]*|//[^\n]*|/\*.*?\*/|\.section\b[^{]*\{[^}]*\}",
+    r"^[ \t]*\.(?:file|version|target|address_size)\b[^\n]*|//[^\n]*|/\*.*?\*/|\.section\b[^{]*\{[^}]*\}"
+    rf"|(?:^[ \t]*)?{LINE_DIRECTIVE}",
     re.DOTALL | re.MULTILINE,
 )
 _LINKAGE = re.compile(r"^\.(visible|weak|extern|common)\s+")
