@@ -57,6 +57,7 @@ def test_nvidias_headers_and_the_usual_ones_of_c_are_at_hand():
         ('__global__ void k() {\n\n  asm("foo;");\n}', [3], "Not a name of any known instruction"),
         ("__device__ void f();\n__global__ void k() {\n  f();\n}", [3], "Unresolved extern function"),
         ("\n__global__ void k() { volatile __shared__ int a[99999]; a[0] = 1; }", [2], "too much shared data"),
+        ("\r\n__global__ void k(int é) {}\r\n", [2], "help: .*beyond ASCII"),
         ("__global__ void k() {", [1], 'expected a "}"'),
     ],
 )
@@ -79,6 +80,13 @@ def test_a_kernel_in_a_header_has_its_keywords(tmp_path):
     (tmp_path / "é.cuh").write_text("__global__ void k(int* out) {}\n")
     (tmp_path / "k.cu").write_text('\ufeff#include "é.cuh"\n', encoding="utf-8")
     assert list(rt.cuda.compile(tmp_path / "k.cu").k._signature().parameters) == ["out"]
+
+
+def test_a_byte_order_mark_is_dropped_from_text_and_named_in_a_header(tmp_path):
+    assert ", 1001;" in ptx_of("\ufeff" + KERNEL, defines={"VALUE": "1000 + MORE", "MORE": np.True_})
+    (tmp_path / "marked.cuh").write_text("\r\n", encoding="utf-8-sig")
+    with pytest.raises(rt.CompileError, match=r"(?s)marked\.cuh:1:.*byte order mark"):
+        rt.cuda.compile('#include "marked.cuh"', include_dirs=[tmp_path])
 
 
 def test_bad_input_is_refused(tmp_path):

@@ -116,6 +116,12 @@ def test_untyped_bits_take_a_python_number_only_if_their_use_tells_its_type():
             kernel[1].check(*BITS[:at], bad, *BITS[at + 1 :])
 
 
+def test_the_ledger_tells_when_types_are_unknown():
+    source = '#define OPEN(name) namespace name {\nOPEN(hidden) extern "C" __global__ void k(float* x) { *x = 1; } }'
+    assert "types are unknown" in rt.cuda.compile(source).k[1].check(floats())["bounds"].detail
+    assert "types are unknown" not in module().ns.scale[1].check(floats(), floats(), 3)["bounds"].detail
+
+
 def test_a_mangled_name_gives_the_types():
     with pytest.raises(rt.LaunchError, match=r"`argument 2` is `const float\*`, so it must be an array of f32"):
         module().ns.scale[1].check(floats(), np.zeros(3), 3)

@@ -70,5 +70,7 @@ class Function:
         names, parameters = self.parameters.names, self.parameters.all
         written = [name for name, (_, to, _) in zip(names, parameters, strict=True) if to and not to.is_const]
         unexamined = Row("assumed", "CUDA C++ and PTX are not examined")
+        untyped = Row("assumed", f"{unexamined.detail}\nthe parameters' types are unknown, so no array's is checked")
+        bounds = unexamined if self.parameters.has_types else untyped
         ownership = Row("assumed", f"taken to write {'only ' + ', '.join(written) if written else 'no argument'}")
-        return Ledger({"ownership": ownership, "races": unexamined, "barriers": unexamined, "bounds": unexamined})
+        return Ledger({"ownership": ownership, "races": unexamined, "barriers": unexamined, "bounds": bounds})

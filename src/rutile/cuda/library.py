@@ -70,7 +70,7 @@ class Library:
                 if (key := (symbol, name, *entry.slots)) not in self._parameters:
                     self.check_is_unchanged()
                     expression = as_expression(name) if name.endswith((">", ")")) else None
-                    self._parameters[key] = Parameters(name, self.signatures(build).of(entry, expression))
+                    self._parameters[key] = self.signatures(build).of(entry, name, expression)
                 self._functions[build, symbol, name] = Function(name, build, entry, self._parameters[key])
             return self._functions[build, symbol, name]
 

@@ -44,7 +44,7 @@ def cpp_error(log: str, source: Source, ptx: str) -> CompileError:
         if own and own[0].span[:2] not in [label.span[:2] for label in labels]:  # the rest of a line's are echoes
             labels += [Label(own[0].span, message), *own[1:]]
     first, *others = labels
-    return CompileError(first.text, span=first.span, labels=others, help=_help(first.text))
+    return CompileError(first.text, span=first.span, labels=others, help=_help(first))
 
 
 def ptxas_error(log: str, source: Source, ptx: str | None = None) -> CompileError:
@@ -97,7 +97,12 @@ def _span(source: Source, path: str, line: int, column: int | None = None) -> Sp
     return Span(file, line, len(text[:start].encode()), line, len(text[:end].encode()), "")
 
 
-def _help(message: str) -> str | None:
+def _help(error: Label) -> str | None:
+    message, line = error.text, error.span.file.lines[error.span.line - 1]
+    if message.startswith("unrecognized token") and not line.isascii():
+        if line.startswith("\ufeff"):
+            return "this header starts with a byte order mark, which NVRTC refuses: save it as UTF-8 without one"
+        return "NVRTC takes characters beyond ASCII only in comments and strings"
     if not message.startswith("cannot open source file"):
         return None
     if not headers.has_toolkit():

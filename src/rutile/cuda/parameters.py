@@ -51,8 +51,9 @@ class Bound(NamedTuple):
 
 
 class Parameters:
-    def __init__(self, kernel: str, parameters: Sequence[Parameter]) -> None:
-        self._kernel, self.all = kernel, parameters
+    def __init__(self, kernel: str, parameters: Sequence[Parameter], *, has_types: bool) -> None:
+        """Unless it `has_types`, they are what the PTX suggests."""
+        self._kernel, self.all, self.has_types = kernel, parameters, has_types
         self.names = [each.keyword or f"argument {at + 1}" for at, each in enumerate(parameters)]
         self.layout = struct.Struct("@" + "".join(each.value.field if each.value else "Q" for each in parameters))
 

@@ -18,7 +18,7 @@ class Signatures:
         self._expressions = {symbol: expression for expression, symbol in build.symbols.items()}
         self._probed: dict[str, list[CType]] | None = None
 
-    def of(self, entry: Entry, expression: str | None) -> list[parameters.Parameter]:
+    def of(self, entry: Entry, name: str, expression: str | None) -> parameters.Parameters:
         """`expression` is how the user named it, if that took more than an identifier."""
         names = parameters.names_in_ptx(entry) if self._build.is_ptx else self._declaration(entry).names or []
         if len(names) != len(entry.slots) or len({*names} - {None}) < len(names) - names.count(None):
@@ -27,8 +27,8 @@ class Signatures:
         if types is None and entry.slots and not self._build.is_ptx:
             types = self._probe(entry, expression)
         if types is not None and parameters.agree(types, entry.slots):
-            return parameters.of_types(types, names)
-        return parameters.of_ptx(entry, names)
+            return parameters.Parameters(name, parameters.of_types(types, names), has_types=True)
+        return parameters.Parameters(name, parameters.of_ptx(entry, names), has_types=not entry.slots)
 
     def ask(self, epilogue: str, names: Sequence[str]) -> Sequence[str]:
         """LTO-IR is the quickest to make."""

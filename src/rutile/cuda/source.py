@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import SourceFile
 
@@ -53,7 +55,7 @@ def read_source(
     elif _FILE_NAME.fullmatch(source):
         raise CompileError(f"{source!r} is not source text", help=f"to name a file, pass `pathlib.Path({source!r})`")
     else:
-        text, path = source, _NAME_OF_TEXT
+        text, path = source.removeprefix("\ufeff"), _NAME_OF_TEXT
     if found := re.search("[\0\ud800-\udfff]", text):  # NVRTC would take a NUL for the end
         line = text.count("\n", 0, found.start()) + 1
         raise CompileError(f"{path} is not text: line {line} has the character {found[0]!r}")
@@ -63,7 +65,7 @@ def read_source(
 def _definition(name: object, value: object) -> str:
     if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
         raise CompileError(f"{name!r} in `defines` is not the name of a macro")
-    text = str(value).lower() if isinstance(value, bool) else str(value)
+    text = str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
     if isinstance(value, type | None) or not text.isprintable():
         raise CompileError(f"the value of `{name}` in `defines` must be a number or one line of C++, not {value!r}")
     return f"{name}={text}"
