@@ -50,7 +50,7 @@ def _reader_of(value: object) -> _Reader | None:
     cls = cast(type, type(value))
     if (reader := _reader_for(cls)) or not cls.__dictoffset__ or isinstance(value, type):
         return reader
-    return protocols.of_either if "__cuda_array_interface__" in vars(value) else None
+    return protocols.of_either if "__cuda_array_interface__" in getattr(value, "__dict__", ()) else None
 
 
 @functools.lru_cache(maxsize=256)
