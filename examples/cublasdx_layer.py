@@ -6,10 +6,12 @@ It needs a GPU and the `nvmath` extra.
 import sys
 
 import numpy as np
-from nvmath.device import CodeType, Matmul, compile_blas_execute, current_device_sm
 
 import rutile as rt
 from rutile import Array, MutArray, block, f16, f32, thread
+
+np.row_stack = np.vstack  # nvmath imports numba-cuda if it is installed, which needs this name that NumPy has dropped
+from nvmath.device import CodeType, Matmul, compile_blas_execute, current_device_sm  # noqa: E402
 
 M, N, K, THREADS = 32, 64, 48, 128
 

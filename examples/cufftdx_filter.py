@@ -6,10 +6,12 @@ It needs a GPU and the `nvmath` extra.
 import sys
 
 import numpy as np
-from nvmath.device import FFT, CodeType, compile_fft_execute, current_device_sm
 
 import rutile as rt
 from rutile import Array, MutArray, block, c64, f32, thread
+
+np.row_stack = np.vstack  # nvmath imports numba-cuda if it is installed, which needs this name that NumPy has dropped
+from nvmath.device import FFT, CodeType, compile_fft_execute, current_device_sm  # noqa: E402
 
 SIZE = 256
 
