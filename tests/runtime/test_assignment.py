@@ -106,3 +106,11 @@ def test_records_convert_field_by_field_and_lose_nothing():
         with pytest.raises(TypeError, match="cannot copy"):
             buffer.copy_from(np.zeros(1, other))
     assert buffer.numpy()["inner"]["x"] == 100
+
+
+def test_a_mask_is_not_dropped_in_silence():
+    masked, buffer = np.ma.array([1, 2], mask=[False, True]), rt.zeros(2, rt.i64)
+    for copy in rt.to_device, buffer.copy_from, buffer.copy_to, lambda array: buffer.upload(array).sync():
+        with pytest.raises(rt.LaunchError, match="mask would be ignored"):
+            copy(masked)
+    assert rt.to_device(masked.filled(7)).numpy().tolist() == [1, 7]

@@ -39,7 +39,7 @@ def describe(value: object) -> ArrayInfo | None:
 
 def of_values(values: object) -> ArrayInfo:
     """For an array, or anything that NumPy makes one from."""
-    return (not isinstance(values, np.ndarray) and describe(values)) or of_numpy(np.asarray(values))
+    return describe(values) or of_numpy(np.asarray(values))
 
 
 def is_array(value: object) -> bool:

@@ -16,7 +16,7 @@ _REFUSALS = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
 
 
 def of_masked(array: Any) -> ArrayInfo:
-    raise Unfit("is a masked array, and a kernel would ignore the mask: pass `.data` or `.filled()`")
+    raise Unfit("is a masked array, whose mask would be ignored: pass `.data` or `.filled()`")
 
 
 def of_either(array: Any) -> ArrayInfo:
