@@ -41,7 +41,7 @@ class ForeignPlan(NamedTuple):
                     f"{loaded.most_threads} threads: use fewer, or give it `__launch_bounds__({math.prod(block)})`"
                 )
             if function.prints:
-                module.show_prints_after_waits()
+                loaded.expect_prints()
             executable = function.loaded[device, block] = loaded
         return executable
 

@@ -38,17 +38,6 @@ class ForeignModule:
         with self._device.context.beside_captures():
             return int(checked(self._driver.cuModuleGetGlobal, self._handle, symbol.encode()))
 
-    def show_prints_after_waits(self) -> None:
-        self._device.after_wait = self._show_prints
-
-    def _show_prints(self) -> None:
-        """The driver hands `printf`'s text to the C library when it is asked to wait, which Rutile's waits do not."""
-        if sys.stdout:
-            sys.stdout.flush()
-        with self._device.context.beside_captures():
-            checked(self._driver.cuStreamSynchronize, self._device.faults.stream)
-        ctypes.CDLL(None).fflush(None)
-
     def kernel(self, symbol: str, block: Dim3, layout: struct.Struct, *, is_cooperative: bool) -> ForeignExecutable:
         with self._device.context.beside_captures():
             function = checked(self._driver.cuModuleGetFunction, self._handle, symbol.encode())
@@ -63,6 +52,7 @@ class ForeignExecutable:
         self._device, self._function, self._block, self._layout = device, function, block, layout
         self._offsets, self._cooperates = abi.argument_offsets(layout), cooperates
         self.is_one_call = bool(self._offsets) and not cooperates  # of the kind that the native launcher makes
+        self._prints = False
 
         def attribute(name: str) -> Any:
             return getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
@@ -74,6 +64,15 @@ class ForeignExecutable:
         dynamic = attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES")
         checked(driver.cuFuncSetAttribute, function, dynamic, device.shared_bytes - static)
 
+    def expect_prints(self) -> None:
+        self._prints, self.is_one_call, self._device.after_wait = True, False, self._show_prints
+
+    def _show_prints(self) -> None:
+        """The driver hands `printf`'s text to the C library only in some of its waits."""
+        with self._device.context.beside_captures():
+            checked(self._driver.cuStreamSynchronize, self._device.faults.stream)
+        ctypes.CDLL(None).fflush(None)
+
     def resident_blocks(self, shared_bytes: int) -> int:
         count, threads = self._driver.cuOccupancyMaxActiveBlocksPerMultiprocessor, math.prod(self._block)
         with self._device.current():
@@ -81,6 +80,10 @@ class ForeignExecutable:
 
     def __call__(self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int) -> None:
         """Given a pointer to each argument, the driver aligns them as the kernel declares."""
+        if (
+            self._prints and sys.stdout
+        ):  # the kernel's text goes round Python's buffer, and would overtake what is there
+            sys.stdout.flush()
         packed = array("B", self._layout.pack(*arguments))
         start, driver = packed.buffer_info()[0], self._driver
         pointers = array("Q", [start + offset for offset in self._offsets])
