@@ -170,7 +170,8 @@ def test_a_borrower_can_wait_for_another_threads_copy():
 
 @pytest.mark.gpu
 def test_pinned_arrays_of_ever_new_sizes_do_not_pile_up(monkeypatch):
-    monkeypatch.setattr("rutile.devices.cuda.memory._MOST_SPARES", 4)
-    for size in range(1, 20):
-        rt.pinned(size, i32)
-    assert len(rt.device()._device.pool.unpinned) <= 5
+    monkeypatch.setattr("rutile.devices.cuda.memory._MOST_SPARE_BYTES", 4 << 20)
+    rt.synchronize()
+    for size in [*range(2000), *range(1 << 18, (1 << 18) + 20)]:
+        rt.pinned(size, i32)[:] = size
+        assert len(rt.device()._device.pool.unpinned) <= 6

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 _BYTES_KEPT_WHEN_FREED = 1 << 30  # more would be lost to other frameworks and processes, and none would be slow
 _LARGEST_REQUEST = 2**62
-_MOST_SPARES, _MOST_SPARE_BYTES = 256, 1 << 30  # of page-locked arrays that have been dropped
+_MOST_SPARE_BYTES = 1 << 30  # of page-locked arrays that have been dropped
+_SMALLEST_CLASS, _LARGEST_CLASS = 1 << 12, 1 << 20
 
 
 class _Pooled(Allocation):
@@ -42,7 +43,14 @@ class _Pinned(Allocation):
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if not is_finalizing():
-            self.keeper.unpinned.append((self.address, self.size))
+            self.keeper.unpinned.append((self.address, _pinned_room(self.size)))
+
+
+def _pinned_room(size: int) -> int:
+    """Small arrays come in a few sizes, so that each new size does not leave another spare."""
+    if size > _LARGEST_CLASS:
+        return min(size, _LARGEST_REQUEST)
+    return 1 << (max(size, _SMALLEST_CLASS) - 1).bit_length()
 
 
 class Pool:
@@ -84,17 +92,18 @@ class Pool:
 
     def pin(self, size: int) -> Allocation:
         """Locking pages is slow, and unlocking them waits for the GPU. So dropped ones are kept, to serve again."""
+        room = _pinned_room(size)
         with LOCK:
             spares = list(self.unpinned)
-            if spare := next((each for each in spares if each[1] == size), None):
+            if spare := next((each for each in spares if each[1] == room), None):
                 self.unpinned.remove(spare)
-                return _Pinned(*spare, self)
-        if len(spares) > _MOST_SPARES or sum(each[1] for each in spares) > _MOST_SPARE_BYTES:
+                return _Pinned(spare[0], size, self)
+        if sum(each[1] for each in spares) > _MOST_SPARE_BYTES:
             self.release_idle()
 
         def pin() -> Allocation:
             with self._context.beside_captures():
-                return _Pinned(mapped_memory(min(max(size, 1), _LARGEST_REQUEST)), size, self)
+                return _Pinned(mapped_memory(room), size, self)
 
         return self._retrying(pin, size, "of page-locked host memory")
 
