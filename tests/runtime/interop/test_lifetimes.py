@@ -9,6 +9,7 @@ import rutile as rt
 from rutile import f32
 from rutile.runtime.interop import lifetimes
 from tests.frameworks import Framework, N, OnlyInterface, delays, jax_module, only
+from tests.holding import held
 
 pytestmark = pytest.mark.gpu
 
@@ -99,3 +100,17 @@ def test_a_jax_array_outlives_a_launch_that_returns_at_once(accumulate, ending):
             del x
             later = [jnp.full(N, 100.0, f32) for _ in range(8)]
         assert (only(out), only(later[0]), reference()) == (count, 100, None)
+
+
+def test_a_jax_array_cannot_be_donated_until_its_work_is_done(accumulate):
+    jax, stream, out = jax_module(), rt.Stream(), rt.zeros(N, f32)
+    overwrite = jax.jit(lambda x: x + 50, donate_argnums=0)
+    x = overwrite(jax.numpy.full(N, 1.0, f32)).block_until_ready()
+    accumulate(x, out)
+    rt.synchronize()
+    with held(stream), stream:
+        accumulate(x, out)
+        with pytest.raises(ValueError, match="Donation requested for buffer with external reference"):
+            overwrite(x)
+    stream.synchronize()
+    assert (only(overwrite(x)), only(out)) == (101, 102)

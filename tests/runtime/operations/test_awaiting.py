@@ -90,6 +90,8 @@ async def test_a_cpu_kernel_on_numpy_arrays_blocks_nobody_and_ends_before_its_ca
 @in_a_loop
 async def test_hundreds_wait_at_once_with_few_threads_and_streams():
     x, last = zeros(), zeros()
+    streams = [rt.Stream() for _ in range(pool.MOST_STREAMS + 1)]  # making one on a GPU may wait for one that is held
+    del streams
     with busy(x):
         before = threading.active_count()
         tasks = [asyncio.ensure_future(add(x).then(x.download())) for _ in range(300)]
@@ -165,6 +167,8 @@ async def test_an_await_raises_the_fault_of_an_earlier_launch_once():
 @in_a_loop
 async def test_the_fault_of_cancelled_work_goes_to_the_next_wait():
     x, started = zeros(), zeros()
+    with pytest.raises(IndexError):  # a launch that fails has code of its own to load
+        pick[1].defer(x, N, zeros()).sync()
     with busy(x):
         task = asyncio.ensure_future(rt.join(pick[1].defer(x, N, zeros()), add(started)))
         await until(lambda: value(started))

@@ -63,7 +63,7 @@ class CudaSignal(Signal):
             self._block()
 
     def _block(self) -> None:
-        """Even for an event that is set: compute-sanitizer takes no order from a query, and would report races."""
+        """Even for an event that is set, as compute-sanitizer takes no order from a query."""
         checked(self._events.context.driver.cuEventSynchronize, self.event)
 
     def seconds_since(self, earlier: CudaSignal) -> float:
