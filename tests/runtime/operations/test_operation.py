@@ -182,6 +182,7 @@ def test_misuse_is_refused_at_once():
         ("on the host", lambda: x.download(zeros())),
         ("made by", rt.Operation),
         ("made by", rt.Graph),
+        ("made by", type("Own", (rt.Operation,), {"__init__": lambda self: None})().sync),
     ]:
         with pytest.raises(TypeError, match=match):
             misuse()

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result", covariant=True)
 _Next = TypeVar("_Next")
 
+_HOW_MADE = "operations are made by `launch.defer`, `buffer.upload`, `buffer.download` and `rt.join`"
+
 Pause: TypeAlias = "Sequence[Mark]"
 """Closed marks to wait for. What follows one, even an empty one, may keep its thread for long."""
 
@@ -55,10 +57,10 @@ class Operation(Generic[_Result]):
     __slots__ = ()
 
     def __init__(self) -> None:
-        raise TypeError("operations are made by `launch.defer`, `buffer.upload`, `buffer.download` and `rt.join`")
+        raise TypeError(_HOW_MADE)
 
     def _steps(self, runner: Runner) -> Steps[_Result]:
-        raise NotImplementedError
+        raise TypeError(_HOW_MADE)  # a user's subclass has none
 
     def then(self, following: Operation[_Next] | Callable[[_Result], Operation[_Next]]) -> Operation[_Next]:
         """This and then another, whose result it gives. That may come from a function of this one's result."""
