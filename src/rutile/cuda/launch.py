@@ -14,6 +14,7 @@ from rutile.cuda.options import ForeignOptions
 from rutile.cuda.plan import ForeignPlan
 from rutile.devices import selection
 from rutile.devices.base import Device
+from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import Error, LaunchError
 from rutile.ir.ops import Dim3
 from rutile.runtime import contract
@@ -50,23 +51,19 @@ class ForeignLaunch(Launch):
         plan = self._checked(args, kwargs)
         return None if 0 in self._grid else plan.work()
 
+    @hides_frames
     def check(self, /, *args: Any, **kwargs: Any) -> Ledger:
         """The ledger, with nothing run. It needs no GPU, and raises as the launch would on one."""
-        try:
-            plan = self._checked(args, kwargs)
-            if plan.device.is_gpu and 0 not in self._grid:
-                plan.work()
-            return plan.function.ledger()
-        except Error as error:
-            raise error.with_traceback(None) from None
+        plan = self._checked(args, kwargs)
+        if plan.device.is_gpu and 0 not in self._grid:
+            plan.work()
+        return plan.function.ledger()
 
+    @hides_frames
     def resident_blocks(self, /, *args: Any, **kwargs: Any) -> int:
         """How many blocks can run at once: the largest grid that can call `this_grid().sync()`."""
-        try:
-            plan = self._checked(args, kwargs)
-            return plan.executable().resident_blocks(plan.shared_bytes)
-        except Error as error:
-            raise error.with_traceback(None) from None
+        plan = self._checked(args, kwargs)
+        return plan.executable().resident_blocks(plan.shared_bytes)
 
     def audit(self, reference: Callable[..., object], /, *args: Any, **kwargs: Any) -> Ledger:
         name = self._function_for(None).name

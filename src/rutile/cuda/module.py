@@ -15,7 +15,8 @@ from rutile.cuda.library import Library, as_expression
 from rutile.cuda.options import ForeignOptionNames, ForeignOptions
 from rutile.cuda.source import read_source
 from rutile.cuda.variables import buffer_of
-from rutile.diagnostics.errors import CompileError, Error
+from rutile.devices.tracebacks import hides_frames
+from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.suggest import did_you_mean
 
 _NAME = re.compile(r"[\w$]+(::[\w$]+)*")
@@ -47,13 +48,11 @@ class Module:
             vars(self)[name] = found
         return found
 
+    @hides_frames
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str) or not name.isprintable():
             raise KeyError(f"a module takes the name of a kernel or a variable, not {name!r:.60}")
-        try:
-            return self.__named(name) if _NAME.fullmatch(name) else self.__instance(self.__scope + name.strip())
-        except Error as error:
-            raise error.with_traceback(None) from None
+        return self.__named(name) if _NAME.fullmatch(name) else self.__instance(self.__scope + name.strip())
 
     def __named(self, name: str) -> Any:
         library, symbols = self.__library, self.__symbols
@@ -118,6 +117,7 @@ class Module:
         return ", ".join(names[:_MOST_NAMES_SHOWN] + ["..."] * (len(names) > _MOST_NAMES_SHOWN)) or "none"
 
 
+@hides_frames
 def compile(
     source: str | os.PathLike[str],
     *,
@@ -133,15 +133,10 @@ def compile(
     instantiate: instances of templates, such as "fill<float>", to compile along with the rest.
     options: those of every kernel in it, unless `.options(...)` changes them.
     """
-    try:
-        text = read_source(source, include_dirs, defines)
-        names = (
-            [*instantiate] if isinstance(instantiate, Iterable) and not isinstance(instantiate, str) else [instantiate]
-        )
-        if strays := [name for name in names if not (isinstance(name, str) and name.isprintable())]:
-            raise CompileError(f'`instantiate` takes names such as "fill<float>", not {strays[0]!r:.60}')
-        if (is_ptx := ptx.is_ptx(text.text)) and (names or text.defines):
-            raise CompileError("`defines` and `instantiate` are for CUDA C++, and this source is PTX")
-        return Module(Library(text, ForeignOptions().changed(options, is_ptx), names))
-    except Error as error:
-        raise error.with_traceback(None) from None
+    text = read_source(source, include_dirs, defines)
+    names = [*instantiate] if isinstance(instantiate, Iterable) and not isinstance(instantiate, str) else [instantiate]
+    if strays := [name for name in names if not (isinstance(name, str) and name.isprintable())]:
+        raise CompileError(f'`instantiate` takes names such as "fill<float>", not {strays[0]!r:.60}')
+    if (is_ptx := ptx.is_ptx(text.text)) and (names or text.defines):
+        raise CompileError("`defines` and `instantiate` are for CUDA C++, and this source is PTX")
+    return Module(Library(text, ForeignOptions().changed(options, is_ptx), names))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rutile.compiler.compiled import GpuCode
 from rutile.compiler.proofs import Proved
 from rutile.compiler.tailoring import Fit
-from rutile.diagnostics.errors import Error
+from rutile.devices.tracebacks import hides_frames
 from rutile.frontend.signature import Signature
 from rutile.optimize.layouts import Layout
 from rutile.runtime.options import Options
@@ -41,18 +41,14 @@ class Example(NamedTuple):
         launch = plan.numbers, plan.arguments.scalars, plan.mutable, plan.proved
         return cls(*kernel, *launch, plan.fit(None), plan.layouts(on_gpu=False), code)
 
+    @hides_frames
     def save(self, path: str | os.PathLike[str]) -> None:
         from rutile.runtime.saving.writer import save
 
-        try:
-            save(self, path)
-        except Error as error:
-            raise error.with_traceback(None) from None
+        save(self, path)
 
+    @hides_frames
     def export(self, path: str | os.PathLike[str], general: bool) -> None:
         from rutile.runtime.saving.exports import export
 
-        try:
-            export(self, path, general)
-        except Error as error:
-            raise error.with_traceback(None) from None
+        export(self, path, general)

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 
 from rutile.cuda.extern import signatures
 from rutile.cuda.extern.library import read_library
-from rutile.diagnostics.errors import Error
+from rutile.devices.tracebacks import hides_frames
 from rutile.ir.externs import Prototype
 from rutile.language.externs import Extern
 
 
+@hides_frames
 def extern(
     name: str,
     source: object,
@@ -25,10 +26,7 @@ def extern(
     signature: an annotated Python function, whose body, unless it is `...`, runs in its place where there is no GPU;
         or `Callable[[f32, f32], f32]`; or `((f32, f32), f32)`. `Array[T]` is `const T*`, and `MutArray[T]` is `T*`.
     """
-    try:
-        library = read_library(source, include_dirs, defines)
-        library.check_name(name)
-        declared, body = signatures.read(signature)
-    except Error as error:
-        raise error.with_traceback(None) from None
+    library = read_library(source, include_dirs, defines)
+    library.check_name(name)
+    declared, body = signatures.read(signature)
     return Extern(Prototype(name, *signatures.slots(declared), library), declared, body)

@@ -80,9 +80,7 @@ class ForeignExecutable:
 
     def __call__(self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int) -> None:
         """Given a pointer to each argument, the driver aligns them as the kernel declares."""
-        if (
-            self._prints and sys.stdout
-        ):  # the kernel's text goes round Python's buffer, and would overtake what is there
+        if self._prints and sys.stdout:  # else the kernel's text would overtake what Python has buffered
             sys.stdout.flush()
         packed = array("B", self._layout.pack(*arguments))
         start, driver = packed.buffer_info()[0], self._driver
