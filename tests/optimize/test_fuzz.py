@@ -26,7 +26,7 @@ FIRST_CAUGHT_AT = {
     "groups_store_without_masks": 7,
     "batches_skip_their_checks": 1,
     "shortcuts_ignore_scalars": 6,
-    "shortcuts_ignore_addresses": 19,
+    "shortcuts_ignore_addresses": 66,
     "shortcuts_take_any_shape": 2,
 }
 """Where a search finds each. Starting there only saves time: the search goes on if the generator changes."""
