@@ -4,6 +4,7 @@ import functools
 import gc
 import importlib.util
 import os
+import signal
 import sys
 import uuid
 import weakref
@@ -25,6 +26,7 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 gc.set_threshold(200_000)  # compiling makes many objects, and collecting as often as usual takes a tenth of the time
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each process that a test starts spins a thread for every core
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with Ctrl-C ignored
 
 
 @functools.cache

@@ -1,10 +1,12 @@
 """Holds a stream still, so that a test can see what waits for it without timing anything."""
 
+import _thread
 import threading
 import time
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 
 import rutile as rt
 from rutile.devices.cuda.driver import bindings, checked
@@ -42,3 +44,16 @@ def stays_busy(stream):
     """It can only err towards true, if work that is free to run is slow to start."""
     time.sleep(0.03)
     return not stream.is_done
+
+
+@contextmanager
+def ended_by_silent_ctrl_c(release):
+    """Like one that comes just as a thread goes to sleep, it is noted but wakes nobody. `release` ends the wait."""
+    (watchdog := threading.Timer(PATIENCE, release)).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            threading.Timer(0.05, _thread.interrupt_main).start()
+            yield
+        assert watchdog.is_alive(), "Ctrl-C was not heard until the wait had ended"
+    finally:
+        watchdog.cancel()

@@ -7,6 +7,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ LOCK: Any = threading.RLock()
 """Held while work is ordered and queued, on any device, so that each piece has one place in one history."""
 
 os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
+
+LONGEST_SLEEP = 0.1
+"""In seconds. A Ctrl-C that comes just as a thread goes to sleep does not wake it, so no wait sleeps without end."""
 
 Action = Callable[[int], object]
 """Hands work to the stream with this handle. On a host device it does the work, and the handle means nothing."""
@@ -56,21 +60,29 @@ class Signal(ABC):
 
 
 class HostSignal(Signal):
-    __slots__ = ("_gate", "_time")
+    """Not a `threading.Event`, as Ctrl-C in the middle of its `wait` can leave that locked for good."""
+
+    __slots__ = ("_gate", "_is_set", "_time")
 
     def __init__(self) -> None:
-        self._gate = threading.Event()
-        self._time = 0.0
+        self._gate, self._is_set, self._time = threading.Lock(), False, 0.0
+        self._gate.acquire()
 
     def set(self) -> None:
-        self._time = time.perf_counter()
-        self._gate.set()
+        self._time, self._is_set = time.perf_counter(), True
+        self._open()
+
+    def _open(self) -> None:
+        with suppress(RuntimeError):  # it is open already
+            self._gate.release()
 
     def is_set(self) -> bool:
-        return self._gate.is_set()
+        return self._is_set
 
     def _wait(self) -> None:
-        self._gate.wait()
+        while not self._is_set:
+            if self._gate.acquire(timeout=LONGEST_SLEEP):
+                self._open()  # for the next waiter
 
     def seconds_since(self, earlier: HostSignal) -> float:
         return self._time - earlier._time

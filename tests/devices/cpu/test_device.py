@@ -11,6 +11,7 @@ import rutile as rt
 from benchmarks import in_rutile
 from rutile import MutArray, atomic, block, grid, i32, thread, warp
 from rutile.devices.cpu import kernel as cpu
+from tests.holding import ended_by_silent_ctrl_c
 from tests.language.test_grid import rotate
 from tests.support import HEADER, run_python
 
@@ -152,6 +153,18 @@ def test_a_second_ctrl_c_leaves_no_thread_at_work(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         idle[1](0)
     assert ended
+
+
+def test_a_ctrl_c_that_wakes_no_thread_still_stops_a_kernel():
+    @rt.kernel(block=1)
+    def spin(x: MutArray[i32]):
+        while atomic.add(x, 0, 0) == 0:
+            pass
+
+    spin[1](x := np.ones(1, i32))
+    x[0] = 0
+    with ended_by_silent_ctrl_c(lambda: x.fill(1)):
+        spin[1](x)
 
 
 def test_ctrl_c_stops_a_kernel(tmp_path):

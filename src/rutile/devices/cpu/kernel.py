@@ -22,6 +22,7 @@ from rutile.devices.allocations import Allocation
 from rutile.devices.cpu.memory import aligned_memory
 from rutile.devices.faults import decode_fault
 from rutile.devices.printouts import read_records, show
+from rutile.devices.queues import LONGEST_SLEEP
 from rutile.devices.workers import Workers
 from rutile.ir.ops import Dim3
 
@@ -113,15 +114,24 @@ class HostKernel:
                     pace = run(batch, _SLICE_NANOSECONDS)
             else:  # only the flag is sure to end a block, so this thread stays free to set it
                 recruit(min(CORES, blocks))
-                finish = helpers[0].result if helpers else run
-                finish()
+                if helpers:
+                    _finish(helpers[0])
+                else:
+                    run()
             for helper in helpers:
                 if not helper.cancel():  # nothing is left for one that has yet to start
-                    helper.result()
+                    _finish(helper)
         except BaseException:
             state.flag = _TICKET
             _outlast(helpers)
             raise
+
+
+def _finish(helper: Future[int]) -> None:
+    while True:
+        with suppress(TimeoutError):
+            helper.result(LONGEST_SLEEP)
+            return
 
 
 def _outlast(helpers: Sequence[Future[int]]) -> None:
