@@ -7,6 +7,7 @@ Templates may use these names, and a kernel declares those that it needs:
     a, b, g, c       mutable arrays: two long ones, a square one, and counters
     o                a mutable array of records, whose fields are `left` and `right`
     s, r             arrays for one block: shared memory, or its part of a global array
+    R, C, K, y       the block's rank in its cluster, the cluster's size and number, and its shared array
     x, z, p, q       read-only arrays: of small numbers, of a small length, `Distinct`, and `Ascending`
     n, m, w, h       arguments: a small count, a small number of either sign, a width near T, and a huge number
     u, v, j, k, acc  variables that start at 0. Loads are added to `acc`, which is used, so that they are not dead code.
@@ -20,7 +21,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzz import edits, idioms_of_blocks, idioms_of_carrying, idioms_of_cooperation, idioms_of_grids, templates
+from fuzz import (
+    edits,
+    idioms_of_blocks,
+    idioms_of_carrying,
+    idioms_of_clusters,
+    idioms_of_cooperation,
+    idioms_of_grids,
+    templates,
+)
 from fuzz.freeform import Freeform
 from fuzz.harness.sources import mentions, with_definitions
 
@@ -40,6 +49,9 @@ _COOPERATING = [
     idioms_of_cooperation.TABLES,
     idioms_of_cooperation.STRUCTURES,
 ]
+# With clusters these wait for the cluster in place of the grid, which is right only if the grid has just one.
+_CLUSTERED = [*[idioms_of_clusters.CLUSTERS] * 6, idioms_of_cooperation.GRID_BARRIERS, idioms_of_grids.ATOMICS]
+_CLUSTERS = [(2, 1), (2, 1), (3, 1), (4, 1), (2, 2), (1, 2)]
 _BLOCKS = [(4, 1), (4, 1), (4, 1), (8, 1), (6, 1), (5, 1), (2, 2), (4, 2), (2, 3)]
 _BLOCKS_OF_WARPS = [(32, 1), (64, 1), (64, 1), (32, 2), (16, 4)]
 _SURROUNDINGS = ["if $agreed:", "if $test:", "for turn in range($turns):", "for turn in range(2):"]
@@ -50,7 +62,7 @@ _ARRAYS_OF_A_BLOCK = [
 ]
 _HEADER = """\
 import rutile as rt
-from rutile import Array, Ascending, Distinct, MutArray, atomic, bits, block, grid, thread, warp
+from rutile import Array, Ascending, Distinct, MutArray, atomic, bits, block, cluster, grid, thread, warp
 from rutile import f32, i8, i16, i32, i64, u8, u16, u32, u64
 """
 _PARAMETERS = {
@@ -71,6 +83,7 @@ class Case:
     has_rows: bool  # whether the grid may be 2-D
     definitions: tuple[tuple[str, str], ...]  # each after those that it uses
     body: str
+    cluster: tuple[int, int] = (1, 1)
     most_launches: int = 3
 
     def source(self):
@@ -79,7 +92,8 @@ class Case:
         text = textwrap.indent("\n".join(lines), "    ")
         parameters = ", ".join(f"{name}: {kind}" for name, kind in _PARAMETERS.items() if mentions(text, name))
         constants = f"T, W = {math.prod(self.block)}, {self.block[0]}"
-        return f"{_HEADER}\n{constants}\n\n\n@rt.kernel(block={self.block})\ndef kernel({parameters}):\n{text}\n"
+        options = f"block={self.block}" + f", cluster={self.cluster}" * (self.cluster != (1, 1))
+        return f"{_HEADER}\n{constants}\n\n\n@rt.kernel({options})\ndef kernel({parameters}):\n{text}\n"
 
     def is_mutable(self, name):
         return _PARAMETERS[name].startswith("Mut")
@@ -97,6 +111,7 @@ class Case:
         for is_mild in (True, False, False)[: min(self.most_launches, 3 if threads < 32 else 2)]:
             blocks = rng.choice([1, 1, 2] if is_mild or threads >= 32 else [1, 2, 2, 3])
             grid = rng.choice([(1, 2), (2, 2), (blocks, 1)]) if self.has_rows and not is_mild else (blocks, 1)
+            grid = grid[0] * self.cluster[0], grid[1] * self.cluster[1]
             yield grid, _arguments(rng, threads, math.prod(grid), counter, is_mild)
 
 
@@ -134,11 +149,13 @@ def generate(seed):
     rng = random.Random(seed)
     has_warps, has_rows = rng.random() < 0.07, rng.random() < 0.1
     block = rng.choice(_BLOCKS_OF_WARPS if has_warps else _BLOCKS)
-    rules = templates.RULES | idioms_of_grids.RULES | idioms_of_cooperation.RULES
+    rules = templates.RULES | idioms_of_grids.RULES | idioms_of_cooperation.RULES | idioms_of_clusters.RULES
     rules["warp_sync"] = "warp.sync()" if has_warps else "pass"
     rules["warp_value"] = "{warp.sum(t);warp.shuffle(t, 0)}" if has_warps else "t"
     cooperates = seed % 7 == 5
-    families = _COOPERATING if cooperates else _FAMILIES
+    cluster = rng.choice(_CLUSTERS) if seed % 7 == 3 and not has_warps else (1, 1)
+    has_rows |= cluster[1] > 1
+    families = _COOPERATING if cooperates else _FAMILIES if cluster == (1, 1) else _CLUSTERED
     of_warps = idioms_of_cooperation.BALLOTS if cooperates else idioms_of_blocks.WARPS
 
     def idiom():
@@ -157,9 +174,11 @@ def generate(seed):
     if rng.random() < (0.1 if changes else 0.5):
         body = edits.mutated(body, rng)
     definitions = _definitions(block, has_rows, rng)
+    if cluster != (1, 1):
+        body, definitions = body.replace("grid.sync", "cluster.sync"), definitions | _cluster_definitions(has_rows)
     chosen = [templates.choose(value, rng, rules) for value in definitions.values()]
     values = [templates.perturb(value, rng, int(rng.random() < 0.03)) for value in chosen]
-    return Case(seed, block, has_rows, tuple(zip(definitions, values, strict=True)), body)
+    return Case(seed, block, has_rows, tuple(zip(definitions, values, strict=True)), body, cluster)
 
 
 def _definitions(block, has_rows, rng):
@@ -173,4 +192,13 @@ def _definitions(block, has_rows, rng):
         "s": first,
         "r": second,
         **dict.fromkeys(["u", "v", "j", "k", "acc"], "0"),
+    }
+
+
+def _cluster_definitions(has_rows):
+    return {
+        "R": "cluster.rank()",
+        "C": "cluster.size()",
+        "K": "cluster.idx.y * (grid.dim.x // cluster.dim.x) + cluster.idx.x" if has_rows else "cluster.idx.x",
+        "y": "cluster.shared(8 * T + 8, i32, fill=0)",
     }

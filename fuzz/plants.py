@@ -11,7 +11,9 @@ from rutile.prove.proof import Coverage, Proof
 from rutile.prove.trace import history, loops, memory, records
 from rutile.prove.trace.arithmetic import range_of
 from rutile.prove.trace.memory import Memory
-from rutile.prove.trace.records import BLOCK, GRID, WARP
+from rutile.prove.trace.records import BLOCK, OUTER, WARP
+from rutile.prove.trace.relevance import is_atomic_within
+from rutile.prove.trace.threads import Threads
 from rutile.prove.trace.walk import Walk
 
 
@@ -47,7 +49,7 @@ def warp_barriers_order_blocks(patch):
 
     def wide(self, op, state):
         after = barrier(self, op, state)
-        return after._replace(phases=(after.phases[GRID], after.phases[WARP], after.phases[WARP]))
+        return after._replace(phases=(after.phases[OUTER], after.phases[WARP], after.phases[WARP]))
 
     patch(Walk, "_barrier", wide)
 
@@ -62,6 +64,15 @@ def block_barriers_order_grids(patch):
     patch(Walk, "_barrier", wide)
 
 
+def cluster_barriers_order_clusters(patch):
+    patch(races, "_between_blocks", lambda walk: ["blocks", "neighbours"])
+
+
+def clusters_share_one_array(patch):
+    owner = Threads.owner
+    patch(Threads, "owner", lambda self, array, block: owner(self, array, block) * (array.own_shape == array.shape))
+
+
 def atomics_are_loads(patch):
     functions = functools.cache(lambda memory, type: Unknown("a value", "input", *range_of(type)))
     patch(Memory, "private", lambda self, type, turns: functions(self, type)())
@@ -72,7 +83,7 @@ def carried_values_are_uniform(patch):
 
 
 def every_scope_is_enough(patch):
-    patch(races, "is_atomic_across_blocks", lambda op: True)
+    patch(races, "is_atomic_within", lambda op, scope: is_atomic_within(op, "block"))
 
 
 def every_counter_rises(patch):
@@ -93,6 +104,8 @@ PLANTS = {
         leaving_early_is_ignored,
         warp_barriers_order_blocks,
         block_barriers_order_grids,
+        cluster_barriers_order_clusters,
+        clusters_share_one_array,
         atomics_are_loads,
         carried_values_are_uniform,
         every_scope_is_enough,

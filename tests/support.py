@@ -17,6 +17,7 @@ import pytest
 import rutile as rt
 from rutile import thread
 from rutile.codegen.architectures import ARCHITECTURES
+from rutile.devices import selection
 
 ROOT = Path(__file__).parent.parent
 
@@ -44,6 +45,11 @@ def skip_without_its_extras(source):
     for extra in "torch", "nvmath":
         if re.search(rf"^(import|from) {extra}\b", source, re.MULTILINE) and not importlib.util.find_spec(extra):
             pytest.skip(f"needs the `{extra}` extra")
+
+
+def skip_without_clusters():
+    if (architecture := selection.current_device().architecture) and architecture.capability < 90:
+        pytest.skip("clusters need sm_90")
 
 
 def name_of(value):

@@ -12,8 +12,8 @@ def zeros(*shape, dtype=rt.i32):
     return np.zeros(shape or 1024, dtype)
 
 
-def launch_of(function, block=8, grid=2):
-    return rt.kernel(function, block=block)[grid]
+def launch_of(function, block=8, grid=2, cluster=1):
+    return rt.kernel(function, block=block, cluster=cluster)[grid]
 
 
 def assert_safe(function, *args, **shape):
@@ -40,5 +40,6 @@ def assert_diverges(function, *args, **shape):
 
 def assert_twins(function, *args, **options):
     """The function's last parameter is a `Const[bool]` that puts a race in it."""
-    assert_safe(function, *args, False, **{name: options[name] for name in ("block", "grid") if name in options})
+    shape = {name: options[name] for name in ("block", "grid", "cluster") if name in options}
+    assert_safe(function, *args, False, **shape)
     return assert_unsafe(function, *args, True, **options)

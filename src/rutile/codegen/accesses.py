@@ -10,7 +10,7 @@ from rutile.codegen import packing
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand, i64
 from rutile.ir import analysis, ops
-from rutile.ir.types import OFFSET_MARGIN, Field, Scalar, offset_unit
+from rutile.ir.types import OFFSET_MARGIN, SHARED_SPACES, Field, Scalar, offset_unit
 from rutile.ir.values import Allocation, Const, Value
 
 
@@ -45,7 +45,7 @@ class Accesses:
         self._target, self._code, self._parts, self._are_guarded = target, target.code, parts, are_guarded
         self._origins, self._written = analysis.Origins(kernel), analysis.may_change(kernel)
         self._keeps_to_itself = _keeps_to_itself(kernel)
-        self._sums = _sums_with_constants(kernel)
+        self._sums, self._remote = _sums_with_constants(kernel), analysis.remote_accesses(kernel)
         self._tags: dict[Allocation, int] = {}
 
     def pointer_attributes(self, array: Allocation) -> str:
@@ -85,7 +85,7 @@ class Accesses:
             return []
         type = packing.type_of(target, parts, size)
         loaded = code.let(type, f"load {type}, {place}")
-        if op.array.array_type.space == "shared":
+        if op.array.array_type.space in SHARED_SPACES:
             # Unset shared memory is `undef` to LLVM, which could then pass a bounds check and index with another value.
             loaded = code.let(type, f"freeze {loaded}")
         numbers = packing.unpacked(target, parts, size, loaded)
@@ -95,12 +95,16 @@ class Accesses:
         """So many bytes from the element. An access that runs is in bounds, so nothing here wraps."""
         code, array, indices = self._code, op.array.array_type, op.indices
         (address, *strides), origins = self._parts(op.array), self._origins[op.array]
+        if op in self._remote:
+            address = self._target.in_block(address, code.cast("trunc", self._parts(indices[0])[0], "i32"))
+        if array.space == "cluster":
+            indices, strides = indices[1:], strides[1:]
         if not indices or (array.space == "global" and not self._kernel.compact.issuperset(origins)):
             for index, stride in zip(self._numbers(indices), strides, strict=True):
                 address = self._moved(address, code.binary("mul nsw", code.cast("sext", index, "i64"), stride))
             return self._moved(address, i64(start))
         unit, shift = offset_unit(array.element.size), 0
-        if array.space == "shared" or (array.space == "global" and self._kernel.dense.issuperset(origins)):
+        if array.space in SHARED_SPACES or (array.space == "global" and self._kernel.dense.issuperset(origins)):
             indices[-1], shift = self._without_constant(indices[-1], OFFSET_MARGIN * unit // array.element.size)
         steps = [code.cast("trunc", code.binary("ashr", stride, unit.bit_length() - 1), "i32") for stride in strides]
         narrow = [code.cast("trunc nsw", index, "i32") for index in self._numbers(indices)]

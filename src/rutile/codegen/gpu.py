@@ -1,11 +1,12 @@
 """LLVM IR for NVIDIA GPUs."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rutile.codegen import abi, atomics, externs, gpu_atomics, gpu_grid, shared_memory, user_ptx
+from rutile.codegen import abi, atomics, externs, gpu_atomics, gpu_cluster, gpu_grid, shared_memory, user_ptx
 from rutile.codegen.architectures import Architecture
 from rutile.codegen.gpu_metadata import Metadata
 from rutile.codegen.inline_ptx import inline_ptx
@@ -22,6 +23,7 @@ from rutile.ir.values import Allocation, Const
 _POINTERS: dict[Space, str] = {
     "global": "ptr addrspace(1)",
     "shared": "ptr addrspace(3)",
+    "cluster": "ptr addrspace(3)",
     "constant": "ptr addrspace(4)",
     "local": "ptr",
 }
@@ -57,6 +59,8 @@ def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture)
     attributes = f'convergent nounwind "nvvm.reqntid"="{",".join(map(str, kernel.block))}"'
     if tuning.min_blocks or _holds_a_tile(kernel):
         attributes += f' "nvvm.minctasm"="{tuning.min_blocks or 1}"'
+    if kernel.has_clusters:
+        attributes += f' "nvvm.cluster_dim"="{",".join(map(str, kernel.cluster))}"'
     parameters = ", ".join(lowering.declarations)
     target.code.finish(f"define ptx_kernel void @{symbol}({parameters}) {attributes} !dbg {target.metadata.subprogram}")
     return GpuModule(
@@ -117,6 +121,12 @@ class _Gpu(Target):
         self._assembled = {array: at for at, array in enumerate(shared_memory.placed_by_assembler(kernel), 1)}
         self._in_constant_memory, self._table_space = _tables_in_constant_memory(kernel)
         self._arrivals = self.code.variable(Operand("i32", "0"))
+        self._lifetime = gpu_cluster.Lifetime(self)
+
+    def begin(self) -> None:
+        if self.kernel.has_clusters:
+            self._require(gpu_cluster.LEAST_CAPABILITY, "a cluster of several blocks", self.kernel.span)
+        self._lifetime.begin()
 
     def type(self, scalar: Scalar) -> str:
         return {Scalar.F16: "half", Scalar.BF16: "bfloat"}.get(scalar) or super().type(scalar)
@@ -154,8 +164,10 @@ class _Gpu(Target):
             "thread": (0, self.kernel.block[axis]),
             "block": (0, LARGEST_GRID[axis]),
             "grid": (1, LARGEST_GRID[axis] + 1),
+            "rank": (0, math.prod(self.kernel.cluster)),
         }[register]
-        name = f"@llvm.nvvm.read.ptx.sreg.{_REGISTERS[register]}.{'xyz'[axis]}"
+        name = "cluster.ctarank" if register == "rank" else f"{_REGISTERS[register]}.{'xyz'[axis]}"
+        name = f"@llvm.nvvm.read.ptx.sreg.{name}"
         self.module.add(f"declare i32 {name}()")
         return self.code.let("i32", f"call range(i32 {low}, {Scalar.I32.wrap(high)}) i32 {name}()")
 
@@ -182,6 +194,12 @@ class _Gpu(Target):
         else:
             self.code.call_external("void", "llvm.nvvm.barrier.cta.sync.aligned.all", [Operand("i32", "0")])
 
+    def cluster_barrier(self) -> None:
+        gpu_cluster.barrier(self.code)
+
+    def in_block(self, address: Operand, rank: Operand) -> Operand:
+        return gpu_cluster.in_block(self.code, address, rank)
+
     def grid_barrier(self, span: Span) -> None:
         code = self.code
         # Past a barrier that did not hold, threads could disagree on anything, and so wait for each other for ever.
@@ -201,7 +219,7 @@ class _Gpu(Target):
 
     def extern(self, op: ops.ExternCall, operands: Sequence[Operand]) -> list[Operand]:
         pointers = (operand for operand, value in zip(operands, op.operands, strict=True) if value in op.arrays)
-        spaces = {type: space for space, type in _POINTERS.items()}
+        spaces = {type: space for space, type in _POINTERS.items() if space != "cluster"}
         self.calls.append(externs.Call(op, Entry(op.function, tuple(spaces[pointer.type] for pointer in pointers))))
         return externs.emit(self, self.calls[-1], operands)
 
@@ -211,6 +229,7 @@ class _Gpu(Target):
         )
 
     def exit(self, *, early: bool) -> None:
+        self._lifetime.end()
         if early:  # a shared `ret` could become a point where this thread waits for the rest of its warp
             self.code.call_external("void", "llvm.nvvm.exit")
         self.code.do("unreachable" if early else "ret void")
@@ -279,4 +298,4 @@ class _Gpu(Target):
 
     def _require_scope(self, op: ops.Atomic | ops.Fence) -> None:
         if op.visibility == "cluster":
-            self._require(90, 'the scope "cluster"', op.span)
+            self._require(gpu_cluster.LEAST_CAPABILITY, 'the scope "cluster"', op.span)

@@ -41,7 +41,9 @@ def access(target: Target, capability: int, op: ops.Atomic, address: Operand, va
 
 
 def _qualifiers(op: ops.Atomic, order: str) -> str:
-    return f"{order}.{_SCOPES[op.visibility]}.{op.array.array_type.space}"
+    """The address of a block's own shared memory is also one in its cluster's."""
+    space = op.array.array_type.space
+    return f"{order}.{_SCOPES[op.visibility]}.{'shared::cluster' if space == 'cluster' else space}"
 
 
 def _register(bits: int) -> str:

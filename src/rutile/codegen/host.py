@@ -8,6 +8,9 @@ Each caller has scratch for one block, and takes a batch of blocks at a time fro
 It gives the nanoseconds that it took a block. If `slice` is not 0, it also stops after a batch once so many nanoseconds
 have passed, and negates its result. `timely_batch()` is a batch that keeps this prompt, or 0 if a block may never end.
 
+In a kernel with clusters all of that goes for a cluster, whose blocks have their scratch one after another. They take
+turns, each until it waits for the others or pauses.
+
 But in a cooperative launch all have the same scratch, with room for every block, and the blocks run in rounds. In a
 round each block has one turn, which lasts until it waits for the grid or pauses. A caller waits only for turns that
 others have begun, so any number of callers will do.
@@ -22,7 +25,7 @@ from importlib import resources
 
 from rutile.codegen import abi
 from rutile.codegen.host_rows import Rows, is_simple
-from rutile.codegen.host_thread import READY, SCRATCH, SCRATCH_ALIGNMENT, WAITS_FOR_GRID, HostThread
+from rutile.codegen.host_thread import READY, SCRATCH, SCRATCH_ALIGNMENT, WAITS_FOR_BLOCKS, HostThread
 from rutile.codegen.host_turns import take_out_turns
 from rutile.codegen.long_kernels import host_level
 from rutile.codegen.lowering import Lowering
@@ -41,7 +44,7 @@ _WORK, _BATCH, _SLICE = Operand("ptr", "%work"), Operand("i64", "%batch"), Opera
 _TIMELY_THREADS, _TIMELY_SIMPLE_THREADS = 1 << 8, 1 << 15
 _DEADLOCK = ops.Failure(
     RuntimeError,
-    "deadlock: the threads of a block wait for different things: their warp, their block or the grid",
+    "deadlock: the threads of a block wait for different things: their warp, their block or other blocks",
     "every thread must reach the same barriers and shuffles",
 )
 
@@ -69,7 +72,7 @@ class _Driver:
     def __init__(self, target: HostThread, lowering: Lowering, stop: Value | None) -> None:
         """`stop` is that of a grid-stride loop whose turns have been taken out of the kernel."""
         self._target, self._lowering, self._stop = target, lowering, stop
-        self._thread_count = math.prod(target.kernel.block)
+        self._thread_count, self._cluster_size = math.prod(target.kernel.block), math.prod(target.kernel.cluster)
         self._is_simple = is_simple(target.kernel)
         self._rows = Rows.of(target) if self._is_simple else None
 
@@ -82,14 +85,16 @@ class _Driver:
 
     def _define_scratch_size(self) -> None:
         target, code = self._target, Function(self._target.module)
-        is_used = target.is_coroutine or target.print_channel or analysis.allocations(target.kernel, "shared")
+        has_memory = target.kernel.has_clusters or analysis.allocations(target.kernel, "shared")
+        is_used = target.is_coroutine or target.print_channel or has_memory
         frames = code.binary("mul", self._frame_size(code), self._thread_count)
         code.do(f"ret {code.binary('add', frames, target.scratch.shared if is_used else 0)}")
         code.finish("define i64 @scratch_size()")
 
     def _define_timely_batch(self) -> None:
         target, code = self._target, Function(self._target.module)
-        blocks = max((_TIMELY_SIMPLE_THREADS if self._is_simple else _TIMELY_THREADS) // self._thread_count, 1)
+        threads = self._thread_count * self._cluster_size
+        blocks = max((_TIMELY_SIMPLE_THREADS if self._is_simple else _TIMELY_THREADS) // threads, 1)
         has_many_turns = self._stop and all(self._stop not in array.shape for array in target.kernel.arrays)
         code.do(f"ret {i64(0 if target.polls or target.grid_channel or has_many_turns else blocks)}")
         code.finish("define i64 @timely_batch()")
@@ -133,10 +138,11 @@ class _Driver:
     def _define_resume(self) -> None:
         """Runs a block's coroutines as far as they can go, and gives the union of their states."""
         target, code = self._target, Function(self._target.module)
-        handles, yields = code.element("i8", SCRATCH, target.scratch.handles), str(int(bool(target.grid_channel)))
+        handles = code.element("i8", SCRATCH, target.scratch.handles)
+        yields = str(int(bool(target.grid_channel) or target.kernel.has_clusters))
         states = code.call("i8", "@rutile_schedule", [handles, SCRATCH, i64(self._thread_count), Operand("i1", yields)])
         none_ready = code.compare("eq", code.binary("and", states, READY), 0)
-        wait_within_block = code.compare("ne", code.binary("and", states, ~WAITS_FOR_GRID), 0)
+        wait_within_block = code.compare("ne", code.binary("and", states, ~WAITS_FOR_BLOCKS), 0)
         with code.when(code.binary("and", none_ready, wait_within_block)):
             site = target.add_site(abi.Site(_DEADLOCK, target.kernel.span, ()))
             target.report_in(code, Operand("i32", str(site)), [])
@@ -150,6 +156,7 @@ class _Driver:
         arguments = [code.load(type, code.let("ptr", field)) for type, field in zip(types, fields, strict=True)]
         grid = [_read(code, GRID + axis) for axis in range(3)]
         total = code.binary("mul", code.binary("mul", grid[0], grid[1]), grid[2])
+        total = code.binary("udiv", total, self._cluster_size) if self._target.kernel.has_clusters else total
         ran, spent, start = code.variable(i64(0)), code.variable(i64(0)), _now(code)
         code.fall_into("take")
         if self._target.grid_channel:
@@ -174,6 +181,10 @@ class _Driver:
         code.leave_unless(code.compare("ult", first, total), "finished")
         end = code.call("i64", "@llvm.umin.i64", [code.binary("add", first, _BATCH), total])
         code.store(code.binary("add", code.load("i64", ran), code.binary("sub", end, first)), ran)
+        if self._target.kernel.has_clusters:
+            with code.counting(first, end) as cluster:
+                self._run_cluster(code, arguments, grid, cluster)
+            return
         if not self._stop:
             self._run_blocks(code, arguments, grid, first, end)
             return
@@ -209,6 +220,34 @@ class _Driver:
         code.fall_into("onward")
         code.leave_unless(code.compare("eq", code.load("i64", following), end), "block")
 
+    def _run_cluster(self, code: Function, arguments: list[Operand], grid: Sequence[Operand], cluster: Operand) -> None:
+        target, ranks = self._target, (i64(0), i64(self._cluster_size))
+        spacing = code.binary("add", code.call("i64", "@scratch_size"), _read(code, SHARED_BYTES))
+
+        def scratch_of(rank: Operand) -> Operand:
+            return code.element("i8", SCRATCH, code.binary("mul", rank, spacing))
+
+        def call(type: str, name: str, rank: Operand) -> Operand:
+            context = _context(code, _block_in(code, cluster, rank, grid, target.kernel.cluster), grid)
+            return code.call(type, name, [*arguments, *context, scratch_of(rank), _WORK])
+
+        code.leave_unless(code.binary("xor", _has_failed(code, arguments), 1), "finished")
+        with code.counting(*ranks) as rank:
+            code.store(spacing, code.element("i8", scratch_of(rank), target.scratch.spacing))
+            self._order_prints(code, scratch_of(rank), cluster)
+            call("void", "@start", rank)
+        if not target.is_coroutine:
+            return
+        code.fall_into("round")
+        union = code.variable(Operand("i8", "0"))
+        with code.counting(*ranks) as rank:
+            code.store(code.binary("or", code.load("i8", union), call("i8", "@resume", rank)), union)
+        code.leave_unless(code.binary("xor", _has_failed(code, arguments), 1), "finished")
+        states = code.load("i8", union)
+        with code.when(code.compare("eq", states, WAITS_FOR_BLOCKS)), code.counting(*ranks) as rank:
+            code.call("void", "@rutile_release", [scratch_of(rank), i64(0), i64(self._thread_count)])
+        code.leave_unless(code.compare("eq", states, 0), "round")
+
     def _take_turn(self, code: Function, arguments: list[Operand], grid: Sequence[Operand], total: Operand) -> None:
         turn = _update(code, "add", _TURNS_TAKEN, i64(1))
         round, block = code.binary("udiv", turn, total), code.binary("urem", turn, total)
@@ -235,7 +274,7 @@ class _Driver:
         ended = code.binary("add", _update(code, "add", _TURNS_ENDED, i64(1), "acq_rel"), 1)
         with code.when(code.compare("eq", code.binary("urem", ended, total), 0)):  # the round's last turn
             states = _update(code, "xchg", _STATES, i64(0))
-            all_arrived = code.cast("zext", code.compare("eq", states, WAITS_FOR_GRID), "i64")
+            all_arrived = code.cast("zext", code.compare("eq", states, WAITS_FOR_BLOCKS), "i64")
             code.store(all_arrived, code.element("i64", _WORK, _RELEASES))
             is_over = code.binary("or", code.compare("eq", states, 0), _has_failed(code, arguments))
             following = code.select(is_over, i64(_OVER), code.binary("add", round, 1))
@@ -251,6 +290,18 @@ def _context(code: Function, block: Operand, grid: Sequence[Operand]) -> list[Op
     row = code.binary("udiv", block, grid[0])
     index = [code.binary("urem", block, grid[0]), code.binary("urem", row, grid[1]), code.binary("udiv", row, grid[1])]
     return [code.cast("trunc", number, "i32") for number in (i64(0), i64(0), i64(0), *index, *grid)]
+
+
+def _block_in(code: Function, cluster: Operand, rank: Operand, grid: Sequence[Operand], shape: ops.Dim3) -> Operand:
+    """A block's rank in the grid, from that of its cluster and its own in that."""
+    block, stride = i64(0), i64(1)
+    for blocks, extent in zip(grid, shape, strict=True):
+        clusters = code.binary("udiv", blocks, extent)
+        first = code.binary("mul", code.binary("urem", cluster, clusters), extent)
+        index = code.binary("add", first, code.binary("urem", rank, extent))
+        block, stride = code.binary("add", block, code.binary("mul", index, stride)), code.binary("mul", stride, blocks)
+        cluster, rank = code.binary("udiv", cluster, clusters), code.binary("udiv", rank, extent)
+    return block
 
 
 def _now(code: Function) -> Operand:

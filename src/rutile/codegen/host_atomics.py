@@ -16,7 +16,7 @@ def fence(code: Function, op: ops.Fence) -> None:
 
 def access(target: Target, op: ops.Atomic, address: Operand, values: Sequence[Operand]) -> Operand:
     code, scalar, type = target.code, op.type, f"i{op.type.bits}"
-    if op.array.array_type.space != "global":  # one operating-system thread runs the whole block
+    if op.array.array_type.space != "global":  # one operating-system thread runs the whole cluster
         return atomics.unobserved(target, op, address, values)
 
     def load(order: ops.Order) -> Operand:

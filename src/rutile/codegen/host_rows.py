@@ -23,9 +23,8 @@ _ACCESSES, _PARALLEL_LOOP = "!0", "!1"
 
 def is_simple(kernel: ops.Kernel) -> bool:
     """Whether a thread is a short stretch of code whose order among the others shows in nothing but its faults."""
-    return _unrolled_length(kernel.body) <= _MOST_OPS and not any(
-        analysis.allocations(kernel, space) for space in ("local", "shared")
-    )
+    is_alone = not (kernel.has_clusters or analysis.allocations(kernel, "local", "shared"))
+    return is_alone and _unrolled_length(kernel.body) <= _MOST_OPS
 
 
 def _unrolled_length(region: ops.Region) -> int:

@@ -1,7 +1,7 @@
 ; Linked into every kernel for the cpu device. What a kernel does not use is dropped.
 
 ; Runs the threads of one block, each a suspended coroutine in %handles, until none can go on.
-; A thread's state is one bit: 1 ready, 2 waiting for its warp, 4 for its block, 8 done, 16 waiting for the grid.
+; A thread's state is one bit: 1 ready, 2 waiting for its warp, 4 for its block, 8 done, 16 waiting for other blocks.
 ; With %yields it also stops when a thread has paused, which may be waiting for another block.
 ; Gives the union of the states of the threads that are not done.
 define internal i8 @rutile_schedule(ptr %handles, ptr %states, i64 %count, i1 %yields) {

@@ -15,7 +15,7 @@ from rutile.ir.values import Value
 
 SCRATCH_ALIGNMENT = 64
 
-READY, WAITS_FOR_GRID, _DONE = 1, 16, 8  # as in host_runtime.ll
+READY, WAITS_FOR_BLOCKS, _DONE = 1, 16, 8  # as in host_runtime.ll
 _WAITING: dict[ops.Group, int] = {"warp": 2, "block": 4}
 
 SCRATCH, _FRAME, _RANK = Operand("ptr", "%scratch"), Operand("ptr", "%frame"), Operand("i64", "%rank")
@@ -27,12 +27,13 @@ class Scratch(NamedTuple):
     words: int  # a u32 for each thread to exchange
     handles: int  # each thread's coroutine
     order: int  # an i64 that says where the block's prints belong
+    spacing: int  # an i64: how far it is to the memory of the cluster's next block
     shared: int
 
     @classmethod
     def of(cls, threads: int) -> "Scratch":
         slots = threads + -threads % SCRATCH_ALIGNMENT
-        return cls(slots, 5 * slots, 13 * slots, 13 * slots + SCRATCH_ALIGNMENT)
+        return cls(slots, 5 * slots, 13 * slots, 13 * slots + 8, 13 * slots + SCRATCH_ALIGNMENT)
 
 
 class HostThread(Target):
@@ -112,8 +113,17 @@ class HostThread(Target):
     def barrier(self, group: ops.Group) -> None:
         self._suspend(_WAITING[group])
 
+    def cluster_barrier(self) -> None:
+        self._suspend(WAITS_FOR_BLOCKS)
+
+    def in_block(self, address: Operand, rank: Operand) -> Operand:
+        code = self.code
+        blocks = code.cast("sext", code.binary("sub", rank, self.coordinate("rank", 0)), "i64")
+        spacing = code.load("i64", code.element("i8", SCRATCH, self.scratch.spacing))
+        return code.element("i8", address, code.binary("mul", blocks, spacing))
+
     def grid_barrier(self, span: Span) -> None:
-        self._suspend(WAITS_FOR_GRID)
+        self._suspend(WAITS_FOR_BLOCKS)
 
     def exchange(self, word: Operand, lane: Operand) -> Operand:
         code = self.code
@@ -173,7 +183,13 @@ class HostThread(Target):
         return name if scalar is Scalar.F64 else f"{name}f"
 
     def coordinate(self, register: ops.Register, axis: int) -> Operand:
-        return Operand("i32", f"%{register}.{'xyz'[axis]}")
+        if register != "rank":
+            return Operand("i32", f"%{register}.{'xyz'[axis]}")
+        code, rank = self.code, Operand("i32", "0")
+        for along, extent in reversed([*enumerate(self.kernel.cluster)]):
+            place = code.binary("urem", self.coordinate("block", along), extent)
+            rank = code.binary("add", code.binary("mul", rank, extent), place)
+        return rank
 
     def shared_segment(self) -> Operand:
         return self.code.element("i8", SCRATCH, self.scratch.shared)

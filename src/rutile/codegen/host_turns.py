@@ -72,5 +72,6 @@ def _has_independent_turns(kernel: ops.Kernel) -> bool:
     return not (
         analysis.has_effect(kernel.body, ops.Effect.CONVERGENT | ops.Effect.OUTSIDE)
         or analysis.observed_atomics(kernel)
-        or any(analysis.allocations(kernel, space) for space in ("local", "shared"))
+        or analysis.allocations(kernel, "local", "shared")
+        or kernel.has_clusters
     )

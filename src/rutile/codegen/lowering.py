@@ -9,11 +9,14 @@ from rutile.codegen.long_kernels import Rations
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand, i64
 from rutile.ir import analysis, ops
-from rutile.ir.types import LARGEST_EXTENT, ArrayType, Type
+from rutile.ir.types import LARGEST_EXTENT, SHARED_SPACES, ArrayType, Type
 from rutile.ir.values import Allocation, Const, Value
 
 Parts = Sequence[Operand]
-"""A number is one operand. An array is its address, then its strides in bytes."""
+"""A number is one operand. An array is its address, then its strides in bytes.
+
+The address of a cluster's array is that of the block's own part, and its first stride means nothing.
+"""
 
 
 class Lowering:
@@ -31,6 +34,7 @@ class Lowering:
         self._target.locate(self._kernel.span)
         self._bind_parameters()
         self._bind_allocations()
+        self._target.begin()
         self._region(self._kernel.body)
         self._faults.finish()
 
@@ -58,8 +62,8 @@ class Lowering:
         self.declarations += map(str, channels)
 
     def _bind_allocations(self) -> None:
-        target, code, used = self._target, self._code, i64(0)
-        shared = analysis.allocations(self._kernel, "shared")
+        target, code, used = self._target, self._code, i64(shared_memory.reserved_bytes(self._kernel))
+        shared = analysis.allocations(self._kernel, *SHARED_SPACES)
         for allocation in sorted(
             shared, key=lambda array: not array.has_constant_shape
         ):  # so their offsets are constant
@@ -68,7 +72,7 @@ class Lowering:
                 address = code.element("i8", target.shared_segment(), used)
                 end = code.binary("add", code.binary("add", used, size), shared_memory.ALIGNMENT - 1)
                 used = code.binary("and", end, -shared_memory.ALIGNMENT)
-            self._values[allocation] = [address, *strides]
+            self._values[allocation] = [address, *[i64(0)] * (allocation.array_type.space == "cluster"), *strides]
         for allocation in analysis.allocations(self._kernel, "local"):
             address = code.slot(f"[{size_in_bytes(allocation)} x i8]", align=16)
             self._values[allocation] = [address, *self._dense_sizes(allocation)[1:]]
@@ -78,7 +82,7 @@ class Lowering:
     def _dense_sizes(self, allocation: Allocation) -> list[Operand]:
         """In bytes, the size of an array with no gaps, and then its strides."""
         sizes = [i64(allocation.array_type.element.size)]
-        for extent in reversed(self._numbers(allocation.shape)):
+        for extent in reversed(self._numbers(allocation.own_shape)):
             sizes.append(self._code.binary("mul", sizes[-1], extent))
         return sizes[::-1]
 
@@ -162,6 +166,8 @@ class Lowering:
             case ops.Barrier():
                 if op.group == "grid":
                     target.grid_barrier(op.span)
+                elif op.group == "cluster":
+                    target.cluster_barrier()
                 else:
                     target.barrier(op.group)
             case ops.Fence():

@@ -1,7 +1,8 @@
 """Where a block's shared arrays lie.
 
 A GPU's assembler places up to 48 KiB of arrays of constant shape. All others lie one after another in a *segment*,
-whose size each launch gives. On the host every array is in the segment.
+whose size each launch gives. On the host every array is in the segment, and so it is in a kernel with an array that
+is shared by the cluster: there the segment starts with counters for `gpu_cluster`.
 """
 
 import math
@@ -25,6 +26,13 @@ def room_for(allocation: Allocation) -> int:
     return padded(max(math.prod(allocation.constant_shape) * allocation.array_type.element.size, 1))
 
 
+def reserved_bytes(kernel: ops.Kernel) -> int:
+    """At the start of the segment."""
+    return ALIGNMENT if analysis.allocations(kernel, "cluster") else 0
+
+
 def placed_by_assembler(kernel: ops.Kernel) -> Sequence[Allocation]:
+    if reserved_bytes(kernel):
+        return []
     constant = [array for array in analysis.allocations(kernel, "shared") if array.has_constant_shape]
     return constant if sum(map(room_for, constant)) <= _MOST_ASSEMBLED_BYTES else []

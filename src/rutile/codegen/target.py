@@ -139,6 +139,9 @@ class Target(ABC):
             raise error
         return None
 
+    def begin(self) -> None:  # noqa: B027
+        """Emits what a thread does before the kernel's first op."""
+
     def locate(self, span: Span) -> None:  # noqa: B027
         """Attributes the instructions that follow to a place in the source."""
 
@@ -193,6 +196,13 @@ class Target(ABC):
 
     @abstractmethod
     def barrier(self, group: ops.Group) -> None: ...
+
+    @abstractmethod
+    def cluster_barrier(self) -> None: ...
+
+    @abstractmethod
+    def in_block(self, address: Operand, rank: Operand) -> Operand:
+        """The place in the shared memory of the cluster's block of that rank, an i32, that this is in the own."""
 
     @abstractmethod
     def grid_barrier(self, span: Span) -> None: ...

@@ -15,6 +15,7 @@ from rutile.compiler.ledger import Ledger
 from rutile.diagnostics.errors import CompileError, DeviceError, Error, PerformanceWarning
 from rutile.ir import analysis, ops
 from rutile.ir.printer import format_kernel
+from rutile.ir.types import SHARED_SPACES
 
 if TYPE_CHECKING:
     from rutile.codegen.gpu import GpuModule
@@ -85,7 +86,8 @@ class GpuCode:
 
     @functools.cached_property
     def has_shared_segment(self) -> bool:
-        return len(shared_memory.placed_by_assembler(self.kernel)) < len(analysis.allocations(self.kernel, "shared"))
+        arrays = analysis.allocations(self.kernel, *SHARED_SPACES)
+        return len(shared_memory.placed_by_assembler(self.kernel)) < len(arrays)
 
     def segment_bytes(self, shared_bytes: int) -> int:
         """The part of a block's shared memory that the launch must ask for."""

@@ -3,10 +3,11 @@
 import struct
 
 from rutile.codegen.architectures import ARCHITECTURES, MOST_SHARED_BYTES
+from rutile.codegen.shared_memory import reserved_bytes
 from rutile.codegen.target import size_in_bytes
 from rutile.diagnostics.errors import CompileError
 from rutile.ir import analysis, ops
-from rutile.ir.types import Space
+from rutile.ir.types import SHARED_SPACES, Space
 
 _MOST_BYTES: dict[Space, tuple[int, str]] = {"shared": (MOST_SHARED_BYTES, "block"), "local": (64 * 1024, "thread")}
 _MOST_ARGUMENT_BYTES = 4096
@@ -25,8 +26,8 @@ def nominal_resident_blocks(threads: int, shared_bytes: int) -> int:
 
 def check_limits(kernel: ops.Kernel, layout: struct.Struct) -> None:
     for space, (most, owner) in _MOST_BYTES.items():
-        total = 0
-        for allocation in analysis.allocations(kernel, space):
+        total = reserved_bytes(kernel) if space == "shared" else 0
+        for allocation in analysis.allocations(kernel, *SHARED_SPACES if space == "shared" else [space]):
             if not allocation.has_constant_shape:
                 continue
             total += -total % _ALIGNMENT + size_in_bytes(allocation)

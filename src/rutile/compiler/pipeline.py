@@ -56,11 +56,13 @@ def compiling() -> Iterator[None]:
             sys.setrecursionlimit(limit)
 
 
-def build_program(function: FunctionType, signature: Signature, block: ops.Dim3, probe: ArrayProbe) -> Program:
+def build_program(
+    function: FunctionType, signature: Signature, block: ops.Dim3, cluster: ops.Dim3, probe: ArrayProbe
+) -> Program:
     from rutile.frontend.lower import lower
 
     with compiling():
-        lowered = lower(function, signature, block, probe)
+        lowered = lower(function, signature, block, cluster, probe)
         as_written, shapes = size_at_launch(lowered.kernel)
         check_ownership(as_written)
         kernel = _optimised(copy_kernel(as_written))

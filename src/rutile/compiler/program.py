@@ -40,3 +40,7 @@ class Program:
     @property
     def block_size(self) -> int:
         return math.prod(self.kernel.block)
+
+    @functools.cached_property
+    def cluster_size(self) -> int:
+        return math.prod(self.kernel.cluster)

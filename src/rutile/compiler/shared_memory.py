@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-from rutile.codegen.shared_memory import padded
+from rutile.codegen.shared_memory import padded, reserved_bytes
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.render import render
 from rutile.diagnostics.span import Span
 from rutile.frontend.sizing import Shapes
 from rutile.ir import analysis, formulas, ops
+from rutile.ir.types import SHARED_SPACES
 from rutile.ir.values import Allocation, Const
 
 _MOST_REMEMBERED = 256
@@ -23,7 +24,7 @@ class SharedArray(NamedTuple):
     formulas: tuple[formulas.Formula, ...]
 
     def error(self, complaint: str, help: str | None = None) -> LaunchError:
-        name = "this shared array" if self.name == "shared" else f"the shared array `{self.name}`"
+        name = "this shared array" if self.name in SHARED_SPACES else f"the shared array `{self.name}`"
         return LaunchError(render(f"{name} {complaint}", self.span, help=help))
 
 
@@ -52,8 +53,11 @@ class SharedMemory:
 
     @classmethod
     def of(cls, kernel: ops.Kernel, shapes: Shapes) -> Self:
-        constant = {array: () for array in analysis.allocations(kernel, "shared") if array.has_constant_shape}
-        return cls([_described(array, found) for array, found in [*constant.items(), *shapes.items()]])
+        constant = {array: () for array in analysis.allocations(kernel, *SHARED_SPACES) if array.has_constant_shape}
+        arrays = [_described(array, found) for array, found in [*constant.items(), *shapes.items()]]
+        if size := reserved_bytes(kernel):
+            arrays.append(SharedArray("shared", kernel.span, size, (), ()))
+        return cls(arrays)
 
     def use(self, numbers: Sequence[Any]) -> SharedUse:
         """Raises a `LaunchError` if an array can have no shape."""
@@ -75,7 +79,7 @@ class SharedMemory:
 
 
 def _described(array: Allocation, found: tuple[formulas.Formula, ...]) -> SharedArray:
-    shape = tuple(int(extent.literal) if isinstance(extent, Const) else None for extent in array.shape)
+    shape = tuple(int(extent.literal) if isinstance(extent, Const) else None for extent in array.own_shape)
     return SharedArray(array.name, array.span, array.array_type.element.size, shape, found)
 
 

@@ -97,6 +97,7 @@ class Interpreter(Protocol):
         function: FunctionType,
         grid: Dim3,
         block: Dim3,
+        cluster: Dim3,
         arguments: Sequence[object],
         constants: Collection[int],
         lender: Lender,

@@ -11,7 +11,7 @@ from rutile.frontend.generators import chain_of_calls
 from rutile.frontend.sizing import Extents
 from rutile.frontend.values import Tuple, Value, View, host_object, number
 from rutile.ir import values as ir
-from rutile.ir.types import ArrayType, Scalar
+from rutile.ir.types import SHARED_SPACES, ArrayType, Scalar
 from rutile.language import layouts, records
 from rutile.language.numbers import PY_INT
 
@@ -26,7 +26,7 @@ def allocate(cx: Context, space: Value, shape: Value, dtype: Value) -> Value:
     given = shape.items if isinstance(shape, Tuple) else [shape]
     extents = [as_int(cx.builder, extent, "an array's extent") for extent in given]
     known = tuple(map(known_integer, extents))
-    if None in known and where != "shared":
+    if None in known and where not in SHARED_SPACES:
         raise CompileError(
             f"the shape of a {where} array must be a constant",
             help="use a literal, `block.dim`, a global, or a parameter annotated `Const[int]`",

@@ -65,9 +65,9 @@ Run = Callable[["Context", Sequence[ast.stmt]], None]
 class Context:
     frame: Frame
 
-    def __init__(self, span: Span, block: Dim3, host: Host, call: Call, run: Run) -> None:
+    def __init__(self, span: Span, block: Dim3, cluster: Dim3, host: Host, call: Call, run: Run) -> None:
         self.builder = Builder(span)
-        self.block = block
+        self.block, self.cluster = block, cluster
         self.host = host
         self.variables = Variables()  # of every live frame, so that branches and loops see what closures assign
         self.facts: Facts = NOTHING

@@ -33,6 +33,9 @@ def call_extern(cx: Context, extern: Extern, args: Sequence[Value], kwargs: Mapp
         if isinstance(wanted, Pointer):
             externs.check_array(extern, name, wanted, given.dtype if isinstance(given, View) else None)
             assert isinstance(given, View)
+            if given.base.machine.array_type.space == "cluster":
+                problem = f"`{extern.__name__}` cannot take a `cluster.shared` array for `{name}`"
+                raise CompileError(problem, help="copy it to a `block.shared` array")
             operands += [given.base.machine, _pointer(cx, extern, name, wanted, given)]
         else:
             given = Constant(given.object) if isinstance(given, FromEnd) else given

@@ -40,9 +40,11 @@ class Lowered:
     warnings: list[tuple[Warning, Span]]
 
 
-def lower(function: FunctionType, signature: Signature, block: ops.Dim3, probe: ArrayProbe) -> Lowered:
+def lower(
+    function: FunctionType, signature: Signature, block: ops.Dim3, cluster: ops.Dim3, probe: ArrayProbe
+) -> Lowered:
     definition = find_definition(function)
-    return _Lowering(definition, block, probe).run(function, signature)
+    return _Lowering(definition, block, cluster, probe).run(function, signature)
 
 
 def parameter_span(function: FunctionType, name: str) -> Span:
@@ -51,11 +53,11 @@ def parameter_span(function: FunctionType, name: str) -> Span:
 
 
 class _Lowering:
-    def __init__(self, definition: Definition, block: ops.Dim3, probe: ArrayProbe) -> None:
+    def __init__(self, definition: Definition, block: ops.Dim3, cluster: ops.Dim3, probe: ArrayProbe) -> None:
         self._definition = definition
         span = definition.span(definition.node)
-        self._cx = Context(span, block, Host(probe, self._array), calls.call, statements.run)
-        self._kernel = ops.Kernel(definition.name, span, block, [], [], self._cx.builder.region)
+        self._cx = Context(span, block, cluster, Host(probe, self._array), calls.call, statements.run)
+        self._kernel = ops.Kernel(definition.name, span, block, [], [], self._cx.builder.region, cluster=cluster)
 
     def run(self, function: FunctionType, signature: Signature) -> Lowered:
         cx = self._cx

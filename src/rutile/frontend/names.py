@@ -24,7 +24,7 @@ _CUDA_NAMES = {
     "atomicCAS": "atomic.compare_exchange",
     "cas": "atomic.compare_exchange",
 }
-_OWN_MODULES = ("thread", "block", "grid", "warp", "atomic")
+_OWN_MODULES = ("thread", "block", "cluster", "grid", "warp", "atomic")
 
 
 def _owner(frame: Frame | None, name: str) -> Frame | None:

@@ -32,6 +32,7 @@ from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import Scalar, unsigned
 from rutile.language import numbers, primitives, records, signatures
+from rutile.language.declare import no_grid_barrier
 from rutile.language.numbers import F32, PY_BOOL, PY_FLOAT, PY_INT, U32, Kind
 
 
@@ -47,6 +48,8 @@ def _coordinate(cx: Context, register: Value, axis: Value) -> Value:
 
 
 def _barrier(cx: Context, group: Value) -> Value:
+    if _literal(group) == "grid" and cx.cluster != ops.NO_CLUSTER:
+        raise no_grid_barrier()
     cx.builder.append(ops.Barrier(group=_literal(group), span=cx.builder.span))
     return NONE
 
@@ -138,6 +141,7 @@ def _require(cx: Context, condition: Value, message: Value) -> Value:
 PRIMITIVES: dict[object, Callable[..., Value]] = {
     primitives.coordinate: _coordinate,
     primitives.block_extent: lambda cx, axis: Constant(cx.block[_literal(axis)]),
+    primitives.cluster_extent: lambda cx, axis: Constant(cx.cluster[_literal(axis)]),
     primitives.allocate: allocate,
     primitives.barrier: _barrier,
     primitives.exchange: _exchange,

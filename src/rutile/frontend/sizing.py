@@ -147,7 +147,7 @@ class _Slice:
         if isinstance(op, _PURE | Extents) or (isinstance(op, ops.Coordinate) and op.register == "grid"):
             return list(op.operands)
         if isinstance(op, ops.Coordinate):
-            raise _Unknown(op, f"the {op.register}'s index")
+            raise _Unknown(op, "the block's rank" if op.register == "rank" else f"the {op.register}'s index")
         if isinstance(op, ops.Access) and op.array.array_type.space == "global":
             raise _Unknown(op, "what an array holds")
         raise _Unknown(op, "a value that is known only once the kernel runs")

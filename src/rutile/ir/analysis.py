@@ -80,10 +80,22 @@ def may_change(kernel: ops.Kernel) -> set[Allocation]:
     return {*writes(kernel), *(array for array in kernel.arrays if is_open and not array.borrowed)}
 
 
-def allocations(kernel: ops.Kernel, space: Space) -> list[Allocation]:
-    """The allocations in one space that the kernel uses, in order of first use."""
+def allocations(kernel: ops.Kernel, *spaces: Space) -> list[Allocation]:
+    """The allocations in these spaces that the kernel uses, in order of first use."""
     used = (operand for op in kernel.body.walk() for operand in op.operands if isinstance(operand, Allocation))
-    return [allocation for allocation in dict.fromkeys(used) if allocation.array_type.space == space]
+    return [allocation for allocation in dict.fromkeys(used) if allocation.array_type.space in spaces]
+
+
+def remote_accesses(kernel: ops.Kernel) -> set[ops.Op]:
+    """Those to a cluster's array whose first index is not plainly the block's own rank."""
+    ranks, remote = set[Value](), set[ops.Op]()
+    for op in kernel.body.walk() if kernel.has_clusters else ():
+        is_copy = isinstance(op, ops.Convert) and op.operands[0] in ranks and op.results[0].scalar_type.is_integer
+        if is_copy or (isinstance(op, ops.Coordinate) and op.register == "rank"):
+            ranks.update(op.results)
+        elif isinstance(op, ops.Access) and op.array.array_type.space == "cluster" and op.indices[0] not in ranks:
+            remote.add(op)
+    return remote
 
 
 def grid_axes_read(kernel: ops.Kernel) -> frozenset[int]:
@@ -92,6 +104,8 @@ def grid_axes_read(kernel: ops.Kernel) -> frozenset[int]:
     for op in kernel.body.walk():
         if isinstance(op, ops.Coordinate) and op.register == "block":
             axes.add(op.axis)
+        elif isinstance(op, ops.Coordinate) and op.register == "rank":
+            axes.update(axis for axis, extent in enumerate(kernel.cluster) if extent > 1)
         elif isinstance(op, ops.ExternCall):
             axes.update(op.conduct.grid_axes if op.conduct else range(3))
     return frozenset(axes)

@@ -87,7 +87,8 @@ class Region:
 
 BinaryKind = Literal["add", "sub", "mul", "div", "floordiv", "mod", "shl", "shr", "and", "or", "xor"]
 Comparison = Literal["eq", "ne", "lt", "le", "gt", "ge", "within"]
-Register = Literal["thread", "block", "grid"]
+Register = Literal["thread", "block", "grid", "rank"]
+BarrierGroup = Group | Literal["cluster", "grid"]
 Gathering = Literal["taken", "prefix", "combined"]
 AtomicKind = Literal["add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load", "store"]
 Order = Literal["relaxed", "acquire", "release", "acq_rel", "seq_cst"]
@@ -134,7 +135,10 @@ class Math(Op):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Coordinate(Op):
-    """The thread's index in its block, the block's index in the grid, or the grid's extent; axis 0 is x."""
+    """The thread's index in its block, the block's index in the grid, or the grid's extent; axis 0 is x.
+
+    `rank` has only axis 0. It is the block's place in its cluster, counting x fastest.
+    """
 
     register: Register
     axis: int
@@ -262,7 +266,7 @@ class Check(Op):
 class Barrier(Op):
     """Waits for the whole group, and orders its memory accesses."""
 
-    group: Group | Literal["grid"]
+    group: BarrierGroup
 
     declared_effects = Effect.CONVERGENT
 
@@ -442,6 +446,8 @@ def destinations(jump: Jump) -> list[Value]:
 
 Dim3 = tuple[int, int, int]
 
+NO_CLUSTER: Dim3 = (1, 1, 1)
+
 
 @dataclass(eq=False)
 class Kernel:
@@ -454,12 +460,17 @@ class Kernel:
     scalars: list[Parameter]
     body: Region
     waivers: list[Waiver] = field(default_factory=list)
+    cluster: Dim3 = NO_CLUSTER  # in blocks. A kernel that has clusters does not wait for the grid.
     # The optimiser sets the rest, from what it knows of the launch.
     dense: frozenset[Allocation] = frozenset()  # the arrays whose last axis is contiguous
     compact: frozenset[Allocation] = frozenset()  # those in which 32 bits hold every offset
     short_rows: tuple[tuple[Allocation, int], ...] = ()  # arrays whose rows have this length, and lie end to end
     is_unaliased: bool = False  # whether code may rely on a written array sharing no byte with another
     merged_blocks: int = 1  # how many of the user's blocks along x one stands for; if more than 1, see `real_grid`
+
+    @property
+    def has_clusters(self) -> bool:
+        return self.cluster != NO_CLUSTER
 
     def real_grid(self, grid: Dim3) -> tuple[Dim3, list[int]]:
         """The grid to launch in place of the user's, and the scalars to pass after all others."""

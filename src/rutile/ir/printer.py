@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rutile.ir import analysis, ops
+from rutile.ir.types import SHARED_SPACES
 from rutile.ir.values import Allocation, Const, Parameter, Value
 
 
@@ -22,11 +23,13 @@ class _Printer:
                 yield f"  {fact} {', '.join(array.name for array in kernel.arrays if array in arrays)}"
         for array, length in kernel.short_rows:
             yield f"  rows of {length} in {array.name}"
+        if kernel.has_clusters:
+            yield f"  cluster {kernel.cluster}"
         if kernel.is_unaliased:
             yield "  unaliased"
         if kernel.merged_blocks > 1:
             yield f"  merged blocks {kernel.merged_blocks}"
-        for allocation in [*analysis.allocations(kernel, "shared"), *analysis.allocations(kernel, "local")]:
+        for allocation in [*analysis.allocations(kernel, *SHARED_SPACES), *analysis.allocations(kernel, "local")]:
             shape = ", ".join(map(self._name, allocation.shape)) + "," * (len(allocation.shape) == 1)
             yield f"  {self._definitions([allocation])} = allocate ({shape})"
         for table in analysis.allocations(kernel, "constant"):
@@ -55,6 +58,8 @@ class _Printer:
                 return op.kind
             case ops.Math():
                 return op.name
+            case ops.Coordinate(register="rank"):
+                return "cluster.rank"
             case ops.Coordinate():
                 return f"{op.register}.{'dim' if op.register == 'grid' else 'idx'}.{'xyz'[op.axis]}"
             case ops.Atomic():

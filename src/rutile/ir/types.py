@@ -88,7 +88,10 @@ class Element:
         return "|".join(str(field.type) for field in self.fields)
 
 
-Space = Literal["global", "shared", "local", "constant"]
+Space = Literal["global", "shared", "cluster", "local", "constant"]
+"""A `cluster` array is spread over the shared memory of a cluster's blocks, and its first index says whose."""
+
+SHARED_SPACES: tuple[Space, ...] = ("shared", "cluster")
 
 Promise = Literal["distinct", "ascending"]
 """What every launch validates about the entries of an array."""

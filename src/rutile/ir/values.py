@@ -94,13 +94,19 @@ class Allocation(Fixed):
         self.contents = contents  # of a constant array, with no gaps between elements
 
     @property
+    def own_shape(self) -> tuple[Fixed, ...]:
+        """Of the part that one block holds."""
+        return self.shape[1:] if self.array_type.space == "cluster" else self.shape
+
+    @property
     def has_constant_shape(self) -> bool:
         return all(isinstance(extent, Const) for extent in self.shape)
 
     @property
     def constant_shape(self) -> tuple[int, ...]:
+        """As `own_shape`."""
         assert self.has_constant_shape
-        return tuple(int(extent.literal) for extent in self.shape if isinstance(extent, Const))
+        return tuple(int(extent.literal) for extent in self.own_shape if isinstance(extent, Const))
 
 
 TRUE = Const(Scalar.BOOL, True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rutile.ir import ops
-from rutile.ir.types import Scalar, Type
+from rutile.ir.types import SHARED_SPACES, Scalar, Type
 from rutile.ir.values import Allocation, Fixed, Parameter, Value
 
 _COMPUTED_FLOATS = (Scalar.F32, Scalar.F64)
@@ -133,7 +133,7 @@ def _is_well_typed(op: ops.Op) -> bool:
 
 def _is_well_addressed(op: ops.Access) -> bool:
     array, indices = op.array.array_type, _types(op.indices)
-    if isinstance(op, ops.VectorAccess) and not (array.space in ("global", "shared") and _is_well_packed(op)):
+    if isinstance(op, ops.VectorAccess) and not (array.space in ("global", *SHARED_SPACES) and _is_well_packed(op)):
         return False
     is_allowed = array.space != "constant" or isinstance(op, ops.Load)
     are_indices = len(indices) == array.rank and all(type in (Scalar.I32, Scalar.I64) for type in indices)

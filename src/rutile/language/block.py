@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from rutile.language import across_block, combining
 from rutile.language.annotations import MutArray
 from rutile.language.coordinates import Coordinates
-from rutile.language.lanes import thread_count, thread_rank
+from rutile.language.lanes import fill_together, thread_count
 from rutile.language.numbers import i32
 from rutile.language.primitives import allocate, barrier, block_extent, coordinate, gathered
 
@@ -41,8 +41,7 @@ def shared(shape: int | tuple[int, ...], dtype: Any, fill: Any = None) -> MutArr
     array: MutArray[Any] = allocate("shared", shape, dtype)
     if fill is not None:
         sync()  # in a loop, the last turn's readers may still be at work
-        for position in range(thread_rank(), array.size, thread_count()):
-            array[_unravel(position, array.shape)] = fill
+        fill_together(array, fill)
         sync()
     return array
 
@@ -97,7 +96,3 @@ def scan(v: Any, op: Callable[[Any, Any], Any] = operator.add, inclusive: bool =
     An inclusive scan ignores `initial`.
     """
     return combining.scan("block", across_block.sweep, v, op, inclusive, initial)
-
-
-def _unravel(position: int, shape: tuple[int, ...]) -> tuple[int, ...]:
-    return (*_unravel(position // shape[-1], shape[:-1]), position % shape[-1]) if shape else ()

@@ -1,4 +1,4 @@
-"""The objects behind `thread.idx`, `block.idx`, `block.dim` and `grid.dim`."""
+"""The objects behind `thread.idx`, `block.dim` and the like."""
 
 from collections.abc import Callable
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from rutile.diagnostics.errors import Error
+from rutile.diagnostics.errors import CompileError, Error
 from rutile.ir.ops import Effect, Instruction
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -23,7 +23,8 @@ def primitive(declaration: _F) -> _F:
     def in_python(*args: object, **kwargs: object) -> Any:
         if handler := _meaning and _meaning(in_python):
             return handler(*args, **kwargs)
-        raise Error("thread, block, grid, warp and atomic work only inside a kernel: launch it, as in k.over(n)(...)")
+        modules = "thread, block, cluster, grid, warp and atomic"
+        raise Error(f"{modules} work only inside a kernel: launch it, as in k.over(n)(...)")
 
     _PRIMITIVES.add(in_python)
     return cast(_F, in_python)
@@ -63,6 +64,13 @@ def replaces(original: object) -> Callable[[_F], _F]:
         return function
 
     return register
+
+
+def no_grid_barrier() -> CompileError:
+    return CompileError(
+        "a kernel with clusters cannot call `grid.sync()`",
+        help="wait with `cluster.sync()`, use two launches, or leave out the `cluster=` option",
+    )
 
 
 def is_library(target: object) -> bool:

@@ -76,3 +76,13 @@ def down(word: u32, n: u32, control: u32) -> u32:
 @intrinsic("shfl.sync.bfly.b32 $0, $1, $2, $3, -1;", effects=Effect.CONVERGENT)
 def butterfly(word: u32, n: u32, control: u32) -> u32:
     return _from_own_group(word, lane() ^ int(n), control)
+
+
+def fill_together(array: Any, value: Any) -> None:
+    """Each thread of the block sets its share of the elements."""
+    for position in range(thread_rank(), array.size, thread_count()):
+        array[_unravel(position, array.shape)] = value
+
+
+def _unravel(position: int, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return (*_unravel(position // shape[-1], shape[:-1]), position % shape[-1]) if shape else ()

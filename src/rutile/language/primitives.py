@@ -1,16 +1,16 @@
 """The few operations that the rest of the language is written in."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
-from rutile.ir.ops import Gathering, Group, Register
+from rutile.ir.ops import BarrierGroup, Gathering, Group, Register
 from rutile.ir.types import Space
 from rutile.language.declare import primitive
 
 
 @primitive
 def coordinate(register: Register, axis: int) -> Any:
-    """The thread's index in its block, the block's index in the grid, or the grid's extent."""
+    """What `ops.Coordinate` gives."""
 
 
 @primitive
@@ -19,12 +19,17 @@ def block_extent(axis: int) -> Any:
 
 
 @primitive
+def cluster_extent(axis: int) -> Any:
+    """The cluster's extent in blocks, a constant."""
+
+
+@primitive
 def allocate(space: Space, shape: Any, dtype: Any) -> Any:
     """An array whose contents are unset: one for each call site and chain of calls."""
 
 
 @primitive
-def barrier(group: Group | Literal["grid"]) -> None:
+def barrier(group: BarrierGroup) -> None:
     """Waits for the group, and orders its memory accesses."""
 
 

@@ -13,7 +13,7 @@ from rutile.prove.algebra import logic
 from rutile.prove.algebra.terms import Term, polynomial, subterms
 from rutile.prove.decide.decider import Decider
 from rutile.prove.decide.query import Query, Side
-from rutile.prove.trace.records import GROUPS, Group, Wait
+from rutile.prove.trace.records import LEVEL_OF, OUTER, Group, Wait
 from rutile.prove.trace.threads import Threads
 from rutile.prove.trace.walk import Walk
 
@@ -27,7 +27,7 @@ class Split(NamedTuple):
 def find_splits(walk: Walk, decider: Decider) -> Iterator[Split]:
     threads = walk.threads
     splits: dict[tuple[Group, tuple[Term, ...]], tuple[Term, Query] | None] = {}
-    for wait in sorted(walk.waits, key=lambda wait: GROUPS.index(wait.group)):  # a block's collective has two kinds
+    for wait in sorted(walk.waits, key=lambda wait: LEVEL_OF[wait.group]):  # a block's collective has two kinds
         if wait.op in walk.assumed:
             continue
         if (key := (wait.group, wait.path)) not in splits:
@@ -44,7 +44,7 @@ def _is_plainly_uniform(condition: Term, group: Group, threads: Threads) -> bool
     def mixes(term: Term) -> bool:
         return bool(term.varies & threads.thread_bits and term.mentions & ~threads.thread_bits)
 
-    if group == "grid" and condition.varies & threads.block_bits:
+    if LEVEL_OF[group] == OUTER and condition.varies & threads.block_bits:
         return False
     parts = [condition]
     for term in subterms([condition], mixes):
@@ -71,5 +71,5 @@ def _query(wait: Wait, position: int, threads: Threads) -> Query:
     varying = subterms(wait.path, lambda term: term.varies & ~(threads.thread_bits | threads.block_bits))
     turns = [term for term in varying if term.op == "apply" and not term.args]
     same = tuple((term, term) for term in dict.fromkeys([*threads.group(wait.group), *turns]))
-    identity = (*threads.thread, *threads.block) if wait.group == "grid" else threads.thread
+    identity = (*threads.thread, *threads.block) if LEVEL_OF[wait.group] == OUTER else threads.thread
     return Query(Side(wait.path), Side(missed), same, identity)

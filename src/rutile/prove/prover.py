@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from rutile.diagnostics.errors import RaceError, SafetyError, blame_launch
 from rutile.ir import analysis, ops
+from rutile.ir.types import SHARED_SPACES
 from rutile.prove import reports
 from rutile.prove.algebra import terms
 from rutile.prove.algebra.rewriting import show
@@ -162,13 +163,13 @@ class _Prover:
         is_plain = not terms.mentioned(indices) & terms.OPAQUE
         return (
             _Cause(values(scalars))
-            if scalars and is_plain and (is_one_statement or conflict.apart == "blocks")
+            if scalars and is_plain and (is_one_statement or conflict.is_between_blocks)
             else None
         )
 
     def _unread_axis(self, conflict: Conflict) -> _Cause | None:
         blocks = self._numbers[0]
-        if conflict.apart != "blocks" or blocks == 1 or 0 in analysis.grid_axes_read(self._kernel):
+        if not conflict.is_between_blocks or blocks == 1 or 0 in analysis.grid_axes_read(self._kernel):
             return None
         note = f"the grid has {blocks} blocks along x, but `{self._kernel.name}` never reads `block.idx.x`"
         is_atomic = isinstance(conflict.first.access.op, ops.Atomic)
@@ -178,7 +179,7 @@ class _Prover:
         """A barrier that is missing between two turns is a bug even in a launch whose loop has only one."""
         first, second = conflict.first.access, conflict.second.access
         indices, paths = [*first.index, *second.index], [*first.state.path, *second.state.path]
-        if not conflict.crosses_turns or first.allocation.array_type.space != "shared":
+        if not conflict.crosses_turns or first.allocation.array_type.space not in SHARED_SPACES:
             return None
         if positions_in(indices) or terms.mentioned([*indices, *paths]) & (terms.OPAQUE | terms.WRAPS):
             return None

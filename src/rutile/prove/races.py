@@ -9,20 +9,55 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rutile.ir import ops
+from rutile.ir.types import SHARED_SPACES, Space
 from rutile.prove.algebra import logic
 from rutile.prove.algebra.terms import Term, Unknown
 from rutile.prove.decide.decider import Decider
 from rutile.prove.decide.query import Query, Side
-from rutile.prove.trace.records import BLOCK, GRID, WARP, Access, Mark, Since
-from rutile.prove.trace.relevance import is_atomic_across_blocks, is_write
+from rutile.prove.trace.records import BLOCK, OUTER, WARP, Access, Mark, Since
+from rutile.prove.trace.relevance import is_atomic_within, is_write
+from rutile.prove.trace.threads import Threads
 from rutile.prove.trace.walk import Walk
 
-Apart = Literal["threads", "lanes", "warps", "blocks"]
-"""Which two: any threads of a block, those of one warp, those of different warps, or those of different blocks."""
+Apart = Literal["threads", "lanes", "warps", "neighbours", "clusters", "blocks"]
+"""Which two threads: any of a block, those of one warp, or those of different warps; then those of different blocks of
+a cluster, and of different clusters; or, in a kernel with no clusters, those of different blocks.
+"""
 
-
-_LEVELS: dict[Apart, int] = {"threads": BLOCK, "lanes": WARP, "warps": BLOCK, "blocks": GRID}
 _LEAST_FAMILY = 3
+_ANY_TIME = Since(Mark(), (), logic.TRUE)
+
+
+class _Pairing(NamedTuple):
+    level: int | None  # of the barriers that order two such threads, if any do
+    spaces: tuple[Space, ...]  # in which they can meet
+    scope: ops.Visibility  # the least in which their atomics do not race
+    same: tuple[Term, ...]  # what they have in common
+    identity: tuple[Term, ...]  # in which they differ
+
+    @classmethod
+    def of(cls, apart: Apart, threads: Threads) -> _Pairing:
+        match apart:
+            case "neighbours":
+                return cls(OUTER, ("global", "cluster"), "cluster", threads.cluster, threads.block)
+            case "clusters":
+                return cls(None, ("global",), "device", (), threads.cluster)
+            case "blocks":
+                return cls(OUTER, ("global",), "device", (), threads.block)
+        level, same = (WARP, threads.group("warp")) if apart == "lanes" else (BLOCK, threads.block)
+        identity = (threads.warp,) if apart == "warps" else threads.thread
+        return cls(level, ("global", *SHARED_SPACES), "block", same, identity)
+
+    def visits(self, access: Access) -> list[Visit]:
+        if access.allocation.array_type.space not in self.spaces:
+            return []
+        if self.level is None:
+            return [Visit(access, _ANY_TIME, Reach(Side(access.state.path, access.state.facts), access.index))]
+        return [Visit.of(access, since, self.level) for since in access.state.phases[self.level]]
+
+    def query(self, first: Reach, second: Reach) -> Query:
+        equations = *zip(self.same, self.same, strict=True), *zip(first.place, second.place, strict=True)
+        return Query(first.side, second.side, equations, self.identity)
 
 
 class Reach(NamedTuple):
@@ -59,6 +94,10 @@ class Conflict(NamedTuple):
     query: Query
 
     @property
+    def is_between_blocks(self) -> bool:
+        return self.apart in ("neighbours", "clusters", "blocks")
+
+    @property
     def crosses_turns(self) -> bool:
         """Whether one access is at the end of a loop's turn, and the other at the start of the next."""
         return self.first.since.is_earlier_turn and not self.second.since.is_earlier_turn
@@ -70,64 +109,66 @@ class Races:
 
     def find(self) -> Iterator[Conflict]:
         """The pairs that are not shown to be safe, those within a block first."""
-        threads = self._walk.threads
         has_warp_barrier = any(isinstance(wait.op, ops.Barrier) and wait.group == "warp" for wait in self._walk.waits)
         kinds: list[Apart] = ["lanes", "warps"] if has_warp_barrier else ["threads"]
-        for apart in [*kinds, "blocks"]:
-            identity = threads.block if apart == "blocks" else (threads.warp,) if apart == "warps" else threads.thread
-            same = () if apart == "blocks" else threads.group("warp" if apart == "lanes" else "block")
-            for visits in self._concurrent(apart) if any(term.varies for term in identity) else ():
-                yield from self._conflicts(visits, apart, same, identity)
+        for apart in [*kinds, *_between_blocks(self._walk)]:
+            pairing = _Pairing.of(apart, self._walk.threads)
+            for visits in self._concurrent(pairing) if any(term.varies for term in pairing.identity) else ():
+                yield from self._conflicts(visits, apart, pairing)
 
-    def _conflicts(
-        self, visits: Sequence[Visit], apart: Apart, same: tuple[Term, ...], identity: tuple[Term, ...]
-    ) -> Iterator[Conflict]:
-        def query(first: Reach, second: Reach) -> Query:
-            equations = *zip(same, same, strict=True), *zip(first.place, second.place, strict=True)
-            return Query(first.side, second.side, equations, identity)
+    def _conflicts(self, visits: Sequence[Visit], apart: Apart, pairing: _Pairing) -> Iterator[Conflict]:
+        def are_apart(first: Reach, second: Reach, *, with_solver: bool = True) -> bool:
+            query, refutes = pairing.query(first, second), self._decider.refutes
+            # Most indices part any two blocks, which the quick methods see better than that they part two clusters.
+            if apart == "clusters" and refutes(query._replace(identity=self._walk.threads.block), with_solver=False):
+                return True
+            return refutes(query, with_solver=with_solver)
 
         families = _families(visits)
         for position, later in enumerate(families):
             self._walk.budget.spend(position // 20)
             for earlier in families[: position + 1]:
-                if not _can_conflict(earlier.members[0].access.op, later.members[0].access.op, apart):
+                if not _can_conflict(earlier.members[0].access.op, later.members[0].access.op, pairing.scope):
                     continue
                 is_one_pair = len(earlier.members) == len(later.members) == 1
-                if not is_one_pair and self._decider.refutes(query(earlier.reach, later.reach), with_solver=False):
+                if not is_one_pair and are_apart(earlier.reach, later.reach, with_solver=False):
                     continue
                 pairs = itertools.product(earlier.members, later.members)
                 for first, second in (
                     itertools.combinations_with_replacement(later.members, 2) if earlier is later else pairs
                 ):
-                    if not self._decider.refutes(query(first.reach, second.reach)):
+                    if not are_apart(first.reach, second.reach):
                         first, second = sorted([first, second], key=lambda visit: visit.access.time)
-                        yield Conflict(first, second, apart, query(first.reach, second.reach))
+                        yield Conflict(first, second, apart, pairing.query(first.reach, second.reach))
 
-    def _concurrent(self, apart: Apart) -> list[list[Visit]]:
+    def _concurrent(self, pairing: _Pairing) -> list[list[Visit]]:
         """Lists of the visits to one field of an array that may have the same last barrier."""
         lists: dict[tuple[object, int, Mark], list[Visit]] = defaultdict(list)
-        level = _LEVELS[apart]
         for access in self._walk.accesses:
-            if level != GRID or access.allocation.array_type.space == "global":
-                for since in access.state.phases[level]:
-                    lists[access.allocation, access.op.field, since.mark].append(Visit.of(access, since, level))
+            for visit in pairing.visits(access):
+                lists[access.allocation, access.op.field, visit.since.mark].append(visit)
         return list(lists.values())
 
 
-def spans_blocks(conflict: Conflict, walk: Walk, decider: Decider) -> bool:
-    """Whether the two accesses may race between blocks too, which no barrier of a block would mend."""
-    accesses = conflict.first.access, conflict.second.access
-    if conflict.apart == "blocks" or accesses[0].allocation.array_type.space != "global":
-        return conflict.apart == "blocks"
-    visits = ([Visit.of(access, since, GRID) for since in access.state.phases[GRID]] for access in accesses)
-    pairs = ((a.reach, b.reach) for a, b in itertools.product(*visits) if a.since.mark is b.since.mark)
-    queries = (Query(a.side, b.side, tuple(zip(a.place, b.place, strict=True)), walk.threads.block) for a, b in pairs)
-    return not all(map(decider.refutes, queries))
+def _between_blocks(walk: Walk) -> list[Apart]:
+    return ["neighbours", "clusters"] if walk.kernel.has_clusters else ["blocks"]
 
 
-def _can_conflict(a: ops.Access, b: ops.Access, apart: Apart) -> bool:
-    are_atomic = isinstance(a, ops.Atomic) and isinstance(b, ops.Atomic)
-    if are_atomic and (apart != "blocks" or (is_atomic_across_blocks(a) and is_atomic_across_blocks(b))):
+def farthest_apart(conflict: Conflict, walk: Walk, decider: Decider) -> Apart:
+    """The two accesses may also race between threads that are farther apart, which a nearer barrier would not mend."""
+    for apart in reversed(_between_blocks(walk)):
+        pairing = _Pairing.of(apart, walk.threads)
+        visits = pairing.visits(conflict.first.access), pairing.visits(conflict.second.access)
+        queries = (
+            pairing.query(a.reach, b.reach) for a, b in itertools.product(*visits) if a.since.mark is b.since.mark
+        )
+        if apart == conflict.apart or not all(map(decider.refutes, queries)):
+            return apart
+    return conflict.apart
+
+
+def _can_conflict(a: ops.Access, b: ops.Access, scope: ops.Visibility) -> bool:
+    if is_atomic_within(a, scope) and is_atomic_within(b, scope):
         return False
     return (is_write(a) or is_write(b)) and not (a.waiver and b.waiver)
 
@@ -137,7 +178,7 @@ def _families(visits: Sequence[Visit]) -> list[_Family]:
     alike: dict[Hashable, dict[Reach, Visit]] = defaultdict(dict)
     for visit in visits:
         op = visit.access.op
-        kind = is_write(op), isinstance(op, ops.Atomic), is_atomic_across_blocks(op), op.waiver is None
+        kind = is_write(op), isinstance(op, ops.Atomic) and op.visibility, op.waiver is None
         alike[kind, tuple(term - term.linear()[0] for term in visit.reach.place)].setdefault(visit.reach, visit)
     families = []
     for members in (list(unique.values()) for unique in alike.values()):

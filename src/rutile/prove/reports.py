@@ -11,15 +11,21 @@ from rutile.prove.algebra.terms import HAVOC, OPAQUE, WRAPS, Unknown, mentioned,
 from rutile.prove.decide.decider import Decider, Thread
 from rutile.prove.divergence import Split
 from rutile.prove.premises import Entry
-from rutile.prove.races import Conflict, spans_blocks
+from rutile.prove.races import Apart, Conflict, farthest_apart
 from rutile.prove.trace.memory import Update, Version
 from rutile.prove.trace.records import WARP
 from rutile.prove.trace.recurrences import MOST_TURNS, MOST_TURNS_WITH_A_BARRIER
-from rutile.prove.trace.relevance import is_write
+from rutile.prove.trace.relevance import is_atomic_within, is_write
 from rutile.prove.trace.walk import Walk
 
 _OTHER_LAUNCH = "\nnote: that takes other sizes or arguments than this launch has"
-_MEMBERS = {"warp": "lanes of a warp", "block": "threads of a block", "grid": "threads of the grid"}
+_MEMBERS = {
+    "warp": "lanes of a warp",
+    "block": "threads of a block",
+    "cluster": "threads of a cluster",
+    "grid": "threads of the grid",
+}
+_BARRIERS: dict[Apart, str] = {"neighbours": "a `cluster.sync()`", "blocks": "a `grid.sync()`"}
 _ONE_WINNER = "a slot has one winner only if no thread can put the expected value back: `assert new != expected`"
 
 
@@ -36,6 +42,11 @@ def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
         help = (
             "give them all the same turns, with each `grid.stride` loop between two syncs; to end on data, test a flag "
             "in a `MutArray` that is read between two syncs, where no thread writes it"
+        )
+    elif is_in_loop and wait.group == "cluster":
+        help = (
+            "give them all the same turns, counted from `cluster.idx` rather than `block.idx`; to end on data, test a "
+            "flag that is read between two syncs, where no thread writes it"
         )
     elif is_in_loop:
         help = (
@@ -72,9 +83,9 @@ def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
     # If only one index is loaded, a barrier is likelier to be missing than the data to be just right.
     is_one_loaded = bool(mentioned(first.index) & OPAQUE) != bool(mentioned(second.index) & OPAQUE)
     if witness is None or not (witness.inputs_agree or is_one_loaded):
-        sync = "a `grid.sync()`" if conflict.apart == "blocks" else "a barrier"
+        sync = _BARRIERS.get(conflict.apart, "a barrier")
         barrier = f"if one should come after the other, put {sync} between them. Otherwise, "
-        barrier *= not _is_one_line(span, first.op.span)
+        barrier *= conflict.apart != "clusters" and not _is_one_line(span, first.op.span)
         touched = f"no `{name}[...]{field}`" if field else f"no element of `{name}`"
         return UnprovedError(
             f"cannot prove that this {_verb(second.op)} {touched} that another thread {_verb(first.op)}",
@@ -82,7 +93,7 @@ def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
             labels=[Label(first.op.span, f"the other thread {_verb(first.op)} it here")] * are_two,
             help=f'{barrier}{_what_would_help(conflict)}; or, if you are sure, put both in `with rt.unsafe("why"):`',
         )
-    one, other = (_thread(x, walk) + f" of {_block(x, walk)}" * (conflict.apart == "blocks") for x in witness[:2])
+    one, other = (_thread(x, walk) + f" of {_block(x, walk)}" * conflict.is_between_blocks for x in witness[:2])
     element = f"`{name}[{', '.join(map(str, witness.values)) or '()'}]{field}`"
     message = f"data race: {one} {_verb(first.op)} {element} and {other} {_verb(second.op)} it, in no fixed order"
     if mentioned([*first.state.path, *second.state.path, *indices]) & OPAQUE:
@@ -90,7 +101,7 @@ def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
     message += _OTHER_LAUNCH * (not witness.is_of_this_launch)
     labels = [Label(first.op.span, f"{one} {_verb(first.op)} it here")] * are_two
     return RaceError(
-        message, span=span, labels=labels, help=_likely_fix(conflict, spans_blocks(conflict, walk, decider))
+        message, span=span, labels=labels, help=_likely_fix(conflict, farthest_apart(conflict, walk, decider))
     )
 
 
@@ -113,13 +124,15 @@ def failure_error(kernel: ops.Kernel, cause: Exception) -> SafetyError:
     )
 
 
-def _likely_fix(conflict: Conflict, is_grid_wide: bool) -> str:
+def _likely_fix(conflict: Conflict, farthest: Apart) -> str:
     first, second = conflict.first.access, conflict.second.access
     atomics = sum(isinstance(access.op, ops.Atomic) for access in (first, second))
     is_one_statement = _is_one_line(first.op.span, second.op.span)
-    sync = "`warp.sync()`" if conflict.apart == "lanes" else "`block.sync()`"
+    group = "cluster" if farthest == "neighbours" else "warp" if conflict.apart == "lanes" else "block"
+    sync, is_grid_wide = f"`{group}.sync()`", farthest in ("clusters", "blocks")
     if atomics == 2:
-        return 'an atomic with `scope="block"` is atomic only within its block: use the default scope'
+        scope = "cluster" if all(is_atomic_within(access.op, "cluster") for access in (first, second)) else "block"
+        return f'an atomic with `scope="{scope}"` is atomic only within its {scope}: use the default scope'
     if conflict.crosses_turns and not is_grid_wide:
         return f"they are in different turns of the loop: put a {sync} at the end of its body"
     if is_one_statement and first.index == second.index:
@@ -137,8 +150,10 @@ def _likely_fix(conflict: Conflict, is_grid_wide: bool) -> str:
         if conflict.crosses_turns and conflict.apart == "blocks":
             return "they are in different turns of the loop: put a `grid.sync()` at the end of its body"
         fixes = "make both accesses atomic, " * atomics + "write to a separate array, use two launches"
+        if farthest == "clusters":
+            return f"no barrier orders anything between clusters: {fixes}, or keep both within one cluster"
         return f"a block's barriers order nothing between blocks: {fixes}, or put a `grid.sync()` between them"
-    if conflict.apart == "warps" and first.state.phases[WARP] != second.state.phases[WARP]:
+    if farthest == "warps" and first.state.phases[WARP] != second.state.phases[WARP]:
         return "`warp.sync()` orders only the lanes of one warp: put a `block.sync()` between them"
     if is_one_statement:
         return f"threads do not run in lockstep: read into a variable, {sync}, write, and in a loop {sync} again"

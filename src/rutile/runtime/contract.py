@@ -13,7 +13,7 @@ from rutile.compiler.program import Program
 from rutile.compiler.shared_memory import SharedUse
 from rutile.devices.base import Device
 from rutile.diagnostics.errors import LaunchError
-from rutile.ir.ops import Dim3
+from rutile.ir.ops import NO_CLUSTER, Dim3
 from rutile.ir.types import LARGEST_EXTENT, LARGEST_GRID
 from rutile.language.annotations import MutArray
 from rutile.runtime.arguments import ArrayArgument
@@ -28,7 +28,7 @@ def is_legal_block(block: Dim3) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def check_shape(grid: Dim3, block: Dim3) -> None:
+def check_shape(grid: Dim3, block: Dim3, cluster: Dim3 = NO_CLUSTER) -> None:
     """CUDA's limits hold on every device, so that a launch which works on the CPU works on a GPU."""
     if not is_legal_block(block):
         raise LaunchError(
@@ -39,6 +39,12 @@ def check_shape(grid: Dim3, block: Dim3) -> None:
             raise LaunchError(
                 f"the grid has {extent:,} blocks along {axis}, and the limit is {most:,}: "
                 "use larger blocks, or let each thread loop, as with `grid.stride(n)`"
+            )
+    for axis, extent, size in zip("xyz", grid, cluster, strict=True):
+        if extent % size:
+            raise LaunchError(
+                f"the grid is {grid}, which is no whole number of clusters of {cluster}: "
+                f"round it up to a multiple of {size} along {axis}"
             )
 
 

@@ -22,6 +22,8 @@ from rutile.runtime.overlap import are_same_view
 from rutile.runtime.parameters import Parameters
 from rutile.runtime.work import Work
 
+_Shape = tuple[Dim3, Dim3, Dim3]  # of the grid, the block and the cluster
+
 
 class _OnGpu(BaseException):
     """The kernel has reached an array that lives on a GPU. It is no `Exception`, which would be a thread's fault."""
@@ -30,14 +32,13 @@ class _OnGpu(BaseException):
 def work(
     interpreter: Interpreter,
     parameters: Parameters,
-    grid: Dim3,
-    block: Dim3,
+    shape: _Shape,
     args: Sequence[object],
     kwargs: Mapping[str, object],
     compiled: Callable[[], Work | None],
 ) -> Work | None:
     """None if an argument lives on a GPU, where the launch then belongs. If it finds one later, it runs `compiled`."""
-    contract.check_shape(grid, block)
+    contract.check_shape(*shape)
     signature, arguments = parameters.bind(args, kwargs, opens_callables=False)
     if contract.owning_device(arguments.arrays):
         return None
@@ -46,7 +47,7 @@ def work(
     def interpret(*_: object) -> None:
         own = copy.copy(arguments)
         own.arrays = list(own.arrays)  # to which a run adds those that it finds
-        if not _interpret(interpreter, parameters, grid, block, signature, own) and (on_gpu := compiled()):
+        if not _interpret(interpreter, parameters, shape, signature, own) and (on_gpu := compiled()):
             on_gpu.run()
 
     given = [replace(array.info, on_write=None) for array in arguments.arrays]  # the run knows what it writes
@@ -60,8 +61,7 @@ def _declared(arguments: Arguments, *kinds: type | None) -> list[int]:
 def _interpret(
     interpreter: Interpreter,
     parameters: Parameters,
-    grid: Dim3,
-    block: Dim3,
+    shape: _Shape,
     signature: Signature,
     arguments: Arguments,
 ) -> bool:
@@ -70,8 +70,8 @@ def _interpret(
     values = [_value(spec, arrays, scalars) for spec in signature]
     constants = [at for at, spec in enumerate(signature) if isinstance(spec, ConstantSpec)]
     try:
-        if 0 not in grid:
-            interpreter(parameters.function, grid, block, values, constants, lender)
+        if 0 not in shape[0]:
+            interpreter(parameters.function, *shape, values, constants, lender)
     except _OnGpu:
         lender.undo_writes()
         return False

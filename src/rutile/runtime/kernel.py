@@ -72,13 +72,14 @@ class Kernel:
         return Launch(self._parameters, self._variants, self._options, grid, block, self._shortcuts)
 
     def over(self, shape: Extents) -> Launch:
-        """A launch with a thread for each index of `shape`, whose last axis is x. It rounds up to whole blocks."""
+        """A launch with a thread for each index of `shape`, last axis on x. It rounds up to blocks and clusters."""
         is_key = type(shape) is int or is_tuple_of_ints(shape)
         if is_key and (known := self._by_shape.get(shape)):
             return known
         threads = extents(shape, "the shape", 0)[::-1]
         block = self._options.block_for(len(threads))
-        launch = self[tuple([cdiv(*pair) for pair in zip(threads, block, strict=False)])]
+        axes = zip(threads, block, self._options.cluster, strict=False)
+        launch = self[tuple([cdiv(count, size * blocks) * blocks for count, size, blocks in axes])]
         return remember(self._by_shape, shape, launch, _MOST_LAUNCHES) if is_key else launch
 
     def _signature(self) -> inspect.Signature:
@@ -119,6 +120,7 @@ def kernel(
     """Makes a function a kernel, as `@rt.kernel` or `@rt.kernel(block=256)`. Nothing is compiled until a launch.
 
     block: threads along x, y and z. By default 256, (32, 8) or (32, 4, 2), by the rank of the launch.
+    cluster: blocks along x, y and z that run together, 8 at most. By default one. More need sm_90.
     min_blocks: how many blocks must fit on a multiprocessor at once, which caps the registers.
     fast_math: on the GPU, approximate f32 division, `sqrt`, `exp`, `log`, `pow`, `sin`, `cos` and `tan`.
     fma: whether `a * b + c` may be rounded once. By default it may.

@@ -108,7 +108,8 @@ class Launch:
         if not (self._parameters.has_source and (interpreter := selection.current_interpreter())):
             return None
         compiled = functools.partial(self._compiled_work, args, kwargs)
-        return interpreted.work(interpreter, self._parameters, self._grid, self._block, args, kwargs, compiled)
+        shape = self._grid, self._block, self._options.cluster
+        return interpreted.work(interpreter, self._parameters, shape, args, kwargs, compiled)
 
     def _compiled_work(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Work | None:
         plan = self._plan(args, kwargs)
@@ -166,9 +167,9 @@ class Launch:
             raise error.with_traceback(None) from None
 
     def _plan(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Plan:
-        contract.check_shape(self._grid, self._block)
+        contract.check_shape(self._grid, self._block, self._options.cluster)
         signature, arguments = self._parameters.bind(args, kwargs)
-        variant = self._variants.get(signature, self._block, arguments)
+        variant = self._variants.get(signature, self._block, self._options.cluster, arguments)
         contract.check_grid_is_read(variant.program, self._grid)
         device = contract.owning_device(arguments.arrays)
         mutable = contract.mutable_positions(variant.program, arguments.arrays)

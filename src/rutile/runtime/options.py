@@ -1,5 +1,6 @@
 """The options of `rt.kernel`."""
 
+import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,14 +10,16 @@ from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import ARCHITECTURES, Architecture
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.suggest import did_you_mean
-from rutile.ir.ops import Dim3
+from rutile.ir.ops import NO_CLUSTER, Dim3
 from rutile.optimize.switches import Pass
 
+LARGEST_CLUSTER = 8  # in blocks, which every GPU that has clusters allows
 _DEFAULT_BLOCKS: dict[int, Dim3] = {1: (256, 1, 1), 2: (32, 8, 1), 3: (32, 4, 2)}
 
 
 class OptionNames(TypedDict, total=False):
     block: int | Sequence[int] | None
+    cluster: int | Sequence[int] | None
     min_blocks: int | None
     fast_math: bool
     fma: bool
@@ -48,6 +51,7 @@ def padded(numbers: Sequence[int]) -> Dim3:
 @dataclass(frozen=True)
 class Options:
     block: Dim3 | None = None
+    cluster: Dim3 = NO_CLUSTER
     min_blocks: int | None = None
     fast_math: bool = False
     fma: bool = True
@@ -77,6 +81,11 @@ def _checked(name: str, value: Any) -> object:
         if value not in (True, False):
             raise LaunchError(f"`{name}` must be True or False, but it is {value!r}")
         return bool(value)
+    if name == "cluster":
+        shape = NO_CLUSTER if value is None else padded(extents(value, "`cluster`", 1))
+        if math.prod(shape) > LARGEST_CLUSTER:
+            raise LaunchError(f"`cluster` is {value!r}, but a cluster has at most {LARGEST_CLUSTER} blocks")
+        return shape
     if value is None:
         return None
     if name == "block":

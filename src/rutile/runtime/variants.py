@@ -37,17 +37,17 @@ _Pins = dict[int, Hashable]
 class Variants:
     def __init__(self, function: FunctionType) -> None:
         self._function = function
-        self._known: dict[tuple[Signature, Dim3], list[tuple[_Pins, Variant]]] = {}
+        self._known: dict[tuple[Signature, Dim3, Dim3], list[tuple[_Pins, Variant]]] = {}
         self._lock = threading.Lock()
 
-    def get(self, signature: Signature, block: Dim3, arguments: Arguments) -> Variant:
+    def get(self, signature: Signature, block: Dim3, cluster: Dim3, arguments: Arguments) -> Variant:
         """It also adds to the arguments the arrays that the variant captures."""
-        key = signature, block
+        key = signature, block, cluster
         versions = self._known.get(key, [])
         for pins, variant in versions:
             if (not pins or pins == _pins(signature, pins)) and _is_current(variant.program, arguments):
                 return variant
-        positions, program = self._compile(signature, block, set(versions[0][0] if versions else ()))
+        positions, program = self._compile(*key, set(versions[0][0] if versions else ()))
         variant = Variant(program, Proofs(program), Tailor(program), {}, frozenset(positions))
         with self._lock:
             self._known[key] = [(_pins(signature, positions), variant), *versions[: _MOST_VERSIONS - 1]]
@@ -57,11 +57,11 @@ class Variants:
             arguments.add_array(name, read())
         return variant
 
-    def _compile(self, signature: Signature, block: Dim3, likely: set[int]) -> tuple[set[int], Program]:
+    def _compile(self, signature: Signature, block: Dim3, cluster: Dim3, likely: set[int]) -> tuple[set[int], Program]:
         """Pins as few captured numbers as it can. One is needed as a constant if the kernel is refused without it."""
 
         def build(positions: Collection[int]) -> Program:
-            return pipeline.build_program(self._function, pinned(signature, positions), block, probe)
+            return pipeline.build_program(self._function, pinned(signature, positions), block, cluster, probe)
 
         needed = set(range(sum(1 for _ in captured_numbers(signature))))
         if likely != needed:

@@ -86,6 +86,6 @@ def _axes_read(kernel: Kernel, shape: Sequence[int], args: Args, kwargs: Kwargs)
         return frozenset()
     try:
         signature, arguments = launch._parameters.bind(args, kwargs)
-        return launch._variants.get(signature, launch.block, arguments).program.grid_axes
+        return launch._variants.get(signature, launch.block, launch._options.cluster, arguments).program.grid_axes
     except Error:
         return None

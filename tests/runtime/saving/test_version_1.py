@@ -24,7 +24,7 @@ from rutile.runtime import captures
 from rutile.runtime.options import Options
 from rutile.runtime.saving import schema, shapes
 from rutile.runtime.saving.digests import Digest
-from tests.support import ROOT, run_python
+from tests.support import ROOT, run_python, skip_without_clusters
 
 SAMPLES = ROOT / "tests" / "runtime" / "saving" / "samples" / "1"
 
@@ -73,6 +73,12 @@ def test_scatter(place):
         scatter.over(2)(x[:2], x[:2], np.zeros(2, i32), np.array([2**31 - 1], i32), np.zeros(2, i64)), rt.synchronize()
 
 
+def test_neighbours():
+    skip_without_clusters()
+    sample("neighbours")[4](x := np.arange(128))
+    assert x.tolist() == [i ^ 32 for i in range(128)]
+
+
 def test_loading_and_launching_need_no_source_and_no_compiler(tmp_path):
     script = """
 import sys, numpy as np, rutile as rt
@@ -116,9 +122,10 @@ def test_the_calling_convention():
 def test_nothing_that_a_launch_depends_on_is_left_out():
     """The writer copies these field by field. A new one must be saved, be refused, or matter to no launch."""
     fields = {
-        Options: "block min_blocks fast_math fma arch passes",
+        Options: "block cluster min_blocks fast_math fma arch passes",
         Program: "kernel as_written guards captured written grid_axes shared",
-        ops.Kernel: "name span block arrays scalars body waivers dense compact short_rows is_unaliased merged_blocks",
+        ops.Kernel: "name span block arrays scalars body waivers cluster dense compact short_rows is_unaliased "
+        "merged_blocks",
         Fit: "layouts merged tickets gated passes is_for_gpu",
         Layout: "is_dense alignment is_compact short_row flat_alignment",
         Proof: "positions ranges slack_steps slacks fit_steps fits limits_entries tickets preconditions _known",
@@ -164,4 +171,4 @@ def test_the_schema():
         return repr(shape) if isinstance(shape, range | type) else "itself"
 
     text = json.dumps(schema.MANIFEST, default=plain, sort_keys=True)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "ce138f8b21941400"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "f6b06b642c59ff4b"

@@ -59,7 +59,8 @@ class HostKernel:
         self._nanoseconds_a_block = _SHARE_NANOSECONDS  # as last measured
 
     def resident_blocks(self, shared_bytes: int) -> int:
-        return nominal_resident_blocks(self._program.block_size, shared_bytes)
+        blocks = nominal_resident_blocks(self._program.block_size, shared_bytes)
+        return blocks - blocks % self._program.cluster_size
 
     def __call__(self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int) -> None:
         """`work` holds the state of a grid barrier here, so the address for that goes unused."""
@@ -71,12 +72,13 @@ class HostKernel:
             self._launch(grid, shared_bytes, (*arguments, 0) if program.is_cooperative else arguments)
 
     def _launch(self, grid: Dim3, shared_bytes: int, arguments: Sequence[object]) -> None:
-        code, (x, y, z), state = self._code, grid, _State()
-        work, blocks = ctypes.addressof(state), x * y * z
+        """A cluster counts as one block here, and below."""
+        code, (x, y, z), state, together = self._code, grid, _State(), self._program.cluster_size
+        work, blocks = ctypes.addressof(state), x * y * z // together
         shared_bytes += -shared_bytes % SCRATCH_ALIGNMENT
         _set_work(state, 0, shared_bytes, x, y, z)
         packed = self._program.layout.pack(work + _CLAIM, work + _RECORD, work + _FLAG, _TICKET, *arguments)
-        block_bytes = code.scratch_size + shared_bytes
+        block_bytes = (code.scratch_size + shared_bytes) * together
         sharers = blocks * self._nanoseconds_a_block // _SHARE_NANOSECONDS
         if sharers > 1 or not code.timely_batch:
             self._share(packed, state, blocks, block_bytes, sharers)

@@ -47,7 +47,16 @@ class CudaKernel:
         count = self._driver.cuOccupancyMaxActiveBlocksPerMultiprocessor
         threads, segment = self._program.block_size, self._code.segment_bytes(shared_bytes)
         with self._device.current():
+            if self._program.kernel.has_clusters:
+                return self._count_resident_clusters(segment) * self._program.cluster_size
             return int(checked(count, self._function, threads, segment)) * self._device.multiprocessors
+
+    def _count_resident_clusters(self, segment: int) -> int:
+        launch, kernel = self._driver.CUlaunchConfig(), self._program.kernel
+        launch.gridDimX, launch.gridDimY, launch.gridDimZ = kernel.cluster
+        launch.blockDimX, launch.blockDimY, launch.blockDimZ = kernel.block
+        launch.sharedMemBytes = segment
+        return int(checked(self._driver.cuOccupancyMaxActiveClusters, self._function, launch))
 
     def __call__(self, grid: Dim3, shared_bytes: int, arguments: Sequence[object], stream: int) -> None:
         device, segment = self._device, self._code.segment_bytes(shared_bytes)

@@ -1,4 +1,4 @@
-"""Shared and local arrays."""
+"""Shared and local arrays. Only the first block to ask for a cluster's array is charged for its part."""
 
 import math
 from typing import Any
@@ -21,20 +21,21 @@ def allocate(space: str, shape: Any, dtype: Any) -> View:
     element = _element_type(dtype)
     listed = shape if isinstance(shape, tuple | list) else [shape]
     extents = tuple([integer(extent, "an extent") for extent in listed])
-    thread, is_shared = current_worker().thread, space == "shared"
+    thread, is_shared = current_worker().thread, space != "local"
     if not is_shared and thread.local is None:
         thread.local = {}
-    known = thread.block.shared if is_shared or thread.local is None else thread.local
+    group = thread.block.cluster if space == "cluster" else thread.block
+    known = group.shared if is_shared or thread.local is None else thread.local
     key = places.place(with_turns=False), element, extents
-    if is_shared and thread.block.asked_for.setdefault(places.place(with_turns=True), key) != key:
+    if is_shared and group.asked_for.setdefault(places.place(with_turns=True), key) != key:
         raise CompileError(
-            "the threads of a block ask for different shapes or types of one shared array",
+            f"the threads of a {group.name} ask for different shapes or types of one shared array",
             span=places.innermost_span(),
             help="use a shape that all of them agree on, and name the type, as in `f32` or `x.dtype`",
         )
     if key not in known:
         if is_shared:
-            _reserve(thread.block, extents, element)
+            _reserve(thread.block, extents[space == "cluster" :], element)
         if not all(0 <= extent < 2**31 for extent in extents):
             raise CompileError(f"an array cannot have the shape {extents}")
         known[key] = View.of(elements.build(element, lambda type, _: _array(extents, type, is_shared)))

@@ -8,8 +8,8 @@ from typing import Any
 from rutile.devices.sanitizer import ordering, places, reports, scheduler
 from rutile.devices.sanitizer.arrays import Array
 from rutile.devices.sanitizer.conversions import Convert
-from rutile.devices.sanitizer.history import Kind, Race
-from rutile.devices.sanitizer.threads import Thread, current_worker
+from rutile.devices.sanitizer.history import ATOMIC_KINDS, Race
+from rutile.devices.sanitizer.threads import Scope, Thread, current_worker
 from rutile.devices.sanitizer.views import View
 from rutile.diagnostics.errors import CompileError
 from rutile.ir.ops import Order, Visibility
@@ -18,7 +18,7 @@ from rutile.language.layouts import RecordType
 
 _ORDERS, _SCOPES = typing.get_args(Order), typing.get_args(Visibility)
 _ACQUIRING, _RELEASING = ("acquire", "acq_rel", "seq_cst"), ("release", "acq_rel", "seq_cst")
-_FAR = "device", "system"  # a launch has no clusters, so each block is its own
+_REACH = {"block": Scope.BLOCK, "cluster": Scope.CLUSTER, "device": Scope.DEVICE, "system": Scope.DEVICE}
 
 
 def _check_choices(order: str, scope: str) -> None:
@@ -49,22 +49,22 @@ def _access(name: str, view: Any, index: Any, order: str, scope: str, change: Ca
     old = array.cells[at]
     new, history = change(old, array.convert), array.history
     if history:
-        is_far = scope in _FAR
+        reach = _REACH[scope]
         if is_store:
             history.releases.pop(at, None)
         elif at in history.releases:
-            history.releases[at].read(thread, acquires=order in _ACQUIRING, is_far=is_far)
+            history.releases[at].read(thread, reach, acquires=order in _ACQUIRING)
         # A comparison that fails counts as a write, since in another order of the threads it may succeed.
-        near, far = (Kind.BLOCK_READ, Kind.ATOMIC_READ) if name == "load" else (Kind.BLOCK_WRITE, Kind.ATOMIC_WRITE)
+        kind = ATOMIC_KINDS[name != "load", reach]
         try:
-            history.atomic(at, thread, places.innermost_span(), far if is_far else near, is_store=is_store)
+            history.atomic(at, thread, places.innermost_span(), kind, is_store=is_store)
         except Race as race:
             raise reports.race(race, array.element_name(at)) from None
         if array.allocated_at and not is_store and not history.is_set_for(at, thread):
             array.note_unset_read(at, thread)
         if new is not None and (order in _RELEASING or thread.knowledge):
             releases = history.releases.setdefault(at, ordering.Releases())
-            releases.write(thread, releases=order in _RELEASING, is_far=is_far)
+            releases.write(thread, reach, releases=order in _RELEASING)
     if new is not None:
         array.cells[at] = new
     if new is not None and new != old and (new == new or old == old):
@@ -109,7 +109,7 @@ def _load(array: Any, index: Any, *, order: str = "relaxed", scope: str = "devic
 def _fence(*, order: str = "seq_cst", scope: str = "device") -> None:
     _check_choices(order, scope)
     thread = current_worker().thread
-    ordering.fence(thread, acquires=order in _ACQUIRING, releases=order in _RELEASING, is_far=scope in _FAR)
+    ordering.fence(thread, _REACH[scope], acquires=order in _ACQUIRING, releases=order in _RELEASING)
 
 
 _UPDATES: dict[str, Callable[[Any, Any], Any]] = {

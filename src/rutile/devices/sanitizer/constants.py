@@ -13,7 +13,7 @@ _FOLDED_CALLS = (
     *("abs", "cdiv", "iinfo", "int", "max", "min", "pow", "range", "unroll"),
     *("comb", "factorial", "gcd", "isqrt", "lcm", "perm"),
 )
-_POSITIONS = ("thread", "block", "grid", "idx")
+_POSITIONS = ("thread", "block", "cluster", "grid", "idx")
 
 
 class Scope:

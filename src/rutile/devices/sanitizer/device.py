@@ -17,11 +17,12 @@ def _interpret(
     function: FunctionType,
     grid: Dim3,
     block: Dim3,
+    cluster: Dim3,
     arguments: Sequence[object],
     constants: Collection[int],
     lender: Lender,
 ) -> None:
-    run = Run(function, grid, block, arguments, constants, lender)
+    run = Run(function, grid, block, cluster, arguments, constants, lender)
     try:
         run.scheduler.run()
     finally:

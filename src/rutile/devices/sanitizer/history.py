@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
-import enum
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from rutile.devices.sanitizer.ordering import Releases, has_acquired
-from rutile.devices.sanitizer.threads import Block, Thread
+from rutile.devices.sanitizer.threads import Block, Scope, Thread
 from rutile.diagnostics.span import Span
 
 Access = tuple[Thread, int, int, Span]
 """The thread, its block's time, how deep it was in `unsafe`, and the line. A plain tuple is the quickest to make."""
 
 
-class Kind(enum.Enum):
-    READ = "reads", False, False, False
-    WRITE = "writes", True, False, False
-    ATOMIC_READ = "atomically reads", False, True, True
-    ATOMIC_WRITE = "atomically writes", True, True, True
-    BLOCK_READ = "atomically reads", False, True, False
-    BLOCK_WRITE = "atomically writes", True, True, False
+@dataclass(frozen=True, eq=False)
+class Kind:
+    writes: bool
+    scope: Scope | None = None  # of an atomic
 
-    def __init__(self, verb: str, writes: bool, is_atomic: bool, is_far: bool) -> None:
-        self.verb, self.writes, self.is_atomic = verb, writes, is_atomic
-        self.is_far = is_far  # whether its scope takes in other blocks
+    @property
+    def is_atomic(self) -> bool:
+        return self.scope is not None
 
-    __hash__ = object.__hash__
+    @property
+    def verb(self) -> str:
+        return "atomically " * self.is_atomic + ("writes" if self.writes else "reads")
+
+
+_READ, _WRITE = Kind(False), Kind(True)
+ATOMIC_KINDS = {(writes, scope): Kind(writes, scope) for writes in (False, True) for scope in Scope}
 
 
 class Touch(NamedTuple):
@@ -39,9 +42,10 @@ class Race(Exception):
 
 def barriers_order(earlier: Access, thread: Thread) -> bool:
     other, time, _, _ = earlier
-    return other.block is thread.block and (
-        time < other.block.synced_at or other is thread or (other.warp is thread.warp and time < other.warp.synced_at)
-    )
+    block = other.block
+    if block is not thread.block:
+        return block.cluster is thread.block.cluster and time < block.cluster_synced_at
+    return time < block.synced_at or other is thread or (other.warp is thread.warp and time < other.warp.synced_at)
 
 
 def is_ordered(earlier: Access, thread: Thread) -> bool:
@@ -75,17 +79,20 @@ class _Crowd:
         else:
             self.block = None
             first = next(iter(self.accesses.values()))
-            if first[0].block is not block and not (is_unsafe or first[2]):
+            if first[0].block.cluster is not block.cluster and not (is_unsafe or first[2]):
                 # Nothing can come after both of these.
                 self.accesses, self.is_full = {first[0]: first}, True
         self.accesses[thread] = access
 
-    def racing(self, thread: Thread, *, only_other_blocks: bool = False) -> Access | None:
+    def racing(self, thread: Thread, scope: Scope | None = None) -> Access | None:
+        """Within the scope, if there is one, nothing races."""
         block = thread.block
-        if self.block is block and (only_other_blocks or self.latest < block.synced_at):
+        if self.block is block and (scope is not None or self.latest < block.synced_at):
             return None
         for access in self.accesses.values():
-            if not (is_ordered(access, thread) or (only_other_blocks and access[0].block is block)):
+            if not (
+                is_ordered(access, thread) or (scope is not None and access[0].group(scope) is thread.group(scope))
+            ):
                 return access
         return None
 
@@ -107,9 +114,9 @@ class History:
         access = thread, thread.block.time, thread.unsafe_depth, span
         write = self._writes.get(at)
         if write and write[0] is not thread and not is_ordered(write, thread):
-            raise Race(Touch(Kind.WRITE, write), Touch(Kind.READ, access))
+            raise Race(Touch(_WRITE, write), Touch(_READ, access))
         if self._atomics:
-            self._check_atomics(at, Kind.READ, access)
+            self._check_atomics(at, _READ, access)
         reads = self._reads.get(at)
         if isinstance(reads, _Crowd):
             if not reads.is_full:
@@ -125,12 +132,12 @@ class History:
         access = thread, thread.block.time, thread.unsafe_depth, span
         write = self._writes.get(at)
         if write and write[0] is not thread and not is_ordered(write, thread):
-            raise Race(Touch(Kind.WRITE, write), Touch(Kind.WRITE, access))
+            raise Race(Touch(_WRITE, write), Touch(_WRITE, access))
         if at in self._reads:
-            self._check_reads(at, Kind.WRITE, access)
+            self._check_reads(at, _WRITE, access)
             del self._reads[at]
         if at in self._atomics:
-            self._check_atomics(at, Kind.WRITE, access)
+            self._check_atomics(at, _WRITE, access)
             del self._atomics[at]
             self.releases.pop(at, None)
         self._writes[at] = access
@@ -139,7 +146,7 @@ class History:
         access = thread, thread.block.time, thread.unsafe_depth, span
         write = self._writes.get(at)
         if write and not is_ordered(write, thread):
-            raise Race(Touch(Kind.WRITE, write), Touch(kind, access))
+            raise Race(Touch(_WRITE, write), Touch(kind, access))
         if kind.writes and at in self._reads:
             self._check_reads(at, kind, access)
         self._check_atomics(at, kind, access)
@@ -165,10 +172,11 @@ class History:
         reads, thread = self._reads[at], access[0]
         rival = reads.racing(thread) if isinstance(reads, _Crowd) else None if is_ordered(reads, thread) else reads
         if rival:
-            raise Race(Touch(Kind.READ, rival), Touch(kind, access))
+            raise Race(Touch(_READ, rival), Touch(kind, access))
 
     def _check_atomics(self, at: int, kind: Kind, access: Access) -> None:
         for other, crowd in self._atomics.get(at, {}).items():
-            may_race = (kind.writes or other.writes) and not (kind.is_far and other.is_far)
-            if may_race and (rival := crowd.racing(access[0], only_other_blocks=kind.is_atomic)):
+            scope = None if kind.scope is None or other.scope is None else min(kind.scope, other.scope)
+            may_race = (kind.writes or other.writes) and scope is not Scope.DEVICE
+            if may_race and (rival := crowd.racing(access[0], scope)):
                 raise Race(Touch(other, rival), Touch(kind, access))

@@ -4,13 +4,15 @@ A clock maps threads, warps and blocks to times of their block: whatever one did
 are shared, so they are never changed.
 """
 
+import functools
 from collections.abc import Sequence
 
-from rutile.devices.sanitizer.threads import Block, Group, Thread
+from rutile.devices.sanitizer.threads import Cluster, Group, Scope, Thread
 
 Clock = dict[Thread | Group, int]
 
 _NOTHING: Clock = {}
+_UP_TO = {reach: [scope for scope in Scope if scope <= reach] for reach in Scope}
 
 
 def join(a: Clock, b: Clock) -> Clock:
@@ -22,14 +24,14 @@ def join(a: Clock, b: Clock) -> Clock:
 
 
 class Knowledge:
-    """A thread's part. A `near` clock holds within the block, and a `far` one across blocks."""
+    """A thread's part. It has a clock of each kind for each scope, which holds among the threads in that scope."""
 
-    __slots__ = ("acquired", "fenced_far", "fenced_near", "seen_far", "seen_near")
+    __slots__ = ("acquired", "fenced", "seen")
 
     def __init__(self) -> None:
         self.acquired = _NOTHING
-        self.fenced_near = self.fenced_far = _NOTHING  # what its last fences released, for relaxed writes to carry
-        self.seen_near = self.seen_far = _NOTHING  # what its relaxed reads saw, for a fence to acquire
+        self.fenced = [_NOTHING] * len(Scope)  # what its last fences released, for relaxed writes to carry
+        self.seen = [_NOTHING] * len(Scope)  # what its relaxed reads saw, for a fence to acquire
 
 
 def _knowledge(thread: Thread) -> Knowledge:
@@ -40,43 +42,42 @@ def _knowledge(thread: Thread) -> Knowledge:
 def _release(thread: Thread) -> Clock:
     block, warp = thread.block, thread.warp
     block.time += 1
-    return _knowledge(thread).acquired | {thread: block.time, warp: warp.synced_at, block: block.synced_at}
+    clock: Clock = {neighbour: neighbour.cluster_synced_at for neighbour in block.cluster.blocks}
+    clock |= {thread: block.time, warp: warp.synced_at, block: block.synced_at}
+    return join(_knowledge(thread).acquired, clock)
 
 
 class Releases:
     """An element's part: what the releases since its last store give to a thread that reads it."""
 
-    __slots__ = ("_far", "_near")
+    __slots__ = ("_clocks",)
 
     def __init__(self) -> None:
-        self._far = _NOTHING
-        self._near: dict[Block, Clock] = {}
+        self._clocks: dict[Group | None, Clock] = {}  # for the readers in each group
 
-    def read(self, thread: Thread, *, acquires: bool, is_far: bool) -> None:
+    def read(self, thread: Thread, reach: Scope, *, acquires: bool) -> None:
         own = _knowledge(thread)
-        near, far = self._near.get(thread.block, _NOTHING), self._far if is_far else _NOTHING
-        if acquires:
-            own.acquired = join(own.acquired, join(near, far))
-        else:
-            own.seen_near, own.seen_far = join(own.seen_near, near), join(own.seen_far, far)
+        for scope in _UP_TO[reach]:
+            clock = self._clocks.get(thread.group(scope), _NOTHING)
+            if acquires:
+                own.acquired = join(own.acquired, clock)
+            else:
+                own.seen[scope] = join(own.seen[scope], clock)
 
-    def write(self, thread: Thread, *, releases: bool, is_far: bool) -> None:
-        own = _knowledge(thread)
-        near, far = [_release(thread)] * 2 if releases else (own.fenced_near, own.fenced_far)
-        if near:
-            self._near[thread.block] = join(self._near.get(thread.block, _NOTHING), near)
-        if is_far:
-            self._far = join(self._far, far)
+    def write(self, thread: Thread, reach: Scope, *, releases: bool) -> None:
+        clocks = [_release(thread)] * len(Scope) if releases else _knowledge(thread).fenced
+        for scope in _UP_TO[reach]:
+            if clock := clocks[scope]:
+                group = thread.group(scope)
+                self._clocks[group] = join(self._clocks.get(group, _NOTHING), clock)
 
 
-def fence(thread: Thread, *, acquires: bool, releases: bool, is_far: bool) -> None:
+def fence(thread: Thread, reach: Scope, *, acquires: bool, releases: bool) -> None:
     own = _knowledge(thread)
     if acquires:
-        own.acquired = join(own.acquired, join(own.seen_near, own.seen_far) if is_far else own.seen_near)
+        own.acquired = functools.reduce(join, own.seen[: reach + 1], own.acquired)
     if releases:
-        own.fenced_near = _release(thread)
-        if is_far:
-            own.fenced_far = own.fenced_near
+        own.fenced[: reach + 1] = [_release(thread)] * (reach + 1)
 
 
 def meet(group: Group, threads: Sequence[Thread]) -> None:
@@ -84,6 +85,17 @@ def meet(group: Group, threads: Sequence[Thread]) -> None:
     block = threads[0].block
     block.time += 1
     group.synced_at = block.time
+    _pool_knowledge(threads)
+
+
+def meet_cluster(cluster: Cluster) -> None:
+    for block in cluster.blocks:
+        block.time += 1
+        block.synced_at = block.cluster_synced_at = block.time
+    _pool_knowledge(cluster.waiting)
+
+
+def _pool_knowledge(threads: Sequence[Thread]) -> None:
     acquired = _NOTHING
     for thread in threads:
         if thread.knowledge:

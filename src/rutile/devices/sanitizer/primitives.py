@@ -26,6 +26,9 @@ def _coordinate(register: str, axis: int) -> int:
     block = thread.block
     if register == "grid":
         return block.run.grid[axis]
+    if register == "rank":
+        block.run.grid_axes.update(along for along, extent in enumerate(block.run.cluster) if extent > 1)
+        return block.rank
     block.run.grid_axes.add(axis)
     return block.index[axis]
 
@@ -92,6 +95,7 @@ def _require(condition: Any, message: str) -> None:
 PRIMITIVES: dict[object, Callable[..., Any]] = {
     primitives.coordinate: _coordinate,
     primitives.block_extent: lambda axis: current_worker().thread.block.run.block[axis],
+    primitives.cluster_extent: lambda axis: current_worker().thread.block.run.cluster[axis],
     primitives.allocate: allocate,
     primitives.barrier: scheduler.barrier,
     primitives.exchange: lambda word, lane: scheduler.exchange(_to_word(word), int(lane)),

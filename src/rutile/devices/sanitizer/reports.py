@@ -12,6 +12,7 @@ from rutile.devices.sanitizer.ordering import has_acquired
 from rutile.devices.sanitizer.threads import Group, Thread
 from rutile.diagnostics.errors import DivergenceError, KernelFault, RaceError
 from rutile.diagnostics.span import Label, Span
+from rutile.ir.ops import NO_CLUSTER
 
 
 def race(found: Race, element: str) -> RaceError:
@@ -28,28 +29,34 @@ def race(found: Race, element: str) -> RaceError:
 
 def _remedy(earlier: Touch, current: Touch) -> str:
     (other, time, was_unsafe, _), thread = earlier.access, current.access[0]
+    has_clusters = thread.block.run.cluster != NO_CLUSTER
     if earlier.kind.is_atomic and current.kind.is_atomic:
-        return 'atomics of different blocks need `scope="device"`'
+        if other.block.cluster is thread.block.cluster:
+            return 'atomics of different blocks of a cluster need `scope="cluster"`'
+        return f'atomics of different {"clusters" if has_clusters else "blocks"} need `scope="device"`'
     if has_acquired(thread, other, time):
         return "atomics order these two, which counts only if both are inside `with rt.unsafe(...)`"
     if was_unsafe and thread.unsafe_depth:
         return "order them with a barrier, or with a release and an acquire whose scopes take in both threads"
-    if other.block is thread.block:
-        return "give each thread its own element, use atomics, or put `block.sync()` between the two"
+    if other.block.cluster is thread.block.cluster:
+        group = "block" if other.block is thread.block else "cluster"
+        return f"give each thread its own element, use atomics, or put `{group}.sync()` between the two"
     for axis in (1, 2):
         if other.block.index[axis] != thread.block.index[axis] and axis not in thread.block.run.grid_axes:
             return f"neither has read `block.idx.{'xyz'[axis]}`: in `kernel[a, b]`, both numbers count blocks"
-    return "give each thread its own element, use atomics, put `grid.sync()` between the two, or launch twice"
+    barrier = "" if has_clusters else "put `grid.sync()` between the two, "
+    return f"give each thread its own element, use atomics, {barrier}or launch twice"
 
 
 def unset_read(thread: Thread, element: str, allocated_at: Span) -> KernelFault:
+    sync = "a `block.sync()`" + " or `cluster.sync()`" * (thread.block.run.cluster != NO_CLUSTER)
     return fault(
         thread,
         RuntimeError,
         f"`{element}` is read, but nothing has set it",
         places.here(),
         [Label(allocated_at, "shared memory is unset when it is allocated")],
-        "store to it before a `block.sync()`, or pass `fill=`; of the atomics, only `atomic.store` reads nothing",
+        f"store to it before {sync}, or pass `fill=`; of the atomics, only `atomic.store` reads nothing",
     )
 
 

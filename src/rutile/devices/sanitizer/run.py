@@ -8,7 +8,7 @@ import inspect
 import itertools
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -21,7 +21,7 @@ from rutile.devices.sanitizer.arrays import Array
 from rutile.devices.sanitizer.history import History
 from rutile.devices.sanitizer.scheduler import Scheduler
 from rutile.devices.sanitizer.subscripts import NEVER_ARRAYS
-from rutile.devices.sanitizer.threads import Block
+from rutile.devices.sanitizer.threads import Block, Cluster
 from rutile.devices.sanitizer.views import View
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.span import Span
@@ -38,12 +38,14 @@ class Run:
         function: FunctionType,
         grid: Dim3,
         block: Dim3,
+        cluster: Dim3,
         arguments: Sequence[object],
         constants: Collection[int],
         lender: Lender,
     ) -> None:
         self.grid: Dim3 = grid
         self.block: Dim3 = block
+        self.cluster: Dim3 = cluster
         self.lender = lender
         self.grid_axes: set[int] = set()  # those of `block.idx` that have been read
         self.arrays: list[View] = []
@@ -66,13 +68,15 @@ class Run:
         spec, count = self._definition.node.args, len(values) - code.co_kwonlyargcount
         args = [*values[: len(names)], *(values[len(names)] if spec.vararg else ())]
         kwargs = {parameter.arg: value for parameter, value in zip(spec.kwonlyargs, values[count:], strict=True)}
-        threads = _thread_indices(block)
-        indices = ((x, y, z) for z in range(grid[2]) for y in range(grid[1]) for x in range(grid[0]))
-        self.scheduler = Scheduler(
-            (Block(self, index, threads) for index in indices),
-            math.prod(grid + block),
-            functools.partial(twin, *args, **kwargs),
-        )
+        self.scheduler = Scheduler(self._blocks(), math.prod(grid + block), functools.partial(twin, *args, **kwargs))
+
+    def _blocks(self) -> Iterator[Block]:
+        """Cluster by cluster."""
+        threads, places = _indices(self.block), _indices(self.cluster)
+        xs, ys, zs = (range(0, blocks, extent) for blocks, extent in zip(self.grid, self.cluster, strict=True))
+        for x, y, z in ((x, y, z) for z in zs for y in ys for x in xs):
+            cluster = Cluster(len(threads) * len(places))
+            yield from (Block(self, cluster, (x + i, y + j, z + k), threads) for i, j, k in places)
 
     def _argument(self, value: Any) -> Any:
         if isinstance(value, HostArray):
@@ -154,5 +158,5 @@ def _with_fields(value: Any, fields: list[Any]) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def _thread_indices(block: Dim3) -> list[Dim3]:
-    return [(x, y, z) for z, y, x in itertools.product(*map(range, reversed(block)))]
+def _indices(shape: Dim3) -> list[Dim3]:
+    return [(x, y, z) for z, y, x in itertools.product(*map(range, reversed(shape)))]

@@ -14,6 +14,8 @@ from rutile.devices.sanitizer import faults, ordering, places, reports
 from rutile.devices.sanitizer.stalls import StallWatch
 from rutile.devices.sanitizer.threads import WARP_SIZE, Block, Group, Thread, Worker, current_worker
 from rutile.diagnostics.errors import DivergenceError, KernelFault
+from rutile.ir.ops import NO_CLUSTER
+from rutile.language.declare import no_grid_barrier
 
 _MOST_IDLE_WORKERS = 1024
 _MOST_PASSES_BEFORE_A_NEW_BLOCK = 64
@@ -100,7 +102,7 @@ class Scheduler:
             block.threads.clear()
             block.shared.clear()
         elif not block.paused:
-            _check_all_wait_for_grid(block)
+            _check_all_wait_for_blocks(block)
 
     def start_threads(self, worker: Worker, block: Block) -> None:
         """Runs on the worker, for as long as the next thread is a new one."""
@@ -112,10 +114,10 @@ class Scheduler:
                 body()
                 block.unfinished -= 1
                 self.progress += 1
-                warp = thread.warp
-                grid.left = block.left = warp.left = thread
-                if block.waiting or warp.waiting or grid.waiting:
-                    group = warp if warp.waiting else block if block.waiting else grid
+                warp, cluster = thread.warp, block.cluster
+                grid.left = cluster.left = block.left = warp.left = thread
+                if block.waiting or warp.waiting or cluster.waiting or grid.waiting:
+                    group = next(group for group in (warp, block, cluster, grid) if group.waiting)
                     raise reports.left_waiting(group, group.waiting[0], thread)
             except _Abandoned:
                 break
@@ -128,7 +130,7 @@ class Scheduler:
         self._idle.append(worker)
 
 
-def _check_all_wait_for_grid(block: Block) -> None:
+def _check_all_wait_for_blocks(block: Block) -> None:
     """For a block in which no thread can run: any other wait is for a thread that waits elsewhere."""
     group = next((thread.warp for thread in block.threads if thread.warp.waiting), block)
     if group.waiting:
@@ -186,6 +188,8 @@ def _wait(thread: Thread, group: Group, *, orders: bool) -> None:
 def _wait_for_grid(thread: Thread) -> None:
     run = thread.block.run
     grid = run.scheduler.grid
+    if run.cluster != NO_CLUSTER:
+        raise no_grid_barrier()
     if not grid.waiting:
         run.check_all_blocks_fit(thread.block)
     if _arrive(thread, grid):
@@ -200,10 +204,25 @@ def _wait_for_grid(thread: Thread) -> None:
     _to_hub()
 
 
+def _wait_for_cluster(thread: Thread) -> None:
+    cluster = thread.block.cluster
+    if _arrive(thread, cluster):
+        if thread.block.unset_read:
+            raise thread.block.unset_read
+        ordering.meet_cluster(cluster)
+        for block in cluster.blocks:
+            block.paused.extend(block.threads)
+        cluster.waiting = []
+        thread.block.run.scheduler.progress += 1
+    _to_hub()
+
+
 def barrier(group: str) -> None:
     thread = current_worker().thread
     if group == "grid":
         _wait_for_grid(thread)
+    elif group == "cluster":
+        _wait_for_cluster(thread)
     else:
         _wait(thread, thread.block if group == "block" else thread.warp, orders=True)
 

@@ -40,14 +40,16 @@ class StallWatch:
 def _endless(blocks: Sequence[Block]) -> Exception:
     spinning = [block.paused[0] for block in blocks if block.paused]
     for thread in spinning:
-        if waiting := thread.block.waiting or thread.warp.waiting or thread.block.run.scheduler.grid.waiting:
+        block = thread.block
+        if waiting := block.waiting or thread.warp.waiting or block.cluster.waiting or block.run.scheduler.grid.waiting:
             return reports.endless_spin(thread, waiting[0])
     return reports.endless_spin(spinning[0], None)
 
 
 def _state(blocks: Sequence[Block]) -> object:
     threads = [thread for block in blocks for thread in block.threads]
-    owners = [block.shared for block in blocks] + [thread.local or {} for thread in threads]
+    owners = [group.shared for block in blocks for group in (block, block.cluster)]
+    owners += [thread.local or {} for thread in threads]
     views = itertools.chain(blocks[0].run.arrays, *(owner.values() for owner in owners))
     frames = [
         (

@@ -1,7 +1,8 @@
-"""The threads, warps and blocks of a launch, as the scheduler and the race detector see them."""
+"""The threads, warps, blocks and clusters of a launch, as the scheduler and the race detector see them."""
 
 from __future__ import annotations
 
+import enum
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
@@ -21,8 +22,16 @@ if TYPE_CHECKING:
 WARP_SIZE = 32
 
 
+class Scope(enum.IntEnum):
+    """Of an atomic or a fence."""
+
+    BLOCK = 0
+    CLUSTER = 1
+    DEVICE = 2
+
+
 class Group:
-    """Threads that wait for each other: a warp, a block, or the whole grid."""
+    """Threads that wait for each other: a warp, a block, a cluster, or the whole grid."""
 
     __slots__ = ("left", "name", "offers", "place", "size", "synced_at", "waiting")
 
@@ -35,11 +44,26 @@ class Group:
         self.left: Thread | None = None  # one that has finished
 
 
+class Cluster(Group):
+    """In a launch with no clusters, each block has one to itself."""
+
+    __slots__ = ("asked_for", "blocks", "shared")
+
+    def __init__(self, size: int) -> None:
+        super().__init__("cluster", size)
+        self.blocks: list[Block] = []  # that have started, by rank
+        self.shared: dict[object, View] = {}
+        self.asked_for: dict[object, object] = {}
+
+
 class Block(Group):
     __slots__ = (
         "asked_for",
+        "cluster",
+        "cluster_synced_at",
         "index",
         "paused",
+        "rank",
         "ready",
         "run",
         "shared",
@@ -50,11 +74,14 @@ class Block(Group):
         "unset_read",
     )
 
-    def __init__(self, run: Run, index: Dim3, thread_indices: list[Dim3]) -> None:
+    def __init__(self, run: Run, cluster: Cluster, index: Dim3, thread_indices: list[Dim3]) -> None:
         size = len(thread_indices)
         super().__init__("block", size)
         self.run, self.index, self.unfinished = run, index, size
+        self.cluster, self.rank = cluster, len(cluster.blocks)
+        cluster.blocks.append(self)
         self.time = 0  # rises at each barrier and release
+        self.cluster_synced_at = 0  # its time after the cluster's last barrier
         self.shared: dict[object, View] = {}
         self.shared_bytes = 0
         self.asked_for: dict[object, object] = {}  # the first thread's shared array, at each place and turn
@@ -89,6 +116,10 @@ class Thread:
         self.local: dict[object, View] | None = None
         self.polled: set[object] | None = None  # the elements that its atomics have left unchanged since it paused
         self.returned_at: Span | None = None
+
+    def group(self, scope: Scope) -> Group | None:
+        """Of those that the scope takes in. None for all threads."""
+        return self.block if scope is Scope.BLOCK else self.block.cluster if scope is Scope.CLUSTER else None
 
     def __str__(self) -> str:
         return f"thread {self.index} of block {self.block.index}"

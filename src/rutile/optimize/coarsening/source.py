@@ -28,7 +28,8 @@ class Unsuitable(Exception):
 def may_fuse(kernel: ops.Kernel) -> bool:
     """Whether the threads are independent, so that any interleaving of them is right, and the kernel is short."""
     everything = list(kernel.body.walk())
-    return len(everything) <= _LONGEST_KERNEL and not kernel.waivers and all(map(_is_plain, everything))
+    is_free = not (kernel.waivers or kernel.has_clusters)
+    return len(everything) <= _LONGEST_KERNEL and is_free and all(map(_is_plain, everything))
 
 
 def _is_plain(op: ops.Op) -> bool:

@@ -37,6 +37,8 @@ class Forms:
         self._dividends: dict[Polynomial, tuple[Polynomial, Polynomial]] = {}  # with the divisor, by the remainder
         self._unwritten = set(kernel.arrays).difference(analysis.may_change(kernel))
         self._coordinates: dict[tuple[ops.Register, int], Polynomial] = {}
+        if kernel.has_clusters:
+            self._coordinates["rank", 0] = _between(0, math.prod(kernel.cluster) - 1)
         for axis in (2, 1, 0):
             merged = Polynomial.of(kernel.merged_blocks if axis == 0 else 1)
             blocks = premises.blocks(axis)

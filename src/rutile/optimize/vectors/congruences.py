@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from rutile.ir import analysis, fold, ops
-from rutile.ir.types import Scalar
+from rutile.ir.types import SHARED_SPACES, Scalar
 from rutile.ir.values import Const, Fixed, Parameter, Value
 from rutile.optimize.layouts import WIDEST_ACCESS
 from rutile.optimize.polynomials import Atom, Monomial, Polynomial
@@ -67,7 +67,7 @@ class Congruences:
     def _is_pure(self, op: ops.Op) -> bool:
         """Whether its result depends on its operands alone."""
         if isinstance(op, ops.Load):
-            return op.array.array_type.space != "shared" and self._written.isdisjoint(self._origins[op.array])
+            return op.array.array_type.space not in SHARED_SPACES and self._written.isdisjoint(self._origins[op.array])
         is_exact = isinstance(op, ops.Binary) and not op.results[0].scalar_type.is_float  # floats may fuse, or not
         return is_exact or isinstance(op, ops.Compare | ops.Convert | ops.Select | ops.Coordinate)
 

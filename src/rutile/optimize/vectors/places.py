@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rutile.ir import analysis, ops
+from rutile.ir.types import SHARED_SPACES
 from rutile.ir.values import Allocation, Value
 from rutile.optimize.layouts import WIDEST_ACCESS, Layout
 from rutile.optimize.polynomials import Polynomial
@@ -46,7 +47,9 @@ class Places:
         """Local arrays are left to become registers, and tables to be read as operands."""
         if not isinstance(op, ops.Load | ops.Store | ops.VectorAccess):
             return False
-        return op.array.array_type.space in ("global", "shared") and bool(self.origins[op.array])
+        array = op.array.array_type
+        has_rows = array.rank > 1 if array.space == "cluster" else array.space in ("global", "shared")
+        return has_rows and bool(self.origins[op.array])
 
     def _layouts_of(self, array: Value) -> list[Layout]:
         return [self._layouts.get(origin, _SHARED) for origin in self.origins[array]]
@@ -74,8 +77,8 @@ class Places:
     def is_aligned(self, place: Place, size: int) -> bool:
         """Whether the address of its base is a multiple of the size."""
         array = place.array.array_type
-        if array.space == "shared":
-            offsets = [self._shared_offset(place, origin.shape) for origin in self.origins[place.array]]
+        if array.space in SHARED_SPACES:
+            offsets = [self._shared_offset(place, origin.own_shape) for origin in self.origins[place.array]]
             return self.forms.divides(size, offsets)
         layouts = self._layouts_of(place.array)
         if self.short_row(place.array):
@@ -86,7 +89,7 @@ class Places:
         return min(alignments) >= size and self.forms.divides(size, [place.base * array.element.size])
 
     def _shared_offset(self, place: Place, shape: Sequence[Value]) -> Polynomial:
-        offset = _ZERO
-        for index, extent in zip(place.line, shape[1:], strict=True):
+        offset, line = _ZERO, place.line[1:] if place.array.array_type.space == "cluster" else place.line
+        for index, extent in zip(line, shape[1:], strict=True):
             offset = (offset + index) * self.forms[extent].exact
         return (offset + place.base) * place.array.array_type.element.size

@@ -19,7 +19,7 @@ from rutile.prove.algebra.terms import OPAQUE, Term, constant, subterms
 from rutile.prove.premises import Entry
 from rutile.prove.trace.memory import Prefix, Update, Version
 from rutile.prove.trace.relevance import Cell
-from rutile.prove.trace.threads import WARP_SIZE
+from rutile.prove.trace.threads import WARP_SIZE, Threads
 from rutile.prove.trace.walk import Walk
 
 Protocol = Literal["rising", "falling", "compare_exchange", "exchange"]
@@ -140,9 +140,8 @@ class Axioms:
             ]
             axioms.append(logic.implies(ticket.happens, logic.all_of(is_sound)))
             if self.protocol(ticket.update.version.cell) == "rising":
-                axioms += [
-                    logic.implies(_reads_later(load, ticket), logic.at_least(load, end)) for load in applications
-                ]
+                later = ((load, _reads_later(load, ticket, self._walk.threads)) for load in applications)
+                axioms += [logic.implies(is_later, logic.at_least(load, end)) for load, is_later in later]
         axioms += self.unconditional([*roots, *axioms]) if axioms else []  # the amounts may be sums
         return axioms, list(dict.fromkeys(ticket.update.version.cell for ticket in tickets))
 
@@ -160,7 +159,7 @@ class Axioms:
                 then = Substitution(dict(zip(update.formals, result.args, strict=True)))
                 turns = zip(result.args[_IDENTITY:], update.formals[_IDENTITY:], strict=True)
                 are_turns = [logic.within(turn, constant(formal.high + 1)) for turn, formal in turns]
-                block = result.args[:3] if version.cell.allocation.array_type.space == "shared" else ()
+                block = self._walk.threads.owner(version.cell.allocation, result.args[:3])
                 place = *block, *then.each(version.epoch.turns), *then.each(write.indices)
                 happens = logic.all_of([*are_turns, *then.each(write.path)])
                 # The sign is read before substituting, which can change the form and the range that it is read from.
@@ -186,7 +185,7 @@ def _rivals(instances: Sequence[_Instance]) -> Iterator[tuple[_Instance, _Instan
             yield a, b, logic.all_of([a.happens, b.happens, logic.negate(are_one), _all_equal(a.place, b.place)])
 
 
-def _reads_later(load: Term, ticket: _Instance) -> Term:
+def _reads_later(load: Term, ticket: _Instance, threads: Threads) -> Term:
     """The condition that a plain load of the counter comes after the ticket was taken."""
     version, update = load.data.meaning, ticket.update
     if (
@@ -197,7 +196,7 @@ def _reads_later(load: Term, ticket: _Instance) -> Term:
         return logic.FALSE
     loops = sum(a is b for a, b in zip(version.turns, update.formals[_IDENTITY:], strict=False))
     rank = len(update.write.indices)
-    block = ticket.result.args[:3] if version.cell.allocation.array_type.space == "shared" else ()
+    block = threads.owner(version.cell.allocation, ticket.result.args[:3])
     read = *load.args[: len(block) + loops], *load.args[len(load.args) - rank :]
     taken = *block, *ticket.result.args[_IDENTITY:][:loops], *ticket.place[len(ticket.place) - rank :]
     return logic.all_of([ticket.happens, _all_equal(read, taken)])

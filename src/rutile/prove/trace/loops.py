@@ -14,7 +14,7 @@ from rutile.prove.algebra.terms import HAVOC, ZERO, Term, Unknown, constant
 from rutile.prove.premises import positions_in
 from rutile.prove.trace.arithmetic import range_of
 from rutile.prove.trace.history import History
-from rutile.prove.trace.records import BLOCK, GRID, GROUPS, WARP, Edge, Mark, Since, State, Wait, merged
+from rutile.prove.trace.records import LEVEL_OF, LEVELS, OUTER, WARP, Edge, Mark, Since, State, Wait, merged
 from rutile.prove.trace.recurrences import MOST_TURNS_WITH_A_BARRIER, AtTurn, Carried, Recurrences, turn_unknown
 from rutile.prove.trace.relevance import is_write
 
@@ -39,10 +39,10 @@ class _Loop:
         self._inside = [inner for inner in op.regions[0].walk() if inner in walk.relevance.needed]
         self._writers = [inner for inner in self._inside if isinstance(inner, ops.Access) and is_write(inner)]
         barriers = [inner for inner in self._inside if isinstance(inner, ops.Barrier)]
-        groups = {barrier.group for barrier in barriers if walk.relies_on(barrier)}
-        self._has_barrier = [not groups.isdisjoint(GROUPS[: level + 1]) for level in (GRID, BLOCK, WARP)]
-        is_grid_wide = any(barrier.group == "grid" for barrier in barriers)
-        self._counts_barriers = bool(walk.assumed and is_grid_wide), bool(walk.assumed and barriers)
+        levels = {LEVEL_OF[barrier.group] for barrier in barriers if walk.relies_on(barrier)}
+        self._has_barrier = [not levels.isdisjoint(LEVELS[: level + 1]) for level in LEVELS]
+        is_outer = any(LEVEL_OF[barrier.group] == OUTER for barrier in barriers)
+        self._counts_barriers = bool(walk.assumed and is_outer), bool(walk.assumed and barriers)
         self._finish = ops.Leave(target=op, span=op.span)
         self._types = [*(value.type for value in ops.carried(op)), Scalar.I64, Scalar.I64]
 
@@ -164,7 +164,7 @@ class _Loop:
         again = [edge for edge in edges if edge.goes_to(op, ops.Continue)]
         exits = [edge for edge in edges if not edge.goes_to(op, ops.Continue)]
         goes_on = _any_of([edge.state for edge in again], before)
-        ending, passed = merged(before, again) if again else (before._replace(phases=((),) * len(GROUPS)), ())
+        ending, passed = merged(before, again) if again else (before._replace(phases=((),) * len(LEVELS)), ())
         history = History(before, heads, ending.phases, goes_on, turn, walk.identity)
         # Of a value with no closed form, this much is known: it is what the turn before passed on.
         unsolved = [(at, value) for at, value in zip(solved, passed, strict=False) if at and value]

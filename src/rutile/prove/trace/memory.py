@@ -1,6 +1,6 @@
 """What loads, atomics and collectives give.
 
-A load from mutable memory is a function of the index, of the block if the memory is shared, and of the memory's
+A load from mutable memory is a function of the index, of the block or cluster if the memory is shared, and of its
 *version*, which changes at each write that the walk passes. That is right only in a run with no race, and is sound all
 the same: up to a run's first race it is right, and whether two threads reach that race depends on nothing later.
 """
@@ -23,7 +23,7 @@ from rutile.prove.algebra.rewriting import Substitution
 from rutile.prove.algebra.terms import PROVISIONAL, ZERO, Term, Unknown, constant, mentioned
 from rutile.prove.premises import Entry, Premises
 from rutile.prove.trace.arithmetic import range_of
-from rutile.prove.trace.records import BLOCK, GRID, State, clock
+from rutile.prove.trace.records import BLOCK, OUTER, State, clock
 from rutile.prove.trace.relevance import Cell, Relevance
 from rutile.prove.trace.threads import WARP_SIZE, Threads
 
@@ -128,11 +128,11 @@ class Memory:
             return self.private(op.type, turns)
         if version.contents is None:
             version.contents = Unknown(cell.allocation.name, "havoc", *range_of(op.type), meaning=version)
-        unknown = version.contents(*self._threads.owner(cell.allocation), *version.turns, *index)
+        unknown = version.contents(*self._threads.owner(cell.allocation, self._threads.block), *version.turns, *index)
         return self._published(version, index, state, unknown)
 
     def _published(self, version: Version, index: Sequence[Term], state: State, unknown: Term) -> Term:
-        """What one thread stored for the rest of its block, or of the grid, to read after a barrier."""
+        """What one thread stored for the rest of its block, cluster or grid, to read after a barrier."""
         store, threads = version.cause, self._threads
         if not (store and store.values and isinstance(store.op, ops.Store)) or store.op.waiver:
             return unknown
@@ -141,8 +141,7 @@ class Memory:
             return unknown  # without a barrier, the storing thread may have left the loop in an earlier turn
         if mentioned([*store.path, *store.indices, *store.values]) & PROVISIONAL:
             return unknown
-        is_for_all = is_parted[GRID] and version.cell.allocation.array_type.space == "global"
-        in_block = Substitution(dict.fromkeys(threads.block if is_for_all else (), ZERO))
+        in_block = Substitution(self._publisher(store, index) if is_parted[OUTER] else {})
         path, indices, value = in_block.each(store.path), in_block.each(store.indices), in_block(store.values[0])
         candidates = set(range(threads.count))
         for flags in map(threads.in_each, path):
@@ -156,6 +155,15 @@ class Memory:
             theirs(value),
             unknown,
         )
+
+    def _publisher(self, store: Write, index: Sequence[Term]) -> dict[Term, Term]:
+        """The block whose store to look at, once other blocks' can be seen. Any that the barrier waits for is sound."""
+        threads, space = self._threads, store.op.array.array_type.space
+        if space == "cluster" and store.indices[0] is threads.block_rank:
+            return {} if index[0] is threads.block_rank else threads.neighbour(index[0])
+        if space == "shared":
+            return {}
+        return threads.neighbour(ZERO) if self._relevance.has_clusters else dict.fromkeys(threads.block, ZERO)
 
     def exchange(self, op: ops.Op, lane: Term, turns: tuple[Term, ...]) -> Term:
         """Lanes that read one lane get one value. Arithmetic that is sure to pick several would only slow z3."""

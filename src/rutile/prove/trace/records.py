@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from rutile.ir import ops
 from rutile.ir.values import Allocation
@@ -13,11 +13,13 @@ from rutile.prove.algebra import logic
 from rutile.prove.algebra.rewriting import Substitution
 from rutile.prove.algebra.terms import ZERO, Term
 
-Group = ops.Group | Literal["grid"]
+Group = ops.BarrierGroup
 
-GROUPS: tuple[Group, ...] = ("grid", "block", "warp")
-GRID, BLOCK, WARP = range(len(GROUPS))
-"""Levels. A barrier at one of them is a barrier at each later one too."""
+LEVELS = OUTER, BLOCK, WARP = range(3)
+"""A barrier at one of them is a barrier at each later one too."""
+
+LEVEL_OF: dict[Group, int] = {"grid": OUTER, "cluster": OUTER, "block": BLOCK, "warp": WARP}
+"""No kernel waits both for the grid and for a cluster."""
 
 clock = itertools.count()
 """Orders what the walk meets. Within a turn of a loop, that is the order in which any thread meets it."""
@@ -50,7 +52,7 @@ class State(NamedTuple):
     path: tuple[Term, ...]  # a thread that is in these turns gets here if and only if all hold
     facts: tuple[Term, ...]  # also true here, unless the launch faults
     phases: tuple[Phase, ...]  # at each level
-    # In the grid and in the block: how many that may diverge it has passed since the last that cannot.
+    # At the outer level and in the block: how many that may diverge it has passed since the last that cannot.
     assumed_barriers: tuple[Term, ...] = (ZERO, ZERO)
 
     def where(self, condition: Term) -> State:
@@ -125,7 +127,7 @@ def merged(before: State, edges: Iterable[Edge]) -> tuple[State, tuple[Term | No
         taken = logic.TRUE if all(mine is rest for mine, rest in pairs) else edge.state.since(before)
         values = [mine and rest and logic.choice(taken, mine, rest) for mine, rest in pairs]
     states = [edge.state for edge in (*others, last)]
-    phases = tuple(_merged_phase(before, states, level) for level in range(len(GROUPS)))
+    phases = tuple(_merged_phase(before, states, level) for level in LEVELS)
     state, passed = before._replace(phases=phases).counting(values)
     return state, tuple(passed)
 

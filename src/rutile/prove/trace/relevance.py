@@ -4,12 +4,14 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from rutile.ir import analysis, ops
+from rutile.ir.types import Space
 from rutile.ir.values import Allocation, Const, Value
 
 BALLOT, COUNTS_OF_ONES = "ballot", ("popc32", "popc64")
 """The names of intrinsics."""
 
-_WIDE_SCOPES = ("device", "system")
+_SCOPES: tuple[ops.Visibility, ...] = ("block", "cluster", "device", "system")
+_WIDEST_NEED: dict[Space, ops.Visibility] = {"shared": "block", "cluster": "cluster", "global": "device"}
 _MEMORY_OPS = (ops.Access, ops.Fence, ops.Intrinsic)
 
 
@@ -25,8 +27,8 @@ def is_write(op: ops.Op) -> bool:
     return bool(op.effects & ops.Effect.WRITES)
 
 
-def is_atomic_across_blocks(op: ops.Op) -> bool:
-    return isinstance(op, ops.Atomic) and op.visibility in _WIDE_SCOPES
+def is_atomic_within(op: ops.Op, scope: ops.Visibility) -> bool:
+    return isinstance(op, ops.Atomic) and _SCOPES.index(op.visibility) >= _SCOPES.index(scope)
 
 
 def has_constant_index(op: ops.Access) -> bool:
@@ -53,7 +55,9 @@ class Relevance:
             self._index(op)
         fallbacks = (region for op in everything if isinstance(op, ops.InlinePtx) for region in op.regions)
         self.in_fallbacks = {op for region in fallbacks for op in region.walk()}
-        self.waits_for_the_grid = any(isinstance(op, ops.Barrier) and op.group == "grid" for op in everything)
+        self.has_clusters = kernel.has_clusters
+        groups = {op.group for op in everything if isinstance(op, ops.Barrier)}
+        self.waits_for_other_blocks = not groups.isdisjoint(("grid", "cluster"))
         self._by_element = {array for array, uses in self._accesses.items() if all(map(has_constant_index, uses))}
         for op in everything:
             for cell in self.cells(op) if isinstance(op, ops.Access) and is_write(op) else ():
@@ -113,7 +117,7 @@ class Relevance:
         if isinstance(op, ops.Exchange):
             return [op, op.operands[1]]
         if isinstance(op, ops.Gathered) and op.kind == "combined":
-            return [op, *op.operands[: 1 + self.waits_for_the_grid]]
+            return [op, *op.operands[: 1 + self.waits_for_other_blocks]]
         if isinstance(op, ops.Gathered):
             return [op, *op.operands[1:]]
         if not isinstance(op, ops.Access):
@@ -122,13 +126,13 @@ class Relevance:
         # What a load or an atomic gives is known from what is written there.
         for writer in (writer for cell in self.cells(op) for writer in self.writers.get(cell, ())):
             needs.append(writer)
-            says_more = isinstance(writer, ops.Atomic) or has_constant_index(writer)
+            within_block = writer.indices[writer.array.array_type.space == "cluster" :]
+            says_more = isinstance(writer, ops.Atomic) or all(isinstance(index, Const) for index in within_block)
             if says_more and not writer.type.is_float:
                 needs += writer.values
         return needs
 
 
 def _can_race(array: Allocation, accesses: list[ops.Access]) -> bool:
-    if array.array_type.space == "global":
-        return not all(map(is_atomic_across_blocks, accesses))
-    return array.array_type.space == "shared" and not all(isinstance(op, ops.Atomic) for op in accesses)
+    space = array.array_type.space
+    return space != "local" and not all(is_atomic_within(op, _WIDEST_NEED[space]) for op in accesses)

@@ -1,6 +1,7 @@
 """The symbols for which thread of which block this is."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ WARP_SIZE = 32
 
 
 class Threads:
-    def __init__(self, shape: Dim3, premises: Premises) -> None:
+    def __init__(self, shape: Dim3, cluster: Dim3, premises: Premises) -> None:
         self.shape, self.count = shape, math.prod(shape)
         self.grid = tuple(premises.grid_extent(axis) for axis in range(3))
         self.block = tuple(
@@ -31,6 +32,10 @@ class Threads:
         self.rank = (z * shape[1] + y) * shape[0] + x
         self.warp = integers.floordiv(self.rank, constant(WARP_SIZE))
         self.lane = integers.mod(self.rank, constant(WARP_SIZE))
+        self._cluster_shape = tuple(map(constant, cluster))
+        self.cluster = self._cluster_of(self.block)
+        x, y, z = map(integers.mod, self.block, self._cluster_shape)
+        self.block_rank = (z * cluster[1] + y) * cluster[0] + x
         self.thread_bits, self.block_bits = mentioned(self.thread), mentioned(self.block)
         coordinates = np.indices(shape[::-1]).reshape(3, -1)[::-1]
         self._values: dict[Term, Any] = {
@@ -39,11 +44,21 @@ class Threads:
 
     def group(self, group: Group) -> tuple[Term, ...]:
         """What two threads have in common if they are of one such group."""
-        return {"grid": (), "block": self.block, "warp": (*self.block, self.warp)}[group]
+        return {"grid": (), "cluster": self.cluster, "block": self.block, "warp": (*self.block, self.warp)}[group]
 
-    def owner(self, array: Allocation) -> tuple[Term, ...]:
-        """Tells the copies of an array apart: each block has its own shared memory."""
-        return self.block if array.array_type.space == "shared" else ()
+    def _cluster_of(self, block: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(map(integers.floordiv, block, self._cluster_shape))
+
+    def owner(self, array: Allocation, block: tuple[Term, ...]) -> tuple[Term, ...]:
+        """Tells the copy of an array that a block sees from the others: each block or cluster has its shared memory."""
+        space = array.array_type.space
+        return block if space == "shared" else self._cluster_of(block) if space == "cluster" else ()
+
+    def neighbour(self, rank: Term) -> dict[Term, Term]:
+        """What each of `block` is in the cluster's block of that rank."""
+        places = _unravelled(rank, self._cluster_shape)
+        axes = zip(self.block, self.cluster, self._cluster_shape, places, strict=True)
+        return {symbol: cluster * extent + place for symbol, cluster, extent, place in axes}
 
     def seen_by(self, group: Group, position: Term) -> Substitution:
         """Turns this thread's terms into those of the thread at a position in its group."""
@@ -51,10 +66,7 @@ class Threads:
 
     def coordinates(self, rank: Term) -> dict[Term, Term]:
         """What each of `thread` is in the thread of that rank."""
-        values = {}
-        for symbol, extent in zip(self.thread, map(constant, self.shape), strict=True):
-            values[symbol], rank = integers.mod(rank, extent), integers.floordiv(rank, extent)
-        return values
+        return dict(zip(self.thread, _unravelled(rank, map(constant, self.shape)), strict=True))
 
     def in_each(self, term: Term) -> np.ndarray[Any, Any] | None:
         """The term's value in each thread by rank, if it depends on nothing else."""
@@ -64,3 +76,9 @@ class Threads:
         """Whether it is the same throughout each group, if it depends on the thread alone."""
         values, size = self.in_each(term), WARP_SIZE if group == "warp" else self.count
         return None if values is None else bool((values == values[::size].repeat(size)[: self.count]).all())
+
+
+def _unravelled(rank: Term, shape: Iterable[Term]) -> Iterator[Term]:
+    for extent in shape:
+        yield integers.mod(rank, extent)
+        rank = integers.floordiv(rank, extent)

@@ -17,7 +17,7 @@ from rutile.prove.trace import loops
 from rutile.prove.trace.arithmetic import Arithmetic, compare, float_constant, range_of
 from rutile.prove.trace.ballots import Ballots
 from rutile.prove.trace.memory import Memory, Write
-from rutile.prove.trace.records import GROUPS, Access, Edge, Mark, Since, State, Wait, merged
+from rutile.prove.trace.records import LEVEL_OF, LEVELS, Access, Edge, Mark, Since, State, Wait, merged
 from rutile.prove.trace.relevance import Cell, Relevance, is_known_within_bounds, is_write
 from rutile.prove.trace.threads import Threads
 
@@ -35,7 +35,7 @@ class Walk:
             assumed,
             budget,
         )
-        self.threads = Threads(kernel.block, premises)
+        self.threads = Threads(kernel.block, kernel.cluster, premises)
         self.memory = Memory(relevance, self.threads, premises, not assumed)
         self.accesses: list[Access] = []
         self.waits: list[Wait] = []
@@ -48,7 +48,7 @@ class Walk:
         self._is_gpu = logic.truth(Unknown("whether the device is a GPU", "input", 0, 1)())
         self._extents = {extent for array in kernel.arrays for extent in array.shape}
         start = (Since(Mark(), (), logic.TRUE),)
-        self.region(kernel.body, State((), (), (start,) * len(GROUPS)))
+        self.region(kernel.body, State((), (), (start,) * len(LEVELS)))
 
     @property
     def identity(self) -> tuple[Term, ...]:
@@ -219,13 +219,15 @@ class Walk:
         return state
 
     def _result(self, op: ops.Op, state: State) -> Term:
+        if isinstance(op, ops.Coordinate) and op.register == "rank":
+            return self.threads.block_rank
         if isinstance(op, ops.Coordinate):
             term: Term = getattr(self.threads, op.register)[op.axis]
             return term
         if isinstance(op, ops.Exchange):
             return self.memory.exchange(op, self.term(op.operands[1]), self.turns)
         if isinstance(op, ops.Gathered) and op.kind == "combined":
-            offered = self.term(op.operands[1]) if self.relevance.waits_for_the_grid else None
+            offered = self.term(op.operands[1]) if self.relevance.waits_for_other_blocks else None
             return (offered and self.memory.combined(op, offered, self.turns)) or self.term(op.operands[0])
         if isinstance(op, ops.Gathered):
             return self.memory.gathered(op, self.term(op.operands[1]), self.term(op.operands[2]), state, self.turns)
@@ -235,12 +237,12 @@ class Walk:
         self.waits.append(Wait(op, op.group, state.path))
         if op in self.relevance.in_fallbacks:
             return state
-        level, phase = GROUPS.index(op.group), (Since(Mark(), self.turns, logic.TRUE),)
+        level, phase = LEVEL_OF[op.group], (Since(Mark(), self.turns, logic.TRUE),)
         counts = state.assumed_barriers
         if op in self.assumed:
             return state._replace(assumed_barriers=(*counts[:level], *(count + 1 for count in counts[level:])))
         return state._replace(
-            phases=(*state.phases[:level], *[phase] * (len(GROUPS) - level)),
+            phases=(*state.phases[:level], *[phase] * (len(LEVELS) - level)),
             assumed_barriers=(*counts[:level], *(ZERO for _ in counts[level:])),
         )
 

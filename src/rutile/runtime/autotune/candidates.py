@@ -11,13 +11,13 @@ from typing import Any
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.suggest import did_you_mean
 from rutile.runtime.kernel import Kernel
-from rutile.runtime.options import OptionNames
+from rutile.runtime.options import LARGEST_CLUSTER, OptionNames
 
 Args = Sequence[Any]
 Kwargs = Mapping[str, Any]
 
 _MOST_CANDIDATES = 4096
-_MOST_THREADS = 1024
+_LARGEST_SHAPES = {"block": 1024, "cluster": LARGEST_CLUSTER}
 _BY_KEYWORD = 1 << 30  # a position that no list of arguments reaches
 
 
@@ -77,8 +77,9 @@ def listed(name: str, given: object) -> list[object] | Callable[..., object]:
     if not (values := list(itertools.islice(given, _MOST_CANDIDATES + 1))):
         raise LaunchError(f"`{name}` has no candidates")
     is_shape = isinstance(given, tuple) and len(values) in (2, 3) and all(isinstance(size, int) for size in values)
-    if name == "block" and is_shape and math.prod(values) <= _MOST_THREADS:
-        raise LaunchError(f"`block={given}` may be one block or several: write `block=[{given}]` or `block={values}`")
+    if name in _LARGEST_SHAPES and is_shape and math.prod(values) <= _LARGEST_SHAPES[name]:
+        choices = f"write `{name}=[{given}]` or `{name}={values}`"
+        raise LaunchError(f"`{name}={given}` may be one {name} or several: {choices}")
     return values
 
 

@@ -98,9 +98,10 @@ class Choice:
 
     def _build(self, candidate: Candidate) -> _Built:
         launch = self.launch_of(candidate)
-        contract.check_shape(launch.grid, launch.block)
+        shapes = launch.block, launch._options.cluster
+        contract.check_shape(launch.grid, *shapes)
         signature, arguments = launch._parameters.bind(*candidate.filled(self.args, self.kwargs))
-        return _Built(launch._variants.get(signature, launch.block, arguments).program, arguments.arrays)
+        return _Built(launch._variants.get(signature, *shapes, arguments).program, arguments.arrays)
 
     def _winner(self, tunes: bool) -> Candidate | None:
         memory = self.memory

@@ -107,6 +107,8 @@ class Header:
     def _conditions(self) -> Iterator[str]:
         example, arrays, program = self._example, self._whole.arrays, self._form.program
         yield from (f"grid.dim.{'xyz'[axis]} == 1" for axis in (1, 2) if axis not in program.grid_axes)
+        sizes = zip("xyz", self._whole.cluster, strict=True)
+        yield from (f"grid.dim.{axis} is a multiple of {size}, the cluster's" for axis, size in sizes if size > 1)
         yield from ["all the blocks fit on the GPU at once"] * program.is_cooperative
         yield from (f"{arrays[a].name} is the very same view as {arrays[b].name}" for a, b in self._fit.merged)
         for array, layout in zip(arrays, self._fit.layouts, strict=True):

@@ -69,6 +69,7 @@ class LoadedKernel(Kernel):
         self._variants, options = _SavedVariants(saved, blobs, validators), saved["options"]
         self._options = Options(
             block=tuple(saved["block"]),
+            cluster=tuple(saved["cluster"]),
             min_blocks=options["min_blocks"],
             fast_math=options["fast_math"],
             fma=options["fma"],
@@ -102,8 +103,8 @@ class _SavedVariants(Variants):
         self._embedded = [(each["name"], _embedded_array(each, blobs)) for each in saved["embedded"]]
         self._placed: dict[Device | None, Variant] = {}
 
-    def get(self, signature: Signature, block: Dim3, arguments: Arguments) -> Variant:
-        """The parameters have seen to the signature, and the options to the block."""
+    def get(self, signature: Signature, block: Dim3, cluster: Dim3, arguments: Arguments) -> Variant:
+        """The parameters have seen to the signature, and the options to the shapes."""
         if not self._embedded:
             return self._variant
         device = contract.owning_device(arguments.arrays)

@@ -99,6 +99,7 @@ class Maker:
         arrays = [self._array(array["name"], array["rank"]) for array in saved["arrays"]]
         scalars = [Parameter(read_scalar(scalar["type"]), scalar["name"]) for scalar in saved["scalars"]]
         kernel = ops.Kernel(saved["name"], self._span, tuple(saved["block"]), arrays, scalars, ops.Region())
+        kernel.cluster = tuple(saved["cluster"])
         written = frozenset(at for at, array in enumerate(saved["arrays"]) if array["written"])
         shared = SharedMemory([read_shared(array, self.number_count) for array in saved["shared"]])
         prints, syncs_grid = (any(variant[key] for variant in saved["variants"]) for key in ("prints", "cooperative"))

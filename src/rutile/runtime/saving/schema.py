@@ -167,6 +167,7 @@ _KERNEL = {
     "doc": _optional(str),
     "place": _PLACE,
     "block": _BLOCK,
+    "cluster": (range(1, 9),) * 3,
     "arch": re.compile(r"sm_\d+a?"),
     "options": {"arch": bool, "min_blocks": _optional(_COUNT), "fast_math": bool, "fma": bool},
     "parameters": [_PARAMETER],

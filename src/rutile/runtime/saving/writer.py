@@ -105,6 +105,7 @@ class _Writer:
             "doc": None if self._is_validator else example.parameters.function.__doc__,
             "place": write_place(whole.span),
             "block": list(whole.block),
+            "cluster": list(whole.cluster),
             "arch": example.code.architecture.name,
             "options": {
                 "arch": bool(options.arch),

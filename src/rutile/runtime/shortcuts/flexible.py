@@ -43,6 +43,9 @@ def finish(script: Script, plan: Plan, grid: str, given: Sequence[Given], scalar
         *(Scalar(extent, range(1, LARGEST_EXTENT + 1)) for array in placed for extent in array.extents),
         *scalars,
     ]
+    for blocks, size in zip(numbers, program.kernel.cluster, strict=False):
+        if size > 1:
+            script.require(f"not {blocks.variable} % {size}")
     require_covered(script, plan, form.test, dict(enumerate(numbers)), widens=True)
 
     real_grid, last_scalars = script.unpack(f"{script.constant(form.program.kernel.real_grid)}({grid})", 2)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import rutile as rt
-from rutile import Array, Const, Distinct, MutArray, atomic, block, f16, f32, grid, i32, i64, thread
+from rutile import Array, Const, Distinct, MutArray, atomic, block, cluster, f16, f32, grid, i32, i64, thread
 
 WEIGHTS = np.array([1, 10, 100], np.int64)
 
@@ -61,6 +61,15 @@ def scatter(x: Array[i32], places: Distinct[i32], out: MutArray[i32], count: Mut
             odd[atomic.add(count, 0, 1)] = i
 
 
+@rt.kernel(block=32, cluster=2, arch="sm_90")
+def neighbours(x: MutArray[i64]):
+    """Its blocks share memory."""
+    t, cells = thread.idx.x, cluster.shared(32, i64)
+    cells[1 - cluster.rank(), t] = x[thread.index_1d()]
+    cluster.sync()
+    x[thread.index_1d()] = cells[cluster.rank(), t]
+
+
 def plus(offset):
     return lambda value: value + offset
 
@@ -71,6 +80,7 @@ if __name__ == "__main__":
         saxpy: (2, floats[0], floats[1]),
         totals: (longs[0], Window(4, 1.5), longs[1], Mode.SUM, plus(1)),
         scatter: (ints[0], np.arange(1024, dtype=i32), ints[1], ints[2], longs[0]),
+        neighbours: (longs[0],),
     }
     for kernel, arguments in examples.items():
         kernel.over(1024).compile(*arguments).save(f"{sys.argv[1]}/{kernel.__name__}.rutile")
