@@ -42,11 +42,11 @@ CLUSTERS = [
     acc += y[?{R;0;(R + 1) % C}, $other]
     """,
     """
-    u, v = y[?{R;0}], y[(R + 1) % C]
+    mine, theirs = y[?{R;0}], y[(R + 1) % C]
     $lap
-        u[t] = v[T + t] + i
+        mine[t] = theirs[T + t] + i
         $meet
-        u, v = {u, v;v, u}
+        mine, theirs = {mine, theirs;theirs, mine}
     """,
     """
     y.reshape(-1)[?{R * T + t;R * T + t // 2;t}] = i
