@@ -42,6 +42,7 @@ WORK_WORDS = 18
 _OVER = 2**63 - 1  # the open round, once the launch has ended
 _WORK, _BATCH, _SLICE = Operand("ptr", "%work"), Operand("i64", "%batch"), Operand("i64", "%slice")
 _TIMELY_THREADS, _TIMELY_SIMPLE_THREADS = 1 << 8, 1 << 15
+_CALLED_ONCE = "nounwind alwaysinline"  # or LLVM optimises it twice: by itself, and then in its caller
 _DEADLOCK = ops.Failure(
     RuntimeError,
     "deadlock: the threads of a block wait for different things: their warp, their block or other blocks",
@@ -133,7 +134,7 @@ class _Driver:
             if target.is_coroutine:  # LLVM deletes the stores to a frame that is reached other than by its handle
                 code.store(handle, code.element("ptr", handles, rank))
         code.do("ret void")
-        code.finish(f"define internal void @start({self._block_parameters()}) nounwind")
+        code.finish(f"define internal void @start({self._block_parameters()}) {_CALLED_ONCE}")
 
     def _define_resume(self) -> None:
         """Runs a block's coroutines as far as they can go, and gives the union of their states."""
@@ -147,7 +148,7 @@ class _Driver:
             site = target.add_site(abi.Site(_DEADLOCK, target.kernel.span, ()))
             target.report_in(code, Operand("i32", str(site)), [])
         code.do(f"ret {states}")
-        code.finish(f"define internal i8 @resume({self._block_parameters()}) nounwind")
+        code.finish(f"define internal i8 @resume({self._block_parameters()}) {_CALLED_ONCE}")
 
     def _define_run(self) -> None:
         code = Function(self._target.module)
