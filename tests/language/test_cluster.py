@@ -110,7 +110,9 @@ def test_a_rank_that_happens_to_be_the_own_names_the_same_memory():
 
 
 @on_each_device
-@pytest.mark.parametrize("dtype", [u16, i32, i64, f16, f32, f64], ids=name_of)
+@pytest.mark.parametrize(
+    "dtype", [u16, i32, f64, *(pytest.param(each, marks=pytest.mark.gpu) for each in (i64, f16, f32))], ids=name_of
+)
 def test_a_histogram_that_is_spread_over_the_cluster(dtype):
     @rt.kernel(block=64, cluster=4)
     def histogram(x: Array[i32], width: int, counts: MutArray, largest: MutArray):
@@ -178,24 +180,24 @@ def test_all_the_shared_memory_of_each_block():
         ends[2](most + 1, out)
 
 
+@rt.kernel(block=64, cluster=4)
+def desert(first: int, last: int, turns: int, out: MutArray[i64]):
+    t, me, cells = thread.idx.x, cluster.rank(), cluster.shared((4, 64), i64)
+    if first <= me * 64 + t <= last:
+        raise ValueError("deserted")  # here
+    for turn in range(turns):
+        for other in range(4):
+            cells[other, me, t] = turn
+        cluster.sync()
+        out[thread.index_1d()] += cells[me, (me + 1) % 4, t]
+        block.sync()
+        cluster.sync()
+
+
 @on_each_device
 @pytest.mark.parametrize("failing", [range(1), range(64), range(192, 256), range(70, 200), range(256)], ids=str)
 def test_threads_that_raise_leave_their_memory_to_the_others(failing):
     """Were a block to end with its threads, its neighbours' stores would destroy the CUDA context."""
-
-    @rt.kernel(block=64, cluster=4)
-    def desert(first: int, last: int, turns: int, out: MutArray[i64]):
-        t, me, cells = thread.idx.x, cluster.rank(), cluster.shared((4, 64), i64)
-        if first <= me * 64 + t <= last:
-            raise ValueError("deserted")  # here
-        for turn in range(turns):
-            for other in range(4):
-                cells[other, me, t] = turn
-            cluster.sync()
-            out[thread.index_1d()] += cells[me, (me + 1) % 4, t]
-            block.sync()
-            cluster.sync()
-
     with pytest.raises(ValueError, match="deserted") as caught:
         desert[8](failing[0], failing[-1], 300, np.zeros(512, i64))
     assert f":{marked_line(desert)}:" in str(caught.value)
