@@ -25,7 +25,8 @@ INTEGERS = [rt.i8, rt.i16, rt.i32, rt.i64, rt.u8, rt.u16, rt.u32, rt.u64]
 FLOATS = [rt.f16, rt.bf16, rt.f32, rt.f64]
 DTYPES = [np.bool_, *INTEGERS, *FLOATS, rt.c64, rt.c128]
 
-HEADER = "import math\nimport rutile as rt\nfrom rutile import *\n"
+_SLOW_TO_IMPORT = {"bf16", "f8e4m3", "f8e5m2"}  # ml_dtypes would cost each process that a test starts a second or two
+HEADER = f"import math\nimport rutile as rt\nfrom rutile import {', '.join(sorted({*rt.__all__} - _SLOW_TO_IMPORT))}\n"
 
 
 @functools.cache
