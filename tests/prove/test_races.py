@@ -1,10 +1,15 @@
 """Each kernel is safe, and has a twin that `racy` turns on."""
 
+import itertools
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import rutile as rt
 from rutile import Array, Ascending, Const, Distinct, atomic, block, f32, grid, i32, thread, u8, u32, warp
+from rutile.prove import races
 from tests.prove.verdicts import assert_safe, assert_twins, assert_unsafe, launch_of, zeros
 
 Racy = Const[bool]
@@ -266,3 +271,23 @@ def test_threads_agree_on_a_random_number_of_their_block():
             block.sync()
 
     assert_safe(waits, zeros(), 1)
+
+
+def test_an_unrolled_tile_of_runs_in_two_buffers():
+    """Asked pair by pair, its thousands of questions would use up the budget."""
+
+    def tiles(a, bug: Const[bool]):
+        t, buffers = thread.idx.x, block.shared((2, 16, 64), i32, fill=0)
+        for turn in range(len(a) // 100):
+            for k in rt.unroll(range(16)):
+                for j in rt.unroll((0, 1, 2, 3, 32, 33, 34, 28 if bug else 35)):
+                    buffers[(turn + 1) % 2, k, 4 * t + j] = buffers[turn % 2, k, 28 - 4 * t + j]
+            block.sync()
+
+    assert_twins(tiles, zeros(), grid=1)
+
+
+@given(st.sets(st.integers(1, 300) | st.sampled_from([1, 2, 3, 64, 65, 128, 129]), max_size=12))
+def test_a_familys_digits_take_in_all_its_offsets(offsets):
+    multiples = (range(0, step * last + 1, step) for step, last in races._digits({0, *offsets}))
+    assert offsets <= set(map(sum, itertools.product(*multiples)))

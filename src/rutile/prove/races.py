@@ -25,6 +25,7 @@ a cluster, and of different clusters; or, in a kernel with no clusters, those of
 """
 
 _LEAST_FAMILY = 3
+_PAIRS_WORTH_A_SOLVER = 32  # with fewer, one hard query about two families may cost more than the easy ones about each
 _ANY_TIME = Since(Mark(), (), logic.TRUE)
 
 
@@ -130,8 +131,8 @@ class Races:
             for earlier in families[: position + 1]:
                 if not _can_conflict(earlier.members[0].access.op, later.members[0].access.op, pairing.scope):
                     continue
-                is_one_pair = len(earlier.members) == len(later.members) == 1
-                if not is_one_pair and are_apart(earlier.reach, later.reach, with_solver=False):
+                count = len(earlier.members) * len(later.members)
+                if count > 1 and are_apart(earlier.reach, later.reach, with_solver=count >= _PAIRS_WORTH_A_SOLVER):
                     continue
                 pairs = itertools.product(earlier.members, later.members)
                 for first, second in (
@@ -195,6 +196,21 @@ def _families(visits: Sequence[Visit]) -> list[_Family]:
 def _any_of(terms: Sequence[Term]) -> Term:
     """A term that can be each of these, which differ by constants."""
     offsets = [term.linear()[0] for term in terms]
-    least, step = min(offsets), math.gcd(*(offset - offsets[0] for offset in offsets)) or 1
-    which = Unknown("which", "varying", 0, (max(offsets) - least) // step)()
-    return terms[0] + (least - offsets[0]) + which * step
+    least = min(offsets)
+    digits = (Unknown("which", "varying", 0, last)() * step for step, last in _digits({x - least for x in offsets}))
+    return sum(digits, terms[0] + (least - offsets[0]))
+
+
+def _digits(offsets: set[int]) -> list[tuple[int, int]]:
+    """Steps, each with its largest multiple, whose sums take in the offsets. The least of those is 0.
+
+    A tile in registers has runs with gaps between them, and the gaps are other threads' elements.
+    """
+    step = math.gcd(*offsets) or 1
+    one = [(step, max(offsets) // step)]
+    period = next((offset for offset in sorted(offsets) if offset and offset - step not in offsets), None)
+    if period is None or not any(offset % period for offset in offsets) or step not in offsets:
+        return one
+    runs = _digits({offset // period for offset in offsets})
+    several = [(step, max(offset % period for offset in offsets) // step), *((period * by, last) for by, last in runs)]
+    return min(one, several, key=lambda digits: math.prod(last + 1 for _, last in digits))
