@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rutile.codegen import arithmetic, printing, shared_memory
 from rutile.codegen.accesses import Accesses, from_memory
 from rutile.codegen.faults import Faults
+from rutile.codegen.local_arrays import turns_of_a_fill
 from rutile.codegen.long_kernels import Rations
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand, i64
@@ -83,7 +84,10 @@ class Lowering:
         """In bytes, the size of an array with no gaps, and then its strides."""
         sizes = [i64(allocation.array_type.element.size)]
         for extent in reversed(self._numbers(allocation.own_shape)):
-            sizes.append(self._code.binary("mul", sizes[-1], extent))
+            if sizes[-1].name.isdigit() and extent.name.isdigit():  # or `Rations` would hide that it is a constant
+                sizes.append(i64(int(sizes[-1].name) * int(extent.name)))
+            else:
+                sizes.append(self._code.binary("mul", sizes[-1], extent))
         return sizes[::-1]
 
     def _types(self, type: Type) -> list[str]:
@@ -263,7 +267,7 @@ class Lowering:
         code.start(self._labels[ops.Continue, op])
         code.store(following := code.binary("add nsw", current, step), counter)
         tested = following if op.is_plain else current
-        times = op.most_unrolled or (None if self._rations.may_unroll(op) else 1)
+        times = op.most_unrolled or turns_of_a_fill(op) or (None if self._rations.may_unroll(op) else 1)
         hint, ended = self._target.unroll_hint(times) if times else "", code.label("ended")
         code.do(f"br {is_before(tested, limit)}, label %{head}, label %{ended}{hint}")
         code.start(ended)
