@@ -105,6 +105,22 @@ CLUSTERS = [
     a[sum(int(y[j, 1]) for j in rt.unroll(range(C))) + ?{2 * K * C * T + i;i}] = 1
     """,
     """
+    $lap
+        y[R, t] = x[i + k]
+        $meet
+        u = block.{sum;max}(y[?{{0;t % C};R}, t])
+        $meet
+        if u % 3 == 0:
+            $leave
+    """,
+    """
+    if t == 0:
+        y[R, 1] = ?{B;R;K}
+    $meet
+    if t < C and ?{R == 0;R < 2}:
+        a[y[?{t;t // 2;0}, 1]] = 1
+    """,
+    """
     if $leader:
         b[K] = ?{K;0} * C * T
     $meet

@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 
 import rutile as rt
-from rutile import Array, Const, MutArray, cluster, f32, i64, thread
+from rutile import Array, Const, MutArray, atomic, cluster, f32, i64, thread
 
 pytestmark = pytest.mark.usefixtures("assembler")
 
@@ -52,6 +54,22 @@ def test_only_a_cluster_of_one_needs_no_hopper():
     assert "cluster" not in pull.options(arch="sm_80", cluster=1)[2].compile(*arguments).ptx.replace(__file__, "")
     with pytest.raises(rt.CompileError, match="a cluster of several blocks needs sm_90"):
         pull.options(arch="sm_89")[2].compile(*arguments)
+
+
+def test_an_atomic_on_the_own_part_stays_in_the_block():
+    @rt.kernel(block=32, cluster=2, arch="sm_90")
+    def count():
+        counts = cluster.shared((), f32, fill=0)
+        atomic.add(counts, cluster.rank(), 1)
+        atomic.add(counts, 0, 1)
+
+    assert re.findall(r"red\.relaxed\.gpu\.([\w:]+)", count[2].compile().ptx) == ["shared", "shared::cluster"]
+
+
+def test_an_extern_cannot_wait_for_the_cluster():
+    wait = rt.extern("f", '__device__ void f() { asm("barrier.cluster.arrive; barrier.cluster.wait;"); }', ((), None))
+    with pytest.raises(rt.CompileError, match="cannot wait for its cluster"):
+        rt.kernel(lambda: wait(), cluster=2, arch="sm_90")[2].compile()
 
 
 def test_an_extern_cannot_take_a_clusters_array():

@@ -209,10 +209,9 @@ def test_order_and_scope_reach_the_ptx(order, scope, expected):
         atomic.compare_exchange(thread.local(1, i32), 0, 0, 1, order=order, scope=scope)
 
     assert instructions(update, i32) == expected
-    if scope != "cluster" or rt.device().name != "cuda":
-        x, out = i32([5]), i32([0])
-        run_once(update, x, out)
-        assert (x[0], out[0]) == (7, 5)
+    x, out = i32([5]), i32([0])
+    run_once(update, x, out)
+    assert (x[0], out[0]) == (7, 5)
 
 
 @pytest.mark.parametrize(
@@ -239,10 +238,9 @@ def test_instructions(function, dtype, expected):
     assert instructions(function, dtype) == expected.split()
 
 
-def test_cluster_scope_needs_hopper():
+def test_before_hopper_a_cluster_is_a_block():
     launch = rt.kernel(arch="sm_80")(lambda x: (atomic.add(x, 0, 1, scope="cluster"), None)[1])[1]
-    with pytest.raises(rt.CompileError, match="needs sm_90"):
-        launch.compile(i32([0]))
+    assert "red.relaxed.cta.global.add.u32" in launch.compile(i32([0])).ptx
 
 
 @pytest.mark.parametrize(

@@ -164,14 +164,15 @@ def test_a_block_can_spin_on_another_of_its_cluster():
     assert out.tolist() == [3, 2, 1, 0] * 2
 
 
+@on_each_device
 def test_all_the_shared_memory_of_each_block():
-    skip_without_clusters()
-
-    @rt.kernel(block=256, cluster=2)
+    @rt.kernel(block=1, cluster=2)
     def ends(n: int, out: MutArray[i32]):
-        cells = cluster.shared(n, i32, fill=cluster.rank() + 1)
-        if thread.idx.x == 0:
-            out[block.idx.x] = 10 * cells[1 - cluster.rank(), 0] + cells[1 - cluster.rank(), n - 1]
+        me = cluster.rank()
+        cells = cluster.shared(n, i32)
+        cells[me, 0] = cells[me, n - 1] = me + 1
+        cluster.sync()
+        out[block.idx.x] = 10 * cells[1 - me, 0] + cells[1 - me, n - 1]
 
     most, out = contract.shared_limit(selection.current_device(), None)[0] // 4 - 4, np.zeros(2, i32)
     ends[2](most, out)
@@ -250,6 +251,23 @@ def test_a_grid_is_whole_clusters():
     for blocks, words in ((3, 15), "multiple of 2 along x"), ((4, 16), "multiple of 3 along y"):
         with pytest.raises(rt.LaunchError, match=words):
             mark[blocks](out)
+    with pytest.raises(rt.LaunchError, match="fewer axes than the cluster"):
+        mark.over(16)
+
+
+def test_tuning_the_cluster_needs_a_grid_that_follows_it():
+    skip_without_clusters()
+
+    @rt.kernel(block=1)
+    def mark(out: MutArray[i32]):
+        if cluster.rank() == 0:
+            out[cluster.idx.x] = 1
+
+    tuned, out = rt.autotune(mark, cluster=[1, 4]), np.zeros(8, i32)
+    with pytest.raises(rt.LaunchError, match="leaving work undone"):
+        tuned[8](out)
+    tuned[lambda cluster: 8 * cluster](out)
+    assert out.all()
 
 
 @pytest.mark.parametrize(

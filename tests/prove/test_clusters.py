@@ -18,7 +18,7 @@ def sync_unless(skipped):
 
 
 def pull(a, bug: Const[bool]):
-    t, me, cells = thread.idx.x, cluster.rank(), cluster.shared(8, i32, fill=0)
+    t, me, cells = thread.idx.x, cluster.rank(), cluster.shared(8, i32)
     cells[me, t] = t
     sync_unless(bug)
     a[thread.index_1d()] = cells[(me + 1) % 4, t]
@@ -76,6 +76,15 @@ def a_neighbours_offset(a, bug: Const[bool]):
     a[offsets[(me + 1) % 4] + thread.idx.x] = 1
 
 
+def every_neighbours_offset(a, bug: Const[bool]):
+    t, offsets = thread.idx.x, cluster.shared((), int)
+    if t == 0:
+        offsets[cluster.rank()] = block.idx.x // (1 + bug)
+    cluster.sync()
+    if t < 4 and cluster.rank() == 0:
+        a[offsets[t]] = 1
+
+
 def an_offset_of_the_cluster(a, bug: Const[bool]):
     offsets = cluster.shared((), int)
     if cluster.rank() == thread.idx.x == 0:
@@ -98,7 +107,7 @@ def persistent(a, bug: Const[bool]):
     [
         *(pull, push, two_buffers, through_global_memory, one_writer_in_each_cluster, scope_in_the_cluster),
         *(scope_between_clusters, tickets_of_a_cluster, tickets_are_not_the_grids, a_neighbours_offset),
-        *(an_offset_of_the_cluster, persistent),
+        *(every_neighbours_offset, an_offset_of_the_cluster, persistent),
     ],
     ids=name_of,
 )
@@ -147,6 +156,24 @@ def test_a_cluster_must_agree_on_its_barriers():
         lambda a, flags: thread.idx.x,
     ):
         assert "threads of a cluster" in str(assert_diverges(under(parted), zeros(), **SHAPE))
+
+
+def test_a_cluster_agrees_on_a_sum_of_the_same_elements():
+    def converge(a, own: Const[bool]):
+        t, parts = thread.idx.x, cluster.shared((), i32, fill=cluster.rank())
+        if block.sum(parts[cluster.rank() if own else t] if t < 4 else i32(0)):
+            cluster.sync()
+
+    assert_safe(converge, zeros(), False, **SHAPE)
+    assert_diverges(converge, zeros(), True, **SHAPE)
+
+
+def test_clusters_do_not_agree_on_a_sum_of_their_own_elements():
+    def offset(a):
+        total = block.sum(cluster.shared((), int, fill=4 * (cluster.idx.x == 0))[0])
+        a[total + thread.index_1d()] = 1
+
+    assert_unsafe(offset, zeros(), **SHAPE)
 
 
 def test_the_blocks_of_a_cluster_must_take_the_same_turns():

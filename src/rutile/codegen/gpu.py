@@ -289,13 +289,7 @@ class _Gpu(Target):
     def atomic(self, op: ops.Atomic, address: Operand, values: Sequence[Operand]) -> Operand:
         if op.array.array_type.space == "local":  # PTX has no atomics there
             return atomics.unobserved(self, op, address, values)
-        self._require_scope(op)
         return gpu_atomics.access(self, self._architecture.capability, op, address, values)
 
     def fence(self, op: ops.Fence) -> None:
-        self._require_scope(op)
-        gpu_atomics.fence(self.code, op)
-
-    def _require_scope(self, op: ops.Atomic | ops.Fence) -> None:
-        if op.visibility == "cluster":
-            self._require(gpu_cluster.LEAST_CAPABILITY, 'the scope "cluster"', op.span)
+        gpu_atomics.fence(self.code, self._architecture.capability, op)

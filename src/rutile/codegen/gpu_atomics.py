@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rutile.codegen import atomics
+from rutile.codegen import atomics, gpu_cluster
 from rutile.codegen.inline_ptx import inline_ptx
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand
@@ -14,18 +14,24 @@ _SWAPS = {"exchange": "exch", "compare_exchange": "cas"}
 _AFTER_A_FENCE = {"load": "acquire", "store": "release"}
 
 
-def fence(code: Function, op: ops.Fence | ops.Atomic) -> None:
+def _scope(op: ops.Fence | ops.Atomic, capability: int) -> str:
+    """Where there are no clusters, each block is its own."""
+    return "cta" if op.visibility == "cluster" and capability < gpu_cluster.LEAST_CAPABILITY else _SCOPES[op.visibility]
+
+
+def fence(code: Function, capability: int, op: ops.Fence | ops.Atomic) -> None:
     """PTX before 8.6 has no fence that only acquires or only releases."""
     strength = "sc" if op.order == "seq_cst" else "acq_rel"
-    inline_ptx(code, f"fence.{strength}.{_SCOPES[op.visibility]};", "void", [], ops.Fence.declared_effects)
+    inline_ptx(code, f"fence.{strength}.{_scope(op, capability)};", "void", [], ops.Fence.declared_effects)
 
 
 def access(target: Target, capability: int, op: ops.Atomic, address: Operand, values: Sequence[Operand]) -> Operand:
     code, bits = target.code, op.type.bits
     if op.order == "seq_cst":  # PTX's memory model builds that from a fence and a weaker atomic
-        fence(code, op)
+        fence(code, capability, op)
     order = _AFTER_A_FENCE.get(op.kind, "acq_rel") if op.order == "seq_cst" else op.order
-    where = _qualifiers(op, order)
+    place = f"{_scope(op, capability)}.{_space(op, address)}"
+    where = f"{order}.{place}"
     if op.kind == "load":
         return _load(code, where, bits, address)
     if op.kind == "store":
@@ -33,17 +39,17 @@ def access(target: Target, capability: int, op: ops.Atomic, address: Operand, va
         return inline_ptx(code, f"st.{where}.u{bits} [$0], $1;", "void", [address, value], op.effects)
     operation = _native(op, capability)
     if operation is None:
-        return _by_swapping(target, op, where, address, values)
+        return _by_swapping(target, op, order, place, address, values)
     if op not in target.observed_atomics and op.kind not in _SWAPS and order in ("relaxed", "release"):
         inline_ptx(code, f"red.{where}.{operation} [$0], $1;", "void", [address, *values], op.effects)
         return values[0]  # nothing reads it
     return _atom(code, op, f"{where}.{operation}", address, values)
 
 
-def _qualifiers(op: ops.Atomic, order: str) -> str:
-    """The address of a block's own shared memory is also one in its cluster's."""
-    space = op.array.array_type.space
-    return f"{order}.{_SCOPES[op.visibility]}.{'shared::cluster' if space == 'cluster' else space}"
+def _space(op: ops.Atomic, address: Operand) -> str:
+    if address.type == gpu_cluster.REMOTE_POINTER:
+        return "shared::cluster"
+    return "global" if op.array.array_type.space == "global" else "shared"
 
 
 def _register(bits: int) -> str:
@@ -74,7 +80,9 @@ def _native(op: ops.Atomic, capability: int) -> str | None:
     return f"{_SWAPS.get(op.kind, op.kind)}.b{scalar.bits}"
 
 
-def _by_swapping(target: Target, op: ops.Atomic, where: str, address: Operand, values: Sequence[Operand]) -> Operand:
+def _by_swapping(
+    target: Target, op: ops.Atomic, order: str, place: str, address: Operand, values: Sequence[Operand]
+) -> Operand:
     """Swaps the whole aligned word that holds the element, with any neighbours as they were."""
     code, width = target.code, max(op.type.bits, 32)
     type, shift = f"i{width}", Operand(f"i{width}", "0")
@@ -92,7 +100,7 @@ def _by_swapping(target: Target, op: ops.Atomic, where: str, address: Operand, v
         return code.binary("xor", word, code.binary("shl", flipped, shift))
 
     def attempt(old: Operand, new: Operand) -> Operand:
-        return _atom(code, op, f"{where}.cas.b{width}", address, [old, new])
+        return _atom(code, op, f"{order}.{place}.cas.b{width}", address, [old, new])
 
-    first = _load(code, _qualifiers(op, "relaxed"), width, address)
+    first = _load(code, f"relaxed.{place}", width, address)
     return extract(atomics.retry(code, op.order, first, update, attempt))

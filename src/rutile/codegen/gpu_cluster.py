@@ -18,6 +18,7 @@ from rutile.ir import analysis, ops
 from rutile.ir.ops import Effect
 
 LEAST_CAPABILITY = 90
+REMOTE_POINTER = "ptr addrspace(7)"
 
 _ORDERS_MEMORY = Effect.READS | Effect.WRITES | Effect.CONVERGENT
 _BARRIER = "barrier.cluster.arrive; barrier.cluster.wait;"
@@ -48,7 +49,7 @@ def in_block(code: Function, address: Operand, rank: Operand) -> Operand:
     """Not by LLVM's own intrinsic, which promises that the address does not escape."""
     operands = [code.cast("ptrtoint", address, "i64"), rank]
     mapped = inline_ptx(code, "mapa.shared::cluster.u64 $0, $1, $2;", "i64", operands, Effect.NONE)
-    return code.cast("inttoptr", mapped, "ptr addrspace(7)")
+    return code.cast("inttoptr", mapped, REMOTE_POINTER)
 
 
 class Lifetime:

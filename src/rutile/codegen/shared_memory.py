@@ -14,6 +14,7 @@ from rutile.ir.values import Allocation
 ALIGNMENT = 16
 """Of each array. So an array also has the whole of its last word, which an atomic on a byte swaps."""
 
+RESERVED_BYTES = ALIGNMENT
 _MOST_ASSEMBLED_BYTES = 48 * 1024
 
 
@@ -28,7 +29,7 @@ def room_for(allocation: Allocation) -> int:
 
 def reserved_bytes(kernel: ops.Kernel) -> int:
     """At the start of the segment."""
-    return ALIGNMENT if analysis.allocations(kernel, "cluster") else 0
+    return RESERVED_BYTES if analysis.allocations(kernel, "cluster") else 0
 
 
 def placed_by_assembler(kernel: ops.Kernel) -> Sequence[Allocation]:

@@ -45,8 +45,8 @@ def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
         )
     elif is_in_loop and wait.group == "cluster":
         help = (
-            "give them all the same turns, counted from `cluster.idx` rather than `block.idx`; to end on data, test a "
-            "flag that is read between two syncs, where no thread writes it"
+            "give them all the same turns, counted from `cluster.idx` rather than `block.idx`; to end on data, have "
+            "every block read one and the same element between two syncs, where no thread writes it"
         )
     elif is_in_loop:
         help = (

@@ -78,6 +78,8 @@ class Kernel:
             return known
         threads = extents(shape, "the shape", 0)[::-1]
         block = self._options.block_for(len(threads))
+        if max(self._options.cluster[len(threads) :], default=1) > 1:
+            raise LaunchError(f"the shape {shape!r} has fewer axes than the cluster, which is {self._options.cluster}")
         axes = zip(threads, block, self._options.cluster, strict=False)
         launch = self[tuple([cdiv(count, size * blocks) * blocks for count, size, blocks in axes])]
         return remember(self._by_shape, shape, launch, _MOST_LAUNCHES) if is_key else launch

@@ -35,7 +35,6 @@ def conduct_of(statements: Sequence[Statement]) -> Conduct:
                 waits.add("warp")
             elif name in ("bar", "barrier"):
                 waits.add("block")
-                writes |= "cluster" in modifiers
             elif name in ("ld", "ldu") or (name == "st" and is_private):
                 reads |= "param" not in spaces
                 # An address that was passed as a number may be that of one of the kernel's arrays.

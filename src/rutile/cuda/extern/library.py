@@ -77,6 +77,11 @@ class CudaLibrary:
         if recursive := statements.recursive_function(needed):
             name = re.sub(r"_\d+$", "", recursive)
             raise CompileError(f"`{name}` is recursive, which an extern cannot be", help="write it as a loop")
+        if any(re.search(r"\bbarrier\.cluster\b", each.text) for each in needed):
+            raise CompileError(
+                "an extern cannot wait for its cluster, as that could put the kernel's own barriers out of step",
+                help="call `cluster.sync()` in the kernel",
+            )
         if any(re.search(r"%envreg[12]\b", each.text) for each in needed):  # where the driver puts a grid's barrier
             raise CompileError(
                 "an extern cannot call `this_grid().sync()`, as that does not make the kernel's launch cooperative",

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from rutile.codegen.architectures import MOST_SHARED_BYTES
+from rutile.codegen.shared_memory import RESERVED_BYTES
 from rutile.devices.sanitizer import elements, places
 from rutile.devices.sanitizer.arrays import Array, variable_at
 from rutile.devices.sanitizer.history import History
@@ -34,6 +35,8 @@ def allocate(space: str, shape: Any, dtype: Any) -> View:
             help="use a shape that all of them agree on, and name the type, as in `f32` or `x.dtype`",
         )
     if key not in known:
+        if space == "cluster" and not known:
+            thread.block.shared_bytes += RESERVED_BYTES
         if is_shared:
             _reserve(thread.block, extents[space == "cluster" :], element)
         if not all(0 <= extent < 2**31 for extent in extents):

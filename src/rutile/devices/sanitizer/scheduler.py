@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -81,6 +83,26 @@ class Scheduler:
         return False
 
     def _advance(self, block: Block) -> None:
+        self._run_threads(block)
+        if block.unset_read:
+            self._run_neighbours(block)
+            raise block.unset_read
+        if not block.unfinished:
+            block.threads.clear()
+            block.shared.clear()
+        elif not block.paused:
+            _check_all_wait_for_blocks(block)
+
+    def _run_neighbours(self, block: Block) -> None:
+        """One of them may yet write what the block has read unset, which makes that a race."""
+        cluster = block.cluster
+        self._live += itertools.islice(self._unstarted, cluster.size // block.size - len(cluster.blocks))
+        for neighbour in (each for each in cluster.blocks if each is not block):
+            with suppress(KernelFault, DivergenceError):
+                self._run_threads(neighbour)
+            self._error = None
+
+    def _run_threads(self, block: Block) -> None:
         ready = block.ready
         ready.extend(block.paused)
         block.paused.clear()
@@ -96,13 +118,6 @@ class Scheduler:
                 if not (block.unset_read and isinstance(self._error, KernelFault | DivergenceError)):
                     raise self._error
                 self._error = None
-        if block.unset_read:
-            raise block.unset_read
-        if not block.unfinished:
-            block.threads.clear()
-            block.shared.clear()
-        elif not block.paused:
-            _check_all_wait_for_blocks(block)
 
     def start_threads(self, worker: Worker, block: Block) -> None:
         """Runs on the worker, for as long as the next thread is a new one."""

@@ -141,18 +141,19 @@ class Memory:
             return unknown  # without a barrier, the storing thread may have left the loop in an earlier turn
         if mentioned([*store.path, *store.indices, *store.values]) & PROVISIONAL:
             return unknown
-        in_block = Substitution(self._publisher(store, index) if is_parted[OUTER] else {})
-        path, indices, value = in_block.each(store.path), in_block.each(store.indices), in_block(store.values[0])
+        block = self._publisher(store, index) if is_parted[OUTER] else {}
+        # Which block it is may depend on the reading thread, which must not be taken for the storing one.
+        in_block = Substitution({} if mentioned(block.values()) & threads.thread_bits else block)
         candidates = set(range(threads.count))
-        for flags in map(threads.in_each, path):
+        for flags in map(threads.in_each, in_block.each(store.path)):
             candidates.intersection_update(candidates.copy() if flags is None else flags.nonzero()[0].tolist())
         if len(candidates) != 1:
             return unknown
-        theirs = threads.seen_by("block", constant(candidates.pop()))
-        stored = [part for part in theirs.each(path) if part not in state.path]
+        theirs = Substitution(block | threads.coordinates(constant(candidates.pop())))
+        stored = [part for part in theirs.each(store.path) if part not in state.path]
         return logic.choice(
-            logic.all_of([*stored, *map(logic.equal, theirs.each(indices), index)]),
-            theirs(value),
+            logic.all_of([*stored, *map(logic.equal, theirs.each(store.indices), index)]),
+            theirs(store.values[0]),
             unknown,
         )
 
@@ -188,10 +189,18 @@ class Memory:
 
     def combined(self, op: ops.Gathered, offered: Term, turns: tuple[Term, ...]) -> Term | None:
         """Blocks that combine the same values get the same result. None if they may not be the same."""
-        if not self.is_in_step or offered.mentions & (PROVISIONAL | self._threads.block_bits):
+        threads = self._threads
+        if not self.is_in_step or offered.mentions & PROVISIONAL:
+            return None
+        cluster = threads.cluster if offered.mentions & threads.block_bits else ()
+        if cluster and not self._is_same_in_a_cluster(offered):
             return None
         unknown = Unknown("a collective's result", "havoc", *range_of(op.results[0].type))
-        return unknown(*turns, *[self._threads.warp] * (op.group == "warp"))
+        return unknown(*cluster, *turns, *[threads.warp] * (op.group == "warp"))
+
+    def _is_same_in_a_cluster(self, term: Term) -> bool:
+        """Whether each block's thread has the value that the first block's has."""
+        return self._relevance.has_clusters and Substitution(self._threads.neighbour(ZERO))(term) is term
 
     def prefix_sum(
         self, group: ops.Group, offered: Term, state: State, turns: tuple[Term, ...]
@@ -205,4 +214,5 @@ class Memory:
             size = self._threads.count if group == "block" else WARP_SIZE
             low, high = min(meaning.least, 0) * size, max(meaning.most, 0) * size
             self._functions[meaning] = Unknown("a sum", "havoc", low, high, (ZERO, offered * size), meaning)
-        return self._functions[meaning], formals
+        in_first_block = Substitution(self._threads.neighbour(ZERO) if self._is_same_in_a_cluster(offered) else {})
+        return self._functions[meaning], in_first_block.each(formals)

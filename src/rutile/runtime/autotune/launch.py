@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 from rutile.compiler.compiled import Compiled
 from rutile.compiler.ledger import Ledger
 from rutile.devices.script import Shortcut
-from rutile.diagnostics.errors import Error
+from rutile.diagnostics.errors import Error, LaunchError
 from rutile.runtime.audit import Audit
 from rutile.runtime.autotune.candidates import Args, Candidate, Kwargs, call_with
 from rutile.runtime.autotune.choosing import Choice, Memory
@@ -128,6 +128,11 @@ class TunedLaunch:
     ) -> tuple[_Result, bool]:
         tuner, has_fixed_grid = self._tuner, not (self._is_shape or callable(self._extent))
         try:
+            if has_fixed_grid and len({each.kernel._options.cluster for each in tuner.candidates}) > 1:
+                raise LaunchError(
+                    "with a fixed grid, a larger `cluster` means fewer clusters, and could win by leaving work undone: "
+                    "give the grid as a function, as in `tuned[lambda cluster: rows * cluster]`"
+                )
             read_key = tuner.read_key
             key = read_key(args, kwargs) if read_key else (self._is_shape, self._extent_of(tuner.candidates[0]))
             known = tuner.candidates, tuner.memory, self._launch_of, has_fixed_grid
