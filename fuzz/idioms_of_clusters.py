@@ -10,7 +10,7 @@ RULES = {
     "lap": "{for k in range($laps):;for k in range($laps, 0, -1):;k = -1\nwhile k + 1 < @laps:\n    k += 1}",
     "meet": "?{cluster.sync();block.sync();block.sync();pass;if $by_cluster:\n    cluster.sync();"
     "if $by_rank:\n    cluster.sync();for _ in range($count):\n    cluster.sync();atomic.fence()}",
-    "leader": "?{{R == 0 and t == 0;R == C - 1 and t == T - 1};t == 0;R == 0}",
+    "captain": "?{{R == 0 and t == 0;R == C - 1 and t == T - 1};t == 0;R == 0}",
     "near": '?{{"cluster";"device"};"block"}',
     # Where the cluster's part of a global array starts, and a different place in it for each of its threads.
     "base": "?{K * C * T;0;K * T}",
@@ -86,7 +86,7 @@ CLUSTERS = [
     y[1, int(y[?{0;1}, 0]) + 1 + R * T + t - ?{0;1}] = 2
     """,
     """
-    if $leader:
+    if $captain:
         y[0, 1] = {n;K + 1;x[i] % 4;R}
     $meet
     a[int(y[?{0;R}, 1]) % 2 * G + ?{i;R * T + t}] = 1
@@ -121,14 +121,14 @@ CLUSTERS = [
         a[y[?{t;t // 2;0}, 1]] = 1
     """,
     """
-    if $leader:
+    if $captain:
         b[K] = ?{K;0} * C * T
     $meet
     a[int(b[?{K;0}]) + $member] = 1
     """,
     """
     for k in range(4):
-        if $leader:
+        if $captain:
             y[0, 0] = 0
         $meet
         if x[i] > 4 + k:

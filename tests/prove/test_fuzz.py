@@ -37,7 +37,7 @@ FIRST_CAUGHT_AT = {
     "leaving_early_is_ignored": 46,
     "warp_barriers_order_blocks": 552,
     "block_barriers_order_grids": 159,
-    "cluster_barriers_order_clusters": 129,
+    "cluster_barriers_order_clusters": 45,
     "clusters_share_one_array": 598,
     "atomics_are_loads": 16,
     "carried_values_are_uniform": 118,
