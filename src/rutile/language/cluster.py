@@ -41,7 +41,7 @@ def sync() -> None:
 def shared(shape: int | tuple[int, ...], dtype: Any, fill: Any = None) -> MutArray[Any]:
     """An array that the cluster's threads share, with a first axis more than `shape`: `array[r]` lies in block `r`.
 
-    `array[cluster.rank()]` is as quick as a `block.shared` array, and `shape` and `fill` are as for one of those.
+    `array[cluster.rank()]` is accessed as a `block.shared` array is, and `shape` and `fill` are as for one.
     """
     own = shape if isinstance(shape, tuple | list) else (shape,)
     array: MutArray[Any] = allocate("cluster" if size() > 1 else "shared", (size(), *own), dtype)
