@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks import reports
 from benchmarks.reports import Figures
-from benchmarks.rounds import interleaved, ratio
+from benchmarks.rounds import ratio
 from examples.gemm import STEPS
 
 SIZES = 2048, 4096, 8192
@@ -17,31 +17,20 @@ PEER = "cuBLAS"
 MOST_ERROR = 1e-5  # relative to the f64 product's norm; tf32 would give thirty times that
 
 
-def seconds(run: Callable[[], object], calls: int) -> float:
-    import torch
-
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    run()  # the GPU is at work on this one while the rest are queued
-    start.record()
-    for _ in range(calls):
-        run()
-    end.record()
-    end.synchronize()
-    return start.elapsed_time(end) / 1000 / calls
-
-
 def contest(size: int, steps: dict[str, Callable[[Any, Any, Any], object]], failures: list[str]) -> Figures:
     import torch
 
+    from benchmarks.racing import seconds_of_launches
+
     torch.backends.cuda.matmul.allow_tf32 = False
     a, b, out = (torch.randn(size, size, device="cuda") for _ in range(3))
-    exact, timers = a.double() @ b.double(), {}
+    exact, runs = a.double() @ b.double(), {}
     for name, step in {**steps, PEER: lambda a, b, out: torch.mm(a, b, out=out)}.items():
         step(a, b, out.fill_(torch.nan))
         if not (out - exact).norm() <= MOST_ERROR * exact.norm():
             failures.append(f"{name} is wrong at {size}")
-        timers[name] = functools.partial(seconds, functools.partial(step, a, b, out), max(SIZES) ** 2 // size**2)
-    return interleaved(timers, ROUNDS)
+        runs[name] = functools.partial(step, a, b, out)
+    return seconds_of_launches(runs, ROUNDS, max(SIZES) ** 2 // size**2)
 
 
 def measure(_: argparse.Namespace) -> Figures:
