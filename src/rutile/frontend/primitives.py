@@ -32,7 +32,6 @@ from rutile.ir import ops
 from rutile.ir import values as ir
 from rutile.ir.types import Scalar, unsigned
 from rutile.language import numbers, primitives, records, signatures
-from rutile.language.declare import no_grid_barrier
 from rutile.language.numbers import F32, PY_BOOL, PY_FLOAT, PY_INT, U32, Kind
 
 
@@ -48,8 +47,6 @@ def _coordinate(cx: Context, register: Value, axis: Value) -> Value:
 
 
 def _barrier(cx: Context, group: Value) -> Value:
-    if _literal(group) == "grid" and cx.cluster != ops.NO_CLUSTER:
-        raise no_grid_barrier()
     cx.builder.append(ops.Barrier(group=_literal(group), span=cx.builder.span))
     return NONE
 

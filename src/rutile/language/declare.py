@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from rutile.diagnostics.errors import CompileError, Error
+from rutile.diagnostics.errors import Error
 from rutile.ir.ops import Effect, Instruction
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -64,13 +64,6 @@ def replaces(original: object) -> Callable[[_F], _F]:
         return function
 
     return register
-
-
-def no_grid_barrier() -> CompileError:
-    return CompileError(
-        "a kernel with clusters cannot call `grid.sync()`",
-        help="wait with `cluster.sync()`, use two launches, or leave out the `cluster=` option",
-    )
 
 
 def is_library(target: object) -> bool:

@@ -1,8 +1,8 @@
 """All the blocks of a launch."""
 
-from rutile.language import block, thread
+from rutile.language import block, cluster, thread
 from rutile.language.coordinates import Coordinates
-from rutile.language.primitives import barrier, coordinate
+from rutile.language.primitives import barrier, coordinate, require
 
 __all__ = ["dim", "stride", "sync"]
 
@@ -21,4 +21,9 @@ def sync() -> None:
     It makes the launch cooperative: all its blocks run at once, so the grid must fit on the device.
     `launch.resident_blocks(...)` says how many do.
     """
+    require(
+        cluster.size() == 1,
+        "a kernel with clusters cannot call `grid.sync()`: "
+        "wait with `cluster.sync()`, use two launches, or leave out the `cluster=` option",
+    )
     barrier("grid")

@@ -16,8 +16,6 @@ from rutile.devices.sanitizer import faults, ordering, places, reports
 from rutile.devices.sanitizer.stalls import StallWatch
 from rutile.devices.sanitizer.threads import WARP_SIZE, Block, Group, Thread, Worker, current_worker
 from rutile.diagnostics.errors import DivergenceError, KernelFault
-from rutile.ir.ops import NO_CLUSTER
-from rutile.language.declare import no_grid_barrier
 
 _MOST_IDLE_WORKERS = 1024
 _MOST_PASSES_BEFORE_A_NEW_BLOCK = 64
@@ -203,8 +201,6 @@ def _wait(thread: Thread, group: Group, *, orders: bool) -> None:
 def _wait_for_grid(thread: Thread) -> None:
     run = thread.block.run
     grid = run.scheduler.grid
-    if run.cluster != NO_CLUSTER:
-        raise no_grid_barrier()
     if not grid.waiting:
         run.check_all_blocks_fit(thread.block)
     if _arrive(thread, grid):
