@@ -11,7 +11,7 @@ passing whatever barriers the others have left, until all have told it the same.
 import math
 from collections.abc import Iterable
 
-from rutile.codegen.inline_ptx import inline_ptx
+from rutile.codegen.inline_ptx import ORDERS_MEMORY, inline_ptx
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand
 from rutile.ir import analysis, ops
@@ -20,7 +20,6 @@ from rutile.ir.ops import Effect
 LEAST_CAPABILITY = 90
 REMOTE_POINTER = "ptr addrspace(7)"
 
-_ORDERS_MEMORY = Effect.READS | Effect.WRITES | Effect.CONVERGENT
 _BARRIER = "barrier.cluster.arrive; barrier.cluster.wait;"
 
 # Operands: the address of two counters, of the block's threads and the cluster's blocks that have ended; and how many
@@ -42,7 +41,7 @@ ld.acquire.cluster.shared.u32 count, [$0+4]; setp.ne.u32 more, count, $2;
 
 
 def barrier(code: Function) -> None:
-    inline_ptx(code, _BARRIER, "void", [], _ORDERS_MEMORY)
+    inline_ptx(code, _BARRIER, "void", [], ORDERS_MEMORY)
 
 
 def in_block(code: Function, address: Operand, rank: Operand) -> Operand:
@@ -58,8 +57,7 @@ class Lifetime:
     def __init__(self, target: Target) -> None:
         self._target, kernel = target, target.kernel
         self._remote = analysis.remote_accesses(kernel)
-        may_end_early = bool(kernel.waivers) or analysis.has_effect(kernel.body, Effect.FAULTS)
-        self._counts = bool(self._remote) and may_end_early
+        self._counts = bool(self._remote) and _may_end_early(kernel)
 
     def begin(self) -> None:
         target, code = self._target, self._target.code
@@ -74,7 +72,7 @@ class Lifetime:
         target, kernel = self._target, self._target.kernel
         if self._counts:
             counts = (Operand("i32", str(math.prod(shape))) for shape in (kernel.block, kernel.cluster))
-            inline_ptx(target.code, _COUNT_OUT, "void", [target.shared_segment(), *counts], _ORDERS_MEMORY)
+            inline_ptx(target.code, _COUNT_OUT, "void", [target.shared_segment(), *counts], ORDERS_MEMORY)
         elif self._remote and (_has_several_exits(kernel) or self._touches_before_a_barrier(kernel.body.ops[::-1])):
             barrier(target.code)
 
@@ -86,6 +84,10 @@ class Lifetime:
             if not self._remote.isdisjoint(ops.Region(ops=[op]).walk()):
                 return True
         return False
+
+
+def _may_end_early(kernel: ops.Kernel) -> bool:
+    return bool(kernel.waivers) or analysis.has_effect(kernel.body, Effect.FAULTS)
 
 
 def _has_several_exits(kernel: ops.Kernel) -> bool:

@@ -5,12 +5,9 @@ waits until the sum is that of every block. A fault can keep a block from ever a
 launch's flag is set.
 """
 
-from rutile.codegen.inline_ptx import inline_ptx
+from rutile.codegen.inline_ptx import ORDERS_MEMORY, inline_ptx
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Operand
-from rutile.ir.ops import Effect
-
-_ORDERS_MEMORY = Effect.READS | Effect.WRITES | Effect.CONVERGENT
 
 # Operands: whether the barrier held, the counter, the sum to wait for, the flag, the ticket, and 0 in the leader.
 # Block barriers on both sides extend the leader's release and acquire to its block. The second also spreads its news,
@@ -43,4 +40,4 @@ def wait_for_grid(target: Target, expected: Operand) -> Operand:
     code.store(total, expected)
     x, y, z = (target.coordinate("thread", axis) for axis in axes)
     operands = [*target.grid_channel, total, target.flag, target.ticket, code.binary("or", code.binary("or", x, y), z)]
-    return inline_ptx(code, _BARRIER, "i1", operands, _ORDERS_MEMORY)
+    return inline_ptx(code, _BARRIER, "i1", operands, ORDERS_MEMORY)

@@ -7,6 +7,9 @@ from rutile.ir.ops import Effect
 
 _CONSTRAINTS = {"i1": "b", "i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
 
+ORDERS_MEMORY = Effect.READS | Effect.WRITES | Effect.CONVERGENT
+"""The effects of a barrier, and of PTX that may hold one."""
+
 
 def inline_ptx(code: Function, ptx: str, type: str, operands: Sequence[Operand], effects: Effect) -> Operand:
     """`$0` is the result, unless `type` is void, and the operands follow."""

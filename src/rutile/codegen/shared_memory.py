@@ -29,7 +29,7 @@ def room_for(allocation: Allocation) -> int:
 
 def reserved_bytes(kernel: ops.Kernel) -> int:
     """At the start of the segment."""
-    return RESERVED_BYTES if analysis.allocations(kernel, "cluster") else 0
+    return RESERVED_BYTES if kernel.has_clusters and analysis.allocations(kernel, "cluster") else 0
 
 
 def placed_by_assembler(kernel: ops.Kernel) -> Sequence[Allocation]:

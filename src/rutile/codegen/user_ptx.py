@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from rutile.codegen.inline_ptx import inline_ptx_with_results
+from rutile.codegen.inline_ptx import ORDERS_MEMORY, inline_ptx_with_results
 from rutile.codegen.writer import Function, Operand
 from rutile.diagnostics.errors import CompileError
 from rutile.ir import ops
@@ -27,8 +27,7 @@ def emit(
         _in_register(code, operand, value.scalar_type) for operand, value in zip(operands, op.operands, strict=True)
     ]
     registers = [_register(type, value.scalar_type) for type, value in zip(types, op.results, strict=True)]
-    effects = ops.Effect.READS | ops.Effect.WRITES | ops.Effect.CONVERGENT
-    results = inline_ptx_with_results(code, f"{{ {_MARK}{number}\n{text}\n}}", registers, inputs, effects)
+    results = inline_ptx_with_results(code, f"{{ {_MARK}{number}\n{text}\n}}", registers, inputs, ORDERS_MEMORY)
     pairs = zip(results, types, strict=True)
     return [code.cast("trunc" if type == "i8" else "bitcast", result, type) for result, type in pairs]
 
