@@ -205,7 +205,7 @@ class _Driver:
         code.fall_into("block")
         code.leave_unless(code.binary("xor", _has_failed(code, arguments), 1), "finished")
         block = code.load("i64", following)
-        context = _context(code, block, grid)
+        context = _context(code, _unravel(code, block, grid), grid)
         if self._rows:
             left_in_row = code.binary("sub", grid[0], code.cast("zext", context[3], "i64"))
             most = code.call("i64", "@llvm.umin.i64", [left_in_row, code.binary("sub", end, block)])
@@ -224,13 +224,16 @@ class _Driver:
     def _run_cluster(self, code: Function, arguments: list[Operand], grid: Sequence[Operand], cluster: Operand) -> None:
         target, ranks = self._target, (i64(0), i64(self._cluster_size))
         spacing = code.binary("add", code.call("i64", "@scratch_size"), _read(code, SHARED_BYTES))
+        shape = [*map(i64, target.kernel.cluster)]
+        clusters = [code.binary("udiv", *pair) for pair in zip(grid, shape, strict=True)]
+        corner = [code.binary("mul", *pair) for pair in zip(_unravel(code, cluster, clusters), shape, strict=True)]
 
         def scratch_of(rank: Operand) -> Operand:
             return code.element("i8", SCRATCH, code.binary("mul", rank, spacing))
 
         def call(type: str, name: str, rank: Operand) -> Operand:
-            context = _context(code, _block_in(code, cluster, rank, grid, target.kernel.cluster), grid)
-            return code.call(type, name, [*arguments, *context, scratch_of(rank), _WORK])
+            index = [code.binary("add", *pair) for pair in zip(corner, _unravel(code, rank, shape), strict=True)]
+            return code.call(type, name, [*arguments, *_context(code, index, grid), scratch_of(rank), _WORK])
 
         code.leave_unless(code.binary("xor", _has_failed(code, arguments), 1), "finished")
         with code.counting(*ranks) as rank:
@@ -264,7 +267,7 @@ class _Driver:
 
         size = code.binary("add", code.call("i64", "@scratch_size"), _read(code, SHARED_BYTES))
         scratch = code.element("i8", SCRATCH, code.binary("mul", block, size))
-        passed = [*arguments, *_context(code, block, grid), scratch, _WORK]
+        passed = [*arguments, *_context(code, _unravel(code, block, grid), grid), scratch, _WORK]
         self._order_prints(code, scratch, turn)
         with code.when(code.compare("eq", round, 0)):
             code.call("void", "@start", passed)
@@ -286,23 +289,14 @@ class _Driver:
             code.store(order, code.element("i8", scratch, self._target.scratch.order))
 
 
-def _context(code: Function, block: Operand, grid: Sequence[Operand]) -> list[Operand]:
-    """The coordinates of a block's first thread, from the block's rank."""
-    row = code.binary("udiv", block, grid[0])
-    index = [code.binary("urem", block, grid[0]), code.binary("urem", row, grid[1]), code.binary("udiv", row, grid[1])]
+def _unravel(code: Function, rank: Operand, shape: Sequence[Operand]) -> list[Operand]:
+    row = code.binary("udiv", rank, shape[0])
+    return [code.binary("urem", rank, shape[0]), code.binary("urem", row, shape[1]), code.binary("udiv", row, shape[1])]
+
+
+def _context(code: Function, index: Sequence[Operand], grid: Sequence[Operand]) -> list[Operand]:
+    """The coordinates of the first thread of the block at that index."""
     return [code.cast("trunc", number, "i32") for number in (i64(0), i64(0), i64(0), *index, *grid)]
-
-
-def _block_in(code: Function, cluster: Operand, rank: Operand, grid: Sequence[Operand], shape: ops.Dim3) -> Operand:
-    """A block's rank in the grid, from that of its cluster and its own in that."""
-    block, stride = i64(0), i64(1)
-    for blocks, extent in zip(grid, shape, strict=True):
-        clusters = code.binary("udiv", blocks, extent)
-        first = code.binary("mul", code.binary("urem", cluster, clusters), extent)
-        index = code.binary("add", first, code.binary("urem", rank, extent))
-        block, stride = code.binary("add", block, code.binary("mul", index, stride)), code.binary("mul", stride, blocks)
-        cluster, rank = code.binary("udiv", cluster, clusters), code.binary("udiv", rank, extent)
-    return block
 
 
 def _now(code: Function) -> Operand:
