@@ -209,7 +209,7 @@ def _digits(offsets: set[int]) -> list[tuple[int, int]]:
     step = math.gcd(*offsets) or 1
     one = [(step, max(offsets) // step)]
     period = next((offset for offset in sorted(offsets) if offset and offset - step not in offsets), None)
-    if period is None or not any(offset % period for offset in offsets) or step not in offsets:
+    if period is None or step not in offsets:
         return one
     runs = _digits({offset // period for offset in offsets})
     several = [(step, max(offset % period for offset in offsets) // step), *((period * by, last) for by, last in runs)]
