@@ -62,6 +62,7 @@ class PrintSite(NamedTuple):
 
 
 GRID_STATE_BYTES = 4
+TENSOR_MAP_BYTES, TENSOR_MAP_ALIGNMENT = 128, 64
 
 
 class Site(NamedTuple):

@@ -95,6 +95,8 @@ class Accesses:
         """So many bytes from the element. An access that runs is in bounds, so nothing here wraps."""
         code, array, indices = self._code, op.array.array_type, op.indices
         (address, *strides), origins = self._parts(op.array), self._origins[op.array]
+        if array.swizzle and (found := self._target.swizzled(address, array, self._numbers(indices), start)):
+            return found
         if op in self._remote:
             address = self._target.in_block(address, code.cast("trunc", self._parts(indices[0])[0], "i32"))
         if array.space == "cluster":

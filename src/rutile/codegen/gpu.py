@@ -6,18 +6,27 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rutile.codegen import abi, atomics, externs, gpu_atomics, gpu_cluster, gpu_grid, shared_memory, user_ptx
+from rutile.codegen import (
+    abi,
+    atomics,
+    externs,
+    gpu_atomics,
+    gpu_cluster,
+    gpu_grid,
+    gpu_tensor,
+    shared_memory,
+    user_ptx,
+)
 from rutile.codegen.architectures import Architecture
 from rutile.codegen.gpu_metadata import Metadata
 from rutile.codegen.inline_ptx import inline_ptx
 from rutile.codegen.lowering import Lowering
 from rutile.codegen.target import TABLE_ALIGNMENT, Target, size_in_bytes
 from rutile.codegen.writer import Operand
-from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, hardware, ops
 from rutile.ir.externs import Entry
-from rutile.ir.types import LARGEST_GRID, Scalar, Space
+from rutile.ir.types import LARGEST_GRID, ArrayType, Scalar, Space
 from rutile.ir.values import Allocation, Const
 
 _POINTERS: dict[Space, str] = {
@@ -57,8 +66,10 @@ def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture)
     lowering.run()
     symbol = _symbol(kernel.name)
     attributes = f'convergent nounwind "nvvm.reqntid"="{",".join(map(str, kernel.block))}"'
-    if tuning.min_blocks or _holds_a_tile(kernel):
+    if tuning.min_blocks or _holds_a_tile(kernel) or target.entry_registers:
         attributes += f' "nvvm.minctasm"="{tuning.min_blocks or 1}"'
+    if target.entry_registers:
+        attributes += f' "nvvm.maxnreg"="{target.entry_registers}"'
     if kernel.has_clusters:
         attributes += f' "nvvm.cluster_dim"="{",".join(map(str, kernel.cluster))}"'
     parameters = ", ".join(lowering.declarations)
@@ -122,6 +133,8 @@ class _Gpu(Target):
         self._in_constant_memory, self._table_space = _tables_in_constant_memory(kernel)
         self._arrivals = self.code.variable(Operand("i32", "0"))
         self._lifetime = gpu_cluster.Lifetime(self)
+        self._maps = list(hardware.tensor_maps(kernel))
+        self.entry_registers = gpu_tensor.entry_registers(kernel, tuning, architecture)
 
     def begin(self) -> None:
         if self.kernel.has_clusters:
@@ -177,7 +190,8 @@ class _Gpu(Target):
         )
 
     def shared_segment(self) -> Operand:
-        self.module.add(f"@rutile_shared = external addrspace(3) global [0 x i8], align {shared_memory.ALIGNMENT}")
+        alignment = shared_memory.TILE_ALIGNMENT if shared_memory.has_tiles(self.kernel) else shared_memory.ALIGNMENT
+        self.module.add(f"@rutile_shared = external addrspace(3) global [0 x i8], align {alignment}")
         return Operand(_POINTERS["shared"], "@rutile_shared")
 
     def shared(self, allocation: Allocation) -> Operand | None:
@@ -193,6 +207,24 @@ class _Gpu(Target):
             self.code.call_external("void", "llvm.nvvm.bar.warp.sync", [_WHOLE_WARP])
         else:
             self.code.call_external("void", "llvm.nvvm.barrier.cta.sync.aligned.all", [Operand("i32", "0")])
+
+    def warpgroup_barrier(self, span: Span) -> None:
+        gpu_tensor.warpgroup_barrier(self)
+
+    def tensor_map_parameters(self) -> list[str]:
+        return [gpu_tensor.map_declaration(at) for at in range(len(self._maps))]
+
+    def swizzled(self, tile: Operand, type: ArrayType, indices: Sequence[Operand], start: int) -> Operand:
+        return gpu_tensor.swizzled(self.code, tile, type, indices, start)
+
+    def hardware(self, op: ops.Op, operands: Sequence[Operand]) -> list[Operand]:
+        if isinstance(op, hardware.TensorMap):
+            return [gpu_tensor.map_address(self.code, self._maps.index(hardware.map_key(self.kernel, op)))]
+        if isinstance(op, hardware.Registers):
+            gpu_tensor.move_registers(self, op, self.entry_registers)
+            return []
+        assert isinstance(op, hardware.Native)
+        return gpu_tensor.native(self, self._architecture, op, operands)
 
     def cluster_barrier(self) -> None:
         gpu_cluster.barrier(self.code)
@@ -279,12 +311,7 @@ class _Gpu(Target):
         return inline_ptx(self.code, instruction.ptx, self.type(op.results[0].scalar_type), operands, op.effects)
 
     def _require(self, capability: int, feature: str, span: Span) -> None:
-        if self._architecture.capability < capability:
-            raise CompileError(
-                f"{feature} needs sm_{capability} or later, but the kernel is compiled for {self._architecture.name}",
-                span=span,
-                help=f'pass `arch="sm_{capability}"` to `rt.kernel`, and run it on such a GPU',
-            )
+        gpu_tensor.require(self._architecture, hardware.Needs(feature, capability), span)
 
     def atomic(self, op: ops.Atomic, address: Operand, values: Sequence[Operand]) -> Operand:
         if op.array.array_type.space == "local":  # PTX has no atomics there

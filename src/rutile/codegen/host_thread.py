@@ -113,6 +113,12 @@ class HostThread(Target):
     def barrier(self, group: ops.Group) -> None:
         self._suspend(_WAITING[group])
 
+    def warpgroup_barrier(self, span: Span) -> None:
+        raise NotImplementedError
+
+    def hardware(self, op: ops.Op, operands: Sequence[Operand]) -> list[Operand]:
+        raise NotImplementedError
+
     def cluster_barrier(self) -> None:
         self._suspend(WAITS_FOR_BLOCKS)
 

@@ -18,11 +18,12 @@ def inline_ptx(code: Function, ptx: str, type: str, operands: Sequence[Operand],
 
 
 def inline_ptx_with_results(
-    code: Function, ptx: str, types: Sequence[str], operands: Sequence[Operand], effects: Effect
+    code: Function, ptx: str, types: Sequence[str], operands: Sequence[Operand], effects: Effect, tied: int = 0
 ) -> list[Operand]:
-    """`$0` onwards are the results, and then the operands."""
-    constraints = [f"={_CONSTRAINTS[type]}" for type in types]
-    constraints += [_CONSTRAINTS.get(operand.type, "l") for operand in operands]
+    """`$0` onwards are the results, and then the operands. The first `tied` results start as the last operands."""
+    constraints = [f"={'&' * (at < tied)}{_CONSTRAINTS[type]}" for at, type in enumerate(types)]
+    constraints += [_CONSTRAINTS.get(operand.type, "l") for operand in operands[: len(operands) - tied]]
+    constraints += map(str, range(tied))
     attributes = ["nounwind", *["convergent"] * bool(effects & Effect.CONVERGENT)]
     if effects & (Effect.READS | Effect.WRITES):
         constraints.append("~{memory}")

@@ -9,7 +9,7 @@ from rutile.codegen.local_arrays import turns_of_a_fill
 from rutile.codegen.long_kernels import Rations
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand, i64
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, hardware, ops
 from rutile.ir.types import LARGEST_EXTENT, SHARED_SPACES, ArrayType, Type
 from rutile.ir.values import Allocation, Const, Value
 
@@ -61,18 +61,17 @@ class Lowering:
             self._values[scalar] = [from_memory(self._code, scalar.scalar_type, passed)]
         self.parameters += (channels := [*target.print_channel, *target.grid_channel])
         self.declarations += map(str, channels)
+        self.declarations += target.tensor_map_parameters()
 
     def _bind_allocations(self) -> None:
         target, code, used = self._target, self._code, i64(shared_memory.reserved_bytes(self._kernel))
         shared = analysis.allocations(self._kernel, *SHARED_SPACES)
-        for allocation in sorted(
-            shared, key=lambda array: not array.has_constant_shape
-        ):  # so their offsets are constant
+        for allocation in sorted(shared, key=shared_memory.place_in_line):
             size, *strides = self._dense_sizes(allocation)
             if not (address := target.shared(allocation)):
                 address = code.element("i8", target.shared_segment(), used)
-                end = code.binary("add", code.binary("add", used, size), shared_memory.ALIGNMENT - 1)
-                used = code.binary("and", end, -shared_memory.ALIGNMENT)
+                alignment = shared_memory.alignment_of(allocation)
+                used = code.binary("and", code.binary("add", code.binary("add", used, size), alignment - 1), -alignment)
             self._values[allocation] = [address, *[i64(0)] * (allocation.array_type.space == "cluster"), *strides]
         for allocation in analysis.allocations(self._kernel, "local"):
             address = code.slot(f"[{size_in_bytes(allocation)} x i8]", align=16)
@@ -128,6 +127,8 @@ class Lowering:
         """The results of an access, or of an op for which the target has instructions in place of the region."""
         if isinstance(op, ops.Access):
             return self._accesses.lower(op)
+        if isinstance(op, hardware.Native | hardware.Mbarrier | hardware.TensorMap | hardware.Registers):
+            return self._target.hardware(op, self._numbers(op.operands))
         if isinstance(op, ops.InlinePtx):
             return self._target.inline_ptx(op, self._numbers(op.operands))
         if isinstance(op, ops.ExternCall):
@@ -170,6 +171,8 @@ class Lowering:
             case ops.Barrier():
                 if op.group == "grid":
                     target.grid_barrier(op.span)
+                elif op.group == "warpgroup":
+                    target.warpgroup_barrier(op.span)
                 elif op.group == "cluster":
                     target.cluster_barrier()
                 else:
@@ -252,7 +255,7 @@ class Lowering:
         counter, head, stretch = code.variable(start), code.label("for"), code.label("stretch")
         if is_polled := self._faults.is_polled(op):
             # The turns run in stretches with a poll between them, which leaves the inner loop as it would be without.
-            reach = saturating("sshl", step, Operand(type, str(self._target.POLL_PERIOD.bit_length() - 1)))
+            reach = saturating("sshl", step, Operand(type, str(self._faults.period.bit_length() - 1)))
             self._faults.tick()
             code.fall_into(stretch)
             end = saturating("sadd", code.load(type, counter), reach)

@@ -12,7 +12,7 @@ from rutile.codegen.writer import Function, Module, Operand, i64, quoted
 from rutile.diagnostics.errors import CompileError, locate
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, ops
-from rutile.ir.types import Scalar, Space, unsigned
+from rutile.ir.types import ArrayType, Scalar, Space, unsigned
 from rutile.ir.values import Allocation, Literal
 from rutile.language.externs import needs_a_gpu
 
@@ -139,6 +139,14 @@ class Target(ABC):
             raise error
         return None
 
+    def tensor_map_parameters(self) -> list[str]:
+        """Declares them. They follow all others."""
+        return []
+
+    def swizzled(self, tile: Operand, type: ArrayType, indices: Sequence[Operand], start: int) -> Operand | None:
+        """The address that is so many bytes from an element of a tile; None where tiles are dense."""
+        return None
+
     def begin(self) -> None:  # noqa: B027
         """Emits what a thread does before the kernel's first op."""
 
@@ -196,6 +204,13 @@ class Target(ABC):
 
     @abstractmethod
     def barrier(self, group: ops.Group) -> None: ...
+
+    @abstractmethod
+    def warpgroup_barrier(self, span: Span) -> None: ...
+
+    @abstractmethod
+    def hardware(self, op: ops.Op, operands: Sequence[Operand]) -> list[Operand]:
+        """The results of an op of `ir/hardware.py`. For an array the operand is its address."""
 
     @abstractmethod
     def cluster_barrier(self) -> None: ...

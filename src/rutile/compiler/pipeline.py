@@ -30,6 +30,7 @@ from rutile.ir.copying import copy_kernel
 from rutile.ir.verify import verify
 from rutile.optimize.aliases import merge_arrays
 from rutile.optimize.dead_code import remove_dead_code
+from rutile.optimize.devices import check_raises
 from rutile.prove.ownership import check_ownership
 from rutile.prove.tickets import TicketCheck, check_tickets
 
@@ -66,6 +67,7 @@ def build_program(
         as_written, shapes = size_at_launch(lowered.kernel)
         check_ownership(as_written)
         kernel = _optimised(copy_kernel(as_written))
+        check_raises(kernel)
     check_limits(kernel, abi.argument_layout(kernel))
     for message, span in lowered.warnings:
         warnings.warn_explicit(message, PerformanceWarning, span.file.path, span.line)
@@ -127,11 +129,12 @@ def launcher_code() -> bytes | None:
 def compile_for_gpu(program: Program, tuning: Tuning, architecture: Architecture) -> GpuCode:
     if isinstance(program, PrebuiltProgram) and isinstance(program.code, GpuCode):
         return program.code
-    from rutile.codegen import externs, gpu
+    from rutile.codegen import externs, gpu, gpu_tensor
     from rutile.compiler.cache import stages
 
     with compiling():
         kernel = program.kernel
+        architecture = gpu_tensor.architecture_for(kernel, architecture)
         module = gpu.generate(kernel, tuning, architecture)
         definitions = externs.link(module.calls, architecture, tuning)
         llvm, ptx = stages.ptx(module, architecture)

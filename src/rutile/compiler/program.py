@@ -9,6 +9,7 @@ from rutile.codegen import abi
 from rutile.compiler.shared_memory import SharedMemory
 from rutile.frontend.host import CapturedArray, Guard
 from rutile.ir import analysis, ops
+from rutile.optimize.devices import has_two_forms
 
 Merged = tuple[tuple[int, int], ...]
 """The position of each array that is the very same view as an earlier one, with the position of that one."""
@@ -32,6 +33,11 @@ class Program:
     def is_cooperative(self) -> bool:
         """Whether all its blocks must run at once."""
         return analysis.syncs_grid(self.kernel)
+
+    @functools.cached_property
+    def has_two_forms(self) -> bool:
+        """Whether a GPU runs other ops than other devices do."""
+        return has_two_forms(self.kernel)
 
     @functools.cached_property
     def prints(self) -> bool:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
-from rutile.codegen.shared_memory import padded, reserved_bytes
+from rutile.codegen.shared_memory import padded, reserved_bytes, room_for
+from rutile.codegen.target import size_in_bytes
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.render import render
 from rutile.diagnostics.span import Span
@@ -55,7 +56,8 @@ class SharedMemory:
     def of(cls, kernel: ops.Kernel, shapes: Shapes) -> Self:
         constant = {array: () for array in analysis.allocations(kernel, *SHARED_SPACES) if array.has_constant_shape}
         arrays = [_described(array, found) for array, found in [*constant.items(), *shapes.items()]]
-        if size := reserved_bytes(kernel):
+        tiles = [array for array in constant if array.array_type.swizzle]
+        if size := reserved_bytes(kernel) + sum(room_for(tile) - size_in_bytes(tile) for tile in tiles):
             arrays.append(SharedArray("shared", kernel.span, size, (), ()))
         return cls(arrays)
 

@@ -14,6 +14,7 @@ from rutile.compiler.program import Merged, Program
 from rutile.compiler.proofs import Proved
 from rutile.ir.ops import Effect, Kernel
 from rutile.optimize.aliases import merge_arrays
+from rutile.optimize.devices import for_device
 from rutile.optimize.launch_test import LaunchTest
 from rutile.optimize.layouts import Layout
 from rutile.optimize.switches import Pass
@@ -82,11 +83,17 @@ class Tailor:
     def _settled(self, fit: Fit, numbers: Sequence[Any]) -> Settled:
         from rutile.optimize.passes import settle
 
-        given = fit.merged, fit.tickets, Pass.BOUNDS in fit.passes, list(numbers)
+        given = (
+            fit.merged,
+            fit.tickets,
+            fit.is_for_gpu and self._program.has_two_forms,
+            Pass.BOUNDS in fit.passes,
+            list(numbers),
+        )
         if not self._last_settled or self._last_settled[0] != given:
             program = pipeline.with_ticket_checks(self._program, fit.tickets) if fit.tickets else self._program
             kernel = merge_arrays(program.kernel, fit.merged) if fit.merged else program.kernel
-            self._last_settled = given, settle(kernel, numbers, fit.passes)
+            self._last_settled = given, settle(for_device(kernel, is_gpu=fit.is_for_gpu), numbers, fit.passes)
         return self._last_settled[1]
 
 

@@ -13,6 +13,7 @@ from rutile.diagnostics.errors import CompileError
 from rutile.frontend import (
     attributes,
     comparisons,
+    contexts,
     host,
     indexing,
     iteration,
@@ -22,7 +23,6 @@ from rutile.frontend import (
     protocols,
     records,
     reshaping,
-    waivers,
 )
 from rutile.frontend.branches import unreachable
 from rutile.frontend.casts import as_int, cast, known_integer, machine
@@ -160,7 +160,7 @@ def _index(cx: Context, value: Value, /) -> Value:
 
 
 def _unsafe(cx: Context, *args: Value, **kwargs: Value) -> Value:
-    raise CompileError("`rt.unsafe` does nothing outside a `with` statement", help=waivers.USAGE)
+    raise CompileError("`rt.unsafe` does nothing outside a `with` statement", help=contexts.USAGE)
 
 
 def _binary(node: type[ast.operator], cx: Context, a: Value, b: Value, /) -> Value:

@@ -35,6 +35,15 @@ class LoopExits(NamedTuple):
     on_continue: Junction
 
 
+class OpenTurn(NamedTuple):
+    """A `with` statement's hold on a pipeline's slot, which every way out of it must end."""
+
+    value: Value
+    node: ast.expr
+    loops: int  # how many of its function's stand around it
+    waiver: Waiver | None
+
+
 @dataclass(eq=False)
 class Frame:
     """One inlined call, or one run of a generator."""
@@ -48,6 +57,7 @@ class Frame:
     is_library: bool
     consumer: Frame | None = None  # for a generator, the frame that takes its items
     loops: list[LoopExits] = field(default_factory=list)
+    turns: list[OpenTurn] = field(default_factory=list)
     outlives_call: bool = False
     is_on_host: bool = False  # it holds what a function passed from the host captures
 

@@ -14,6 +14,7 @@ from rutile.frontend.unions import dispatch
 from rutile.frontend.values import Place, Record, Tuple, Union, Value, View, choices_of, enum_class, number, record
 from rutile.ir import ops
 from rutile.ir import values as ir
+from rutile.ir.types import Scalar
 from rutile.language.layouts import ElementType, EnumType, RecordType
 from rutile.language.numbers import PY_BOOL, PY_INT
 
@@ -58,6 +59,21 @@ def access_operands(cx: Context, element: View) -> list[ir.Value]:
             origin[axis] = binary(cx, ADD, origin[axis], binary(cx, MUL, number(PY_INT, index), within.steps[at]))
         within = within.within
     return [element.base.machine, guard, *(machine(cx.builder, index, PY_INT) for index in origin)]
+
+
+def address(cx: Context, view: View) -> ir.Value:
+    """Of the view's first element, in bounds or not."""
+    array, _, *indices = access_operands(cx, view)
+    offset = array.array_type.element.fields[view.field].offset
+    start = cx.builder.define(ops.Address(operands=[array, *indices], span=cx.builder.span), Scalar.I64)
+    return cx.builder.binary("add", start, ir.Const(Scalar.I64, offset))
+
+
+def stride(cx: Context, view: View, position: int, first: ir.Value) -> ir.Value:
+    """In bytes, along one of the view's axes. `first` is its `address`."""
+    origin, axis = list(view.origin), view.axes[position]
+    origin[axis] = binary(cx, ADD, origin[axis], view.steps[position])
+    return cx.builder.binary("sub", address(cx, replace(view, origin=tuple(origin))), first)
 
 
 def load(cx: Context, element: View) -> Value:

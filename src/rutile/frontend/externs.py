@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend.arithmetic import ADD, binary
+from rutile.frontend import elements
 from rutile.frontend.casts import cast, machine, machine_parts
 from rutile.frontend.context import Context
-from rutile.frontend.elements import access_operands
 from rutile.frontend.fallbacks import add_fallback
 from rutile.frontend.keywords import bind
 from rutile.frontend.values import NONE, Constant, FromEnd, Number, Value, View
@@ -76,7 +74,7 @@ def _results(cx: Context, extern: Extern, result: Value, type: NumberType | None
 
 def _pointer(cx: Context, extern: Extern, parameter: str, wanted: Pointer, view: View) -> ir.Value:
     """The address of its first element. A thread whose checks fail never makes the call."""
-    builder, address = cx.builder, _address(cx, view)
+    builder, address = cx.builder, elements.address(cx, view)
     message = externs.NOT_CONTIGUOUS.format(name=extern.__name__, parameter=parameter)
     builder.check(_is_contiguous(cx, view), ops.Failure(ValueError, message))
     if wanted.element and wanted.element.part_count > 1:  # the contract aligns only the parts, as NumPy does
@@ -88,20 +86,11 @@ def _pointer(cx: Context, extern: Extern, parameter: str, wanted: Pointer, view:
 
 
 def _is_contiguous(cx: Context, view: View) -> ir.Value:
-    builder, first = cx.builder, _address(cx, view)
+    builder, first = cx.builder, elements.address(cx, view)
     holds = _is_contiguous(cx, view.within) if view.within else ir.TRUE
     size: ir.Value = ir.Const(Scalar.I64, view.dtype.element.size)
-    for axis, step, length in reversed([*zip(view.axes, view.steps, view.shape, strict=True)]):
-        origin, extent = list(view.origin), machine(builder, length, PY_INT)
-        origin[axis] = binary(cx, ADD, origin[axis], step)
-        stride = builder.binary("sub", _address(cx, replace(view, origin=tuple(origin))), first)
-        is_dense = builder.binary("or", builder.compare("le", extent, _ONE), builder.compare("eq", stride, size))
+    for position, length in reversed([*enumerate(view.shape)]):
+        extent, step = machine(builder, length, PY_INT), elements.stride(cx, view, position, first)
+        is_dense = builder.binary("or", builder.compare("le", extent, _ONE), builder.compare("eq", step, size))
         holds, size = builder.binary("and", holds, is_dense), builder.binary("mul", size, extent)
     return builder.binary("or", holds, builder.compare("eq", size, _ZERO))
-
-
-def _address(cx: Context, view: View) -> ir.Value:
-    array, _, *indices = access_operands(cx, view)
-    offset = array.array_type.element.fields[view.field].offset
-    address = cx.builder.define(ops.Address(operands=[array, *indices], span=cx.builder.span), Scalar.I64)
-    return cx.builder.binary("add", address, ir.Const(Scalar.I64, offset))

@@ -10,6 +10,7 @@ from rutile.frontend.atomics import ATOMICS
 from rutile.frontend.casts import known_integer, machine, machine_parts, type_of
 from rutile.frontend.comparisons import truth
 from rutile.frontend.context import Context
+from rutile.frontend.hardware import HARDWARE
 from rutile.frontend.inline_ptx import inline_ptx
 from rutile.frontend.numerics import NUMERICS
 from rutile.frontend.printing import print_values
@@ -154,5 +155,6 @@ PRIMITIVES: dict[object, Callable[..., Value]] = {
     primitives.ptx: inline_ptx,
     print: print_values,
     **ATOMICS,
+    **HARDWARE,
     **NUMERICS,
 }

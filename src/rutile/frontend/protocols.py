@@ -80,7 +80,12 @@ def class_member(cx: Context, cls: type, name: str, after: type | None = None) -
         owner = owner_of(bases, name)
         return vars(owner)[name] if owner else MISSING
 
-    return cx.host.read(cls, ("member", name, after), f"{cls.__name__}.{name}", read)
+    return cx.host.read(cls, ("member", name, after), f"{cls.__name__}.{name}", read, guard=not _is_tensor_class(cls))
+
+
+def _is_tensor_class(cls: type) -> bool:
+    """Tiles, fragments and pipelines are written as a user's records are, but never change."""
+    return cls.__module__.startswith("rutile.language.tensor.")
 
 
 def is_generated(function: object) -> bool:
@@ -102,10 +107,11 @@ def user_class(value: Value) -> type | None:
 def own_method(cx: Context, value: Value, name: str) -> Value | None:
     """The bound special method, if the user has written one."""
     cls = user_class(value)
-    if cls is None or cls.__module__.partition(".")[0] in _NOT_THE_USERS:
+    if cls is None or (cls.__module__.partition(".")[0] in _NOT_THE_USERS and not _is_tensor_class(cls)):
         return None
     function = host_object(class_member(cx, cls, name) or Constant(None))
-    is_own = isinstance(function, FunctionType) and not is_generated(function) and not is_library(function)
+    is_own = isinstance(function, FunctionType) and not is_generated(function)
+    is_own = is_own and (_is_tensor_class(cls) or not is_library(function))
     return Method(Constant(function), (value,)) if is_own else None
 
 

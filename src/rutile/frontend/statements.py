@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rutile.diagnostics.errors import CompileError
-from rutile.frontend import iteration, matching, names, raising, waivers
+from rutile.frontend import contexts, iteration, matching, names, raising
 from rutile.frontend.assignment import assign, update
 from rutile.frontend.branches import branch
 from rutile.frontend.context import Context
@@ -65,14 +65,16 @@ def _if(cx: Context, node: ast.If) -> None:
     branch(cx, condition(cx, node.test), lambda: run(cx, node.body), lambda: run(cx, node.orelse))
 
 
-def _with(cx: Context, node: ast.With) -> None:
-    outer = cx.builder.waiver
-    try:
-        for item in node.items:
-            cx.builder.waiver = waivers.enter(cx, item)
-        run(cx, node.body)
-    finally:
-        cx.builder.waiver = outer
+def _leave_turn_of_loop(cx: Context, node: ast.Break | ast.Continue) -> None:
+    contexts.leave_loop(cx)
+    exits = cx.frame.loops[-1]
+    (exits.on_break if isinstance(node, ast.Break) else exits.on_continue).arrive()
+
+
+def _return(cx: Context, node: ast.Return) -> None:
+    result = evaluate(cx, node.value) if node.value else NONE
+    contexts.leave_function(cx)
+    cx.frame.returns.arrive(result)
 
 
 _HANDLERS: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
@@ -84,12 +86,12 @@ _HANDLERS: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
     ast.Delete: _delete,
     ast.If: _if,
     ast.Match: matching.run_match,
-    ast.With: _with,
+    ast.With: contexts.run_with,
     ast.While: iteration.run_while,
     ast.For: iteration.run_for,
-    ast.Break: lambda cx, node: cx.frame.loops[-1].on_break.arrive(),
-    ast.Continue: lambda cx, node: cx.frame.loops[-1].on_continue.arrive(),
-    ast.Return: lambda cx, node: cx.frame.returns.arrive(evaluate(cx, node.value) if node.value else NONE),
+    ast.Break: _leave_turn_of_loop,
+    ast.Continue: _leave_turn_of_loop,
+    ast.Return: _return,
     ast.Assert: raising.run_assert,
     ast.Raise: raising.run_raise,
     ast.Pass: lambda cx, node: None,

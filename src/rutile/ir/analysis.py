@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from rutile.ir import ops
+from rutile.ir import hardware, ops
 from rutile.ir.types import ArrayType, Space
 from rutile.ir.values import Allocation, Value
 
@@ -71,6 +71,8 @@ def writes(kernel: ops.Kernel) -> dict[Allocation, ops.Op]:
 def written_arrays(op: ops.Op) -> list[Value]:
     if isinstance(op, ops.ExternCall):
         return op.mutable_arrays
+    if isinstance(op, hardware.Bulk):
+        return [op.array] * op.writes
     return [op.array] if isinstance(op, ops.Access) and op.effects & ops.Effect.WRITES else []
 
 
@@ -87,15 +89,19 @@ def allocations(kernel: ops.Kernel, *spaces: Space) -> list[Allocation]:
 
 
 def remote_accesses(kernel: ops.Kernel) -> set[ops.Op]:
-    """Those to a cluster's array whose first index is not plainly the block's own rank."""
+    """Those to a cluster's array whose first index is not plainly the block's own rank, and the library's."""
     ranks, remote = set[Value](), set[ops.Op]()
     for op in kernel.body.walk() if kernel.has_clusters else ():
         is_copy = isinstance(op, ops.Convert) and op.operands[0] in ranks and op.results[0].scalar_type.is_integer
         if is_copy or (isinstance(op, ops.Coordinate) and op.register == "rank"):
             ranks.update(op.results)
-        elif isinstance(op, ops.Access) and op.array.array_type.space == "cluster" and op.indices[0] not in ranks:
+        elif op.is_remote if isinstance(op, hardware.Native) else _is_to_another_block(op, ranks):
             remote.add(op)
     return remote
+
+
+def _is_to_another_block(op: ops.Op, ranks: set[Value]) -> bool:
+    return isinstance(op, ops.Access) and op.array.array_type.space == "cluster" and op.indices[0] not in ranks
 
 
 def grid_axes_read(kernel: ops.Kernel) -> frozenset[int]:

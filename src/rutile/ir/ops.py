@@ -88,7 +88,7 @@ class Region:
 BinaryKind = Literal["add", "sub", "mul", "div", "floordiv", "mod", "shl", "shr", "and", "or", "xor"]
 Comparison = Literal["eq", "ne", "lt", "le", "gt", "ge", "within"]
 Register = Literal["thread", "block", "grid", "rank"]
-BarrierGroup = Group | Literal["cluster", "grid"]
+BarrierGroup = Group | Literal["warpgroup", "cluster", "grid"]
 Gathering = Literal["taken", "prefix", "combined"]
 AtomicKind = Literal["add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load", "store"]
 Order = Literal["relaxed", "acquire", "release", "acq_rel", "seq_cst"]
@@ -466,6 +466,7 @@ class Kernel:
     compact: frozenset[Allocation] = frozenset()  # those in which 32 bits hold every offset
     short_rows: tuple[tuple[Allocation, int], ...] = ()  # arrays whose rows have this length, and lie end to end
     is_unaliased: bool = False  # whether code may rely on a written array sharing no byte with another
+    stays_in_step: bool = False  # its waits would not let go of a thread that ended, so after a fault all go on
     merged_blocks: int = 1  # how many of the user's blocks along x one stands for; if more than 1, see `real_grid`
 
     @property

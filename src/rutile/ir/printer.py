@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, hardware, ops
 from rutile.ir.types import SHARED_SPACES
 from rutile.ir.values import Allocation, Const, Parameter, Value
 
@@ -89,6 +89,18 @@ class _Printer:
                 name += ".plain" * op.is_plain + f".unroll{op.most_unrolled}" * bool(op.most_unrolled)
             case ops.Intrinsic():
                 name = f"intrinsic.{op.instruction.name}"
+            case hardware.Native():
+                return f"native[{op.text!r}]"
+            case hardware.Mbarrier():
+                return f"mbarrier.{op.kind}"
+            case hardware.TensorMap():
+                return f"tensor_map[axes {op.axes}, box {op.box}, swizzle {op.swizzle}]"
+            case hardware.Registers():
+                return f"registers.{'restore' if op.restores else 'set'}[{op.count}]"
+            case hardware.Bulk():
+                return f"bulk.{op.use}{list(op.shape)}"
+            case hardware.SlotMarker():
+                return f"{name}.{op.role}"
         return f"^{self._labels.setdefault(op, len(self._labels))} {name}" if op.regions else name
 
     def _definitions(self, values: Sequence[Value]) -> str:

@@ -97,6 +97,14 @@ Promise = Literal["distinct", "ascending"]
 """What every launch validates about the entries of an array."""
 
 
+class Swizzle(NamedTuple):
+    """How a GPU lays out each matrix of a shared array, as `language/tensor/tiles.py` says. No index sees it."""
+
+    width: int  # in bytes
+    rows: int
+    columns: int
+
+
 @dataclass(frozen=True)
 class ArrayType:
     """A reference to one whole allocation. Views exist only in the front end, as arithmetic on indices."""
@@ -104,9 +112,11 @@ class ArrayType:
     element: Element
     rank: int
     space: Space
+    swizzle: Swizzle | None = None
 
     def __str__(self) -> str:
-        return f"{self.space}<{self.element}, {self.rank}>"
+        swizzle = f", swizzle {self.swizzle.width}" if self.swizzle else ""
+        return f"{self.space}<{self.element}, {self.rank}{swizzle}>"
 
 
 Type = Scalar | ArrayType

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from rutile.ir import ops
+from rutile.ir import hardware, ops
 from rutile.ir.types import SHARED_SPACES, Scalar, Type
 from rutile.ir.values import Allocation, Fixed, Parameter, Value
 
 _COMPUTED_FLOATS = (Scalar.F32, Scalar.F64)
+_UNTYPED = ops.Scope, ops.Intrinsic, ops.Barrier, ops.Fence, ops.Exit, hardware.Marker, hardware.Registers
 
 
 class InvalidIR(Exception):
@@ -128,7 +129,15 @@ def _is_well_typed(op: ops.Op) -> bool:
             return counts and operands[3:] == _types(ops.carried(op)) == results
         case ops.Jump():
             return operands == _types(ops.destinations(op))
-    return isinstance(op, ops.Scope | ops.Intrinsic | ops.Barrier | ops.Fence | ops.Exit)
+        case hardware.Native():
+            return _are_numbers(operands + results) and operands[len(operands) - op.tied :] == results[: op.tied]
+        case hardware.Mbarrier():
+            return op.operands[0].array_type.space == "shared" and operands[1:] == [Scalar.I64] * 2 and not results
+        case hardware.OnGpu():
+            return not operands and results == [Scalar.BOOL]
+        case hardware.TensorMap():
+            return op.operands[0].array_type.rank == len(op.axes) and results == [Scalar.U64]
+    return isinstance(op, _UNTYPED)
 
 
 def _is_well_addressed(op: ops.Access) -> bool:

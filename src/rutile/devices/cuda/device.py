@@ -225,7 +225,7 @@ class CudaDevice(Device):
         if not arch.runs_on(self._exact):
             raise LaunchError(f'`{program.kernel.name}` has `arch="{arch.name}"`, which {self.description} cannot run')
         code = pipeline.compile_for_gpu(program, tuning, arch)
-        cubin, _ = code.assemble(arch if arch.name.endswith("a") else self._exact)
+        cubin, _ = code.assemble(code.architecture if code.architecture.name.endswith("a") else self._exact)
         with self.current():
             # It is never unloaded, as a queued launch or a captured graph may need the code.
             module = checked(self._driver.cuModuleLoadData, cubin)

@@ -1,0 +1,1 @@
+"""Tensor cores, bulk copies and pipelines. `ir/hardware.py` says how their two forms are kept alike."""

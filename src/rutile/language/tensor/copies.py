@@ -1,0 +1,95 @@
+"""Fills a tile from an array with `cp.async`, or by elements where the array's rows are not aligned for that."""
+
+from typing import Any
+
+from rutile.ir.hardware import Team
+from rutile.language import lanes
+from rutile.language.helpers import unroll
+from rutile.language.numbers import u32
+from rutile.language.primitives import require
+from rutile.language.tensor import tiles
+from rutile.language.tensor.instructions import AMPERE, MEMORY, WARP_SIZE, element_type, warps_in
+from rutile.language.tensor.moves import corner
+from rutile.language.tensor.primitives import bulk, computed, fork, native, placement, together
+from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Tile
+
+_MOST_UNROLLED = 32
+
+
+def _check_types(of_tile: Any, of_array: Any) -> None:
+    if (own := element_type(of_tile)) is not (other := element_type(of_array)):
+        raise ValueError(f"the tile holds {own} and the array {other}, but a copy converts nothing")
+
+
+def oriented(tile: Tile, array: Any, index: Any) -> tuple[Tile, Any, int, int]:
+    """The tile as it lies in memory, the array turned likewise, and where the piece starts in that."""
+    require(isinstance(tile, Tile) and not isinstance(array, Tile), "this copies between a tile and an array")
+    require(array.ndim == 2, "the array must be 2-D: pick a matrix of a batch by its indices, as in `x[b]`")
+    computed(_check_types, tile.dtype, array.dtype)
+    top, left = corner(index, tile.shape)
+    return (tile.T, array.T, left, top) if tile._form.is_transposed else (tile, array, top, left)
+
+
+def fill_by_elements(tile: Tile, array: Any, top: int, left: int, rank: int, threads: int) -> None:
+    """Each thread takes the chunks that it would have `cp.async` move."""
+    form, (height, width) = tile._form, array.shape
+    length = CHUNK_BYTES // form.item_size
+    across = form.columns // length
+    for chunk in range(rank, form.rows * across, threads):
+        for step in range(length):
+            row, column = chunk // across, chunk % across * length + step
+            is_inside = 0 <= top + row < height and 0 <= left + column < width
+            value = array[top + row, left + column] if is_inside else form.dtype(0)
+            tile._cells[tiles.place(tile, row, column)] = value
+
+
+def copy(tile: Tile, array: Any, index: tuple[int, int]) -> None:
+    """Fills the tile with the piece of a 2-D array at that index, and with zeros beyond its edges.
+
+    Into a pipeline's slot the producers call it, and go on while it runs. Into any other tile the whole block calls it,
+    and each thread writes a share, as by plain stores. The kernel must not write the array.
+    """
+    tile, array, top, left = oriented(tile, array, index)
+    if tile._slot is None:
+        team = Team(computed(warps_in, "block", lanes.thread_count(), ("block",)), 0)
+        together(team, "`copy`", "part of the tile", tile._origin)
+    else:
+        team = tile._slot.producers._replace(axes=())
+        tiles.mark(tile, "copy", team, "`copy`")
+    together(team, "`copy`", "piece of the array", (array, top, left))
+    bulk("source", team.size, array, (), ())
+    rank, threads = lanes.thread_rank() - (team.first or 0) * WARP_SIZE, team.size * WARP_SIZE
+    fork(
+        lambda: _on_gpu(tile, array, top, left, rank % threads, threads),
+        lambda: fill_by_elements(tile, array, top, left, rank % threads, threads),
+        tile._slot is not None,
+    )
+
+
+def _on_gpu(tile: Tile, array: Any, top: int, left: int, rank: int, threads: int) -> None:
+    form, (height, width), (base, down, along, is_valid) = tile._form, array.shape, placement(array)
+    across = form.columns * form.item_size // CHUNK_BYTES
+    rows, start = threads // across, base + top * down + left * form.item_size
+    is_aligned = is_valid & (along == form.item_size) & ((base | down) % CHUNK_BYTES == 0)
+    is_regular = threads % (across * CELL_ROWS) == 0 and form.rows % rows == 0 and form.rows <= rows * _MOST_UNROLLED
+    if is_regular and is_aligned and 0 <= top <= height - form.rows and 0 <= left <= width - form.columns:
+        row, byte = rank // across, rank % across * CHUNK_BYTES
+        source = start + row * down + byte
+        for rows_on in unroll(range(0, form.rows, rows)):
+            operands = tiles.chunk_address(tile, row, byte, rows_on), source
+            native("cp.async.cg.shared.global [$0], [$1], 16;", AMPERE, MEMORY, operands)
+            source += rows * down
+    elif is_aligned:
+        chunk = rank
+        while chunk < form.rows * across:
+            row, byte = chunk // across, chunk % across * CHUNK_BYTES
+            column = left + byte // form.item_size
+            is_inside = 0 <= top + row < height and 0 <= column < width
+            size = min((width - column) * form.item_size, CHUNK_BYTES) if is_inside else 0
+            operands = tiles.chunk_address(tile, row, byte), start + row * down + byte if is_inside else base
+            native("cp.async.cg.shared.global [$0], [$1], 16, $2;", AMPERE, MEMORY, (*operands, u32(size)))
+            chunk += threads
+    else:
+        fill_by_elements(tile, array, top, left, rank, threads)
+    if tile._slot is None:
+        native("cp.async.wait_all;", AMPERE, MEMORY)

@@ -1,0 +1,51 @@
+"""What the instructions need and do, and the groups of threads that run them."""
+
+from typing import Any, Literal
+
+from rutile.ir.hardware import WARPS_IN_A_WARPGROUP, Needs
+from rutile.ir.ops import Effect
+from rutile.language import numbers
+from rutile.language.numbers import NumberType
+
+Group = Literal["warp", "warpgroup", "block"]
+
+MEMORY = Effect.READS | Effect.WRITES
+IN_STEP = Effect.CONVERGENT
+MEMORY_IN_STEP = MEMORY | IN_STEP
+
+AMPERE = Needs("this", 80, 71)
+TMA = Needs("TMA", 90, 80)
+MULTICAST = Needs("a pipeline across a cluster", 90, 80)
+
+WARP_SIZE = 32
+WARPGROUP_SIZE = WARP_SIZE * WARPS_IN_A_WARPGROUP
+
+
+def warps_in(group: object, threads: int, allowed: tuple[str, ...]) -> int:
+    """How many warps a group has, in a block of so many threads."""
+    if group not in allowed:
+        raise ValueError(f"`group` must be {' or '.join(map(repr, allowed))}, not {group!r}")
+    size = WARPGROUP_SIZE if group == "warpgroup" else WARP_SIZE
+    if threads % size:
+        raise ValueError(f"this needs a block of whole groups of {size} threads, but the block has {threads}")
+    return (threads if group == "block" else size) // WARP_SIZE
+
+
+def element_type(dtype: Any) -> NumberType:
+    type = numbers.of_class(dtype) or numbers.of_dtype(dtype)
+    if not type or type.weak or type.kind not in (numbers.Kind.INTEGER, numbers.Kind.FLOAT) or type.part.size > 4:
+        name = type or getattr(dtype, "__name__", dtype)
+        raise ValueError(f"tiles and fragments hold integers or floats of up to 32 bits, not `{name}`")
+    return type
+
+
+def matrix_shape(shape: Any) -> tuple[int, int]:
+    is_pair = isinstance(shape, tuple) and len(shape) == 2 and all(hasattr(each, "__index__") for each in shape)
+    if not is_pair or min(shape) < 1:
+        raise ValueError(f"a shape must be two positive integers, not {shape!r}")
+    return int(shape[0]), int(shape[1])
+
+
+def listed(first: int, positions: Any) -> str:
+    """PTX's vector of the operands at these distances from the first."""
+    return "{" + ", ".join(f"${first + at}" for at in positions) + "}"

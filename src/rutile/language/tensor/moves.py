@@ -1,0 +1,190 @@
+"""Moves fragments from and to memory: by `ldmatrix` and `stmatrix` where those apply, and else by elements."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, Literal
+
+from rutile.ir.hardware import Needs, Team
+from rutile.language import bits, lanes
+from rutile.language.helpers import unroll
+from rutile.language.numbers import u32
+from rutile.language.primitives import allocate, require
+from rutile.language.tensor import tiles
+from rutile.language.tensor.fragments import (
+    WORD_BYTES,
+    Fragment,
+    Spread,
+    first_place,
+    offsets,
+    packed,
+    row_of_cell,
+    spread_of,
+    top_of_warp,
+    word_of,
+)
+from rutile.language.tensor.instructions import AMPERE, MEMORY_IN_STEP, listed, warps_in
+from rutile.language.tensor.primitives import computed, fork, native, together
+from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Tile
+
+_STMATRIX = Needs("`stmatrix`, which stores a fragment of 16-bit numbers in a tile,", 90, 78)
+
+
+def load(tile: Tile, group: Literal["warp", "warpgroup"] = "warp") -> Fragment:
+    """The tile in the registers of a group, as `mma` takes its first operand. For the second, use `load(tile.T).T`."""
+    require(isinstance(tile, Tile), "`load` takes a tile: fill one with `copy` or `tma.load`")
+    warps = computed(warps_in, group, lanes.thread_count(), ("warp", "warpgroup"))
+    spread = computed(spread_of, tile.shape, tile._form.dtype, warps, WORD_BYTES // tile._form.item_size)
+    tiles.mark(tile, "read", Team(warps), "`load`")
+    return Fragment(fork(lambda: words_on_gpu(tile, spread), lambda: _words_in_a_loop(tile, spread), True), spread)
+
+
+def _words_in_a_loop(tile: Tile, spread: Spread) -> tuple[Any, ...]:
+    (top, left), across, count = first_place(spread), spread.cells_across, spread.held // spread.run
+    words = allocate("local", count, spread.dtype if spread.run == 1 else u32)
+    for at in range(count):
+        row, column = top + row_of_cell(spread, at // across), left + at % across * 4 * spread.run
+        run = tuple(tiles.element(tile, row, column + step) for step in unroll(range(spread.run)))
+        words[at] = run[0] if spread.run == 1 else word_of(run, spread)
+    return tuple(words[at] for at in unroll(range(count)))
+
+
+def _squares(spread: Spread) -> tuple[int, int, tuple[tuple[int, int], ...]]:
+    """How many cells down and across one instruction moves, and the first cell of each instruction."""
+    down, across = 2 - spread.cells_down % 2, 2 - spread.cells_across % 2
+    corners = ((i, j) for i in range(0, spread.cells_down, down) for j in range(0, spread.cells_across, across))
+    return down, across, tuple(corners)
+
+
+def _order(spread: Spread) -> tuple[int, ...]:
+    """For each word that the instructions move, in turn, its position in the fragment."""
+    down, across, corners = _squares(spread)
+    cells = ((i + at % down, j + at // down) for i, j in corners for at in range(down * across))
+    return tuple(i * spread.cells_across + j for i, j in cells)
+
+
+def _inverse(order: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted(range(len(order)), key=order.__getitem__))
+
+
+def _text(name: str, count: int, is_transposed: bool) -> str:
+    operands = f"{listed(0, range(count))}, [${count}]" if name == "ld" else f"[$0], {listed(1, range(count))}"
+    return f"{name}matrix.sync.aligned.m8n8.x{count}{'.trans' * is_transposed}.shared.b16 {operands};"
+
+
+def _lane_address(tile: Tile, spread: Spread, down: int, across: int, i: int, j: int) -> Any:
+    """Each eight lanes point to the rows in memory of one cell."""
+    cell, line, row = lanes.lane() // CELL_ROWS, lanes.lane() % CELL_ROWS, row_of_cell(spread, i)
+    below, beside = top_of_warp(spread) + cell % down * CELL_ROWS, cell // down % across
+    if tile._form.is_transposed:
+        return tiles.chunk_address(tile, beside * CELL_ROWS + line, 2 * (below + row), j * CELL_ROWS)
+    return tiles.chunk_address(tile, below + line, (beside + j) * CHUNK_BYTES, row)
+
+
+def words_on_gpu(tile: Tile, spread: Spread) -> tuple[Any, ...]:
+    if tile._form.is_transposed and spread.item_size != 2:  # `ldmatrix` transposes only 16-bit elements
+        (top, left), places = first_place(spread), computed(offsets, spread)
+        return packed(tuple(tiles.element(tile, top + i, left + j) for i, j in places), spread)
+    down, across, corners = computed(_squares, spread)
+    text = computed(_text, "ld", down * across, tile._form.is_transposed)
+    words: tuple[Any, ...] = ()
+    for i, j in corners:
+        address = _lane_address(tile, spread, down, across, i, j)
+        words += native(text, AMPERE, MEMORY_IN_STEP, (address,), words=down * across)
+    words = tuple(words[at] for at in computed(_inverse, computed(_order, spread)))
+    return tuple(bits.bitcast(word, spread.dtype) for word in words) if spread.run == 1 else words
+
+
+def store(target: Any, fragment: Fragment, index: tuple[int, int] | None = None) -> None:
+    """Writes a fragment to a tile of its shape, or to a 2-D array. Elements are converted as by any store.
+
+    For an array, `index` counts pieces of the fragment's shape, and what lies beyond the edges is left out.
+    """
+    require(isinstance(fragment, Fragment), "`store` takes a tile or an array, and then a fragment")
+    if isinstance(target, Tile):
+        require(index is None, "`index` is for an array: for a tile, pass `tile.part(index, shape)`")
+        computed(_check_shapes, target.shape, fragment.shape)
+        converted = fragment.astype(target._form.dtype)
+        _store_in_tile(*((target.T, converted.T) if fragment._spread.is_transposed else (target, converted)))
+    else:
+        require(index is not None and target.ndim == 2, "`store` needs a 2-D array, and the `index` of a piece of it")
+        top, left = corner(index, fragment.shape)
+        _store_in_array(
+            *((target.T, fragment.T, left, top) if fragment._spread.is_transposed else (target, fragment, top, left))
+        )
+
+
+def corner(index: Any, shape: tuple[int, int]) -> tuple[int, int]:
+    """Where the piece at an index starts."""
+    i, j = index
+    return int(operator.index(i)) * shape[0], int(operator.index(j)) * shape[1]
+
+
+def _check_shapes(of_tile: tuple[int, int], of_fragment: tuple[int, int]) -> None:
+    if of_tile != of_fragment:
+        raise ValueError(f"a fragment of the shape {of_fragment} does not fit a tile of {of_tile}")
+
+
+def _store_in_tile(tile: Tile, fragment: Fragment) -> None:
+    spread = fragment._spread
+    together(Team(spread.warps), "`store`", "part of the tile", tile._origin[tile._slot is not None :])
+
+    def put(i: int, j: int, value: Any) -> None:
+        tile._cells[tiles.place(tile, j, i) if tile._form.is_transposed else tiles.place(tile, i, j)] = value
+
+    def on_gpu() -> None:
+        if spread.item_size != 2 or spread.run != 2:
+            _each_unrolled(fragment, put)
+            return
+        (down, across, corners), order = computed(_squares, spread), computed(_order, spread)
+        count, words = down * across, tuple(fragment._words[at] for at in order)
+        text = computed(_text, "st", count, tile._form.is_transposed)
+        for at in unroll(range(len(corners))):
+            address = _lane_address(tile, spread, down, across, *corners[at])
+            native(text, _STMATRIX, MEMORY_IN_STEP, (address, *words[at * count : (at + 1) * count]))
+
+    fork(on_gpu, lambda: _each_in_a_loop(fragment, put), False)
+
+
+def _store_in_array(array: Any, fragment: Fragment, top: int, left: int) -> None:
+    (height, width), (rows, columns) = array.shape, fragment.shape
+
+    def put(i: int, j: int, value: Any) -> None:
+        array[top + i, left + j] = value
+
+    def put_if_inside(i: int, j: int, value: Any) -> None:
+        if 0 <= top + i < height and 0 <= left + j < width:
+            array[top + i, left + j] = value
+
+    def on_gpu() -> None:
+        if 0 <= top <= height - rows and 0 <= left <= width - columns:  # with no guards, neighbours are stored as one
+            _each_unrolled(fragment, put)
+        else:
+            _each_unrolled(fragment, put_if_inside)
+
+    fork(on_gpu, lambda: _each_in_a_loop(fragment, put_if_inside), False)
+
+
+def _each_unrolled(fragment: Fragment, put: Callable[[int, int, Any], None]) -> None:
+    (top, left), places, values = first_place(fragment._spread), computed(offsets, fragment._spread), fragment.values
+    for at in unroll(range(len(values))):
+        put(top + places[at][0], left + places[at][1], values[at])
+
+
+def _each_in_a_loop(fragment: Fragment, put: Callable[[int, int, Any], None]) -> None:
+    """A loop for each digit of the indices, which is what the prover sees through soonest."""
+    spread, values = fragment._spread, in_an_array(fragment.values, fragment.dtype)
+    (top, left), halves = first_place(spread), 1 if spread.warps == 1 else 2
+    for band in range(spread.cells_down // halves):
+        for half in range(halves):
+            for cell in range(spread.cells_across):
+                for step in range(spread.run):
+                    row = top + (band * halves * spread.warps + half) * CELL_ROWS
+                    at = ((band * halves + half) * spread.cells_across + cell) * spread.run + step
+                    put(row, left + cell * 4 * spread.run + step, values[at])
+
+
+def in_an_array(values: tuple[Any, ...], dtype: Any) -> Any:
+    """So that a loop can index them."""
+    array = allocate("local", len(values), dtype)
+    array[:] = values
+    return array
