@@ -16,8 +16,10 @@ from hypothesis import settings
 
 import rutile as rt
 from rutile.codegen import llvm
+from rutile.codegen.architectures import ARCHITECTURES
 from rutile.compiler import pipeline
 from rutile.devices.cpu.device import CpuDevice
+from rutile.ir.hardware import Native
 from rutile.ir.printer import format_kernel
 from rutile.runtime.plan import Plan
 from tests.support import assemblable_architectures
@@ -96,6 +98,10 @@ def _assemble_what_the_cpu_runs():
     """Without a GPU, every kernel is still compiled and assembled, each for one of the architectures."""
     run, architectures, assembled = Plan.tailored, assemblable_architectures(), weakref.WeakKeyDictionary()
 
+    def fitting(program):
+        only = [op.needs.only[0] for op in program.kernel.body.walk() if isinstance(op, Native) and op.needs.only]
+        return ARCHITECTURES[only[0]] if only else architectures[-1]
+
     def tailor_and_assemble(plan, device):
         if isinstance(device, CpuDevice) and (program := run(plan, None).program) not in assembled:
             spread = zlib.crc32(format_kernel(program.kernel).encode())
@@ -103,8 +109,8 @@ def _assemble_what_the_cpu_runs():
             assembled[program] = True
             try:
                 code = pipeline.compile_for_gpu(program, plan.options.tuning, target)
-            except rt.CompileError:  # it needs a later architecture, or this fails too
-                code = pipeline.compile_for_gpu(program, plan.options.tuning, plan.options.arch or architectures[-1])
+            except rt.CompileError:  # it needs another architecture, or this fails too
+                code = pipeline.compile_for_gpu(program, plan.options.tuning, plan.options.arch or fitting(program))
             assert code.assemble()[0].startswith(b"\x7fELF")
         return run(plan, device)
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rutile.codegen import abi, host_atomics
+from rutile.codegen import abi, host_atomics, host_polling
 from rutile.codegen.lowering import Lowering
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand
 from rutile.diagnostics.span import Span
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, hardware, ops
 from rutile.ir.types import LARGEST_GRID, Scalar
 from rutile.ir.values import Value
 
@@ -28,12 +28,15 @@ class Scratch(NamedTuple):
     handles: int  # each thread's coroutine
     order: int  # an i64 that says where the block's prints belong
     spacing: int  # an i64: how far it is to the memory of the cluster's next block
+    counters: int  # for `host_polling`, as is the next
+    waits: int
     shared: int
 
     @classmethod
     def of(cls, threads: int) -> "Scratch":
         slots = threads + -threads % SCRATCH_ALIGNMENT
-        return cls(slots, 5 * slots, 13 * slots, 13 * slots + 8, 13 * slots + SCRATCH_ALIGNMENT)
+        own, waits = 13 * slots, 13 * slots + SCRATCH_ALIGNMENT
+        return cls(slots, 5 * slots, own, own + 8, own + 16, waits, waits + 4 * slots)
 
 
 class HostThread(Target):
@@ -49,6 +52,10 @@ class HostThread(Target):
         self.is_coroutine = self.has_spin_loop or analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
         self.polls = False  # whether it has a loop that only the launch's flag is sure to end
         self._reporters: set[int] = set()
+        self._span = kernel.span
+        self._polling = None
+        if self.is_coroutine and host_polling.polls(kernel):
+            self._polling = host_polling.Polling(self, self._polling_places, _RANK, lambda: self._suspend(READY))
 
     def define(self, name: str, kernel: ops.Kernel) -> Lowering:
         """Defines a function for one thread of the kernel, or of a copy of it that has the same effects."""
@@ -76,7 +83,9 @@ class HostThread(Target):
         # Only LLVM knows how large a frame is. Called without one, the function gives that size.
         code.leave_unless(code.let("i1", f"icmp ne {_FRAME}, null"), "measure")
         self._handle = code.call_external("ptr", "llvm.coro.begin", [token, _FRAME])
-        self._suspend(READY)
+        if self._polling:
+            self._polling.start()
+        self._wait(READY)
 
     def _finish(self, name: str, lowering: Lowering) -> None:
         code = self.code
@@ -105,22 +114,39 @@ class HostThread(Target):
         code.do(f"switch {outcome}, label %suspended [i8 0, label %{resumed}]")
         code.start(resumed)
 
+    def _wait(self, state: int, group: ops.BarrierGroup | None = None) -> None:
+        if self._polling and group:
+            self._polling.note(host_polling.Wait(f"the {group}", self._span.line))
+        self._suspend(state)
+        if self._polling:
+            self._polling.note(None)
+
+    def _polling_places(self) -> tuple[Operand, Operand]:
+        element = self.code.element
+        return element("i8", SCRATCH, self.scratch.counters), element("i8", SCRATCH, self.scratch.waits)
+
+    def locate(self, span: Span) -> None:
+        self._span = span
+
     def pause(self) -> None:
         self.polls = True
         if self.is_coroutine:
-            self._suspend(READY)
+            self._wait(READY)
 
     def barrier(self, group: ops.Group) -> None:
-        self._suspend(_WAITING[group])
+        self._wait(_WAITING[group], group)
 
     def warpgroup_barrier(self, span: Span) -> None:
-        raise NotImplementedError
+        assert self._polling
+        self._polling.warpgroup_barrier(span)
 
     def hardware(self, op: ops.Op, operands: Sequence[Operand]) -> list[Operand]:
-        raise NotImplementedError
+        assert self._polling and isinstance(op, hardware.Mbarrier)
+        self._polling.mbarrier(op, operands)
+        return []
 
     def cluster_barrier(self) -> None:
-        self._suspend(WAITS_FOR_BLOCKS)
+        self._wait(WAITS_FOR_BLOCKS, "cluster")
 
     def in_block(self, address: Operand, rank: Operand) -> Operand:
         code = self.code
@@ -129,7 +155,7 @@ class HostThread(Target):
         return code.element("i8", address, code.binary("mul", blocks, spacing))
 
     def grid_barrier(self, span: Span) -> None:
-        self._suspend(WAITS_FOR_BLOCKS)
+        self._wait(WAITS_FOR_BLOCKS, "grid")
 
     def exchange(self, word: Operand, lane: Operand) -> Operand:
         code = self.code

@@ -14,8 +14,13 @@ STEP_BYTES = 32
 WGMMA = Needs("`wgmma`, a warpgroup's product,", 90, 80, ("sm_90a",))
 
 _NAMES = {
-    Scalar.F16: "f16", Scalar.BF16: "bf16", Scalar.F32: "tf32",
-    Scalar.I8: "s8", Scalar.U8: "u8", Scalar.F8E4M3: "e4m3", Scalar.F8E5M2: "e5m2",
+    Scalar.F16: "f16",
+    Scalar.BF16: "bf16",
+    Scalar.F32: "tf32",
+    Scalar.I8: "s8",
+    Scalar.U8: "u8",
+    Scalar.F8E4M3: "e4m3",
+    Scalar.F8E5M2: "e5m2",
 }
 _SWIZZLE_CODES = {16: 0, 128: 1, 64: 2, 32: 3}
 _WIDEST = 256
