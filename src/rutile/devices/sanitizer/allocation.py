@@ -18,7 +18,7 @@ from rutile.language.layouts import ElementType
 from rutile.language.numbers import NumberType
 
 
-def allocate(space: str, shape: Any, dtype: Any) -> View:
+def allocate(space: str, shape: Any, dtype: Any, tag: object = None) -> View:
     element = _element_type(dtype)
     listed = shape if isinstance(shape, tuple | list) else [shape]
     extents = tuple([integer(extent, "an extent") for extent in listed])
@@ -27,7 +27,7 @@ def allocate(space: str, shape: Any, dtype: Any) -> View:
         thread.local = {}
     group = thread.block.cluster if space == "cluster" else thread.block
     known = group.shared if is_shared or thread.local is None else thread.local
-    key = places.place(with_turns=False), element, extents
+    key = places.place(with_turns=False), element, extents, tag
     if is_shared and group.asked_for.setdefault(places.place(with_turns=True), key) != key:
         raise CompileError(
             f"the threads of a {group.name} ask for different shapes or types of one shared array",

@@ -45,7 +45,12 @@ def barriers_order(earlier: Access, thread: Thread) -> bool:
     block = other.block
     if block is not thread.block:
         return block.cluster is thread.block.cluster and time < block.cluster_synced_at
-    return time < block.synced_at or other is thread or (other.warp is thread.warp and time < other.warp.synced_at)
+    if time < block.synced_at or other is thread:
+        return True
+    warp, own = other.warp, thread.warp
+    return (warp is own and time < own.synced_at) or (
+        warp.warpgroup is own.warpgroup and time < own.warpgroup.synced_at
+    )
 
 
 def is_ordered(earlier: Access, thread: Thread) -> bool:

@@ -1,6 +1,6 @@
 """What acquires, releases and fences order, after PTX's memory model.
 
-A clock maps threads, warps and blocks to times of their block: whatever one did before its time has happened. Clocks
+A clock maps threads and groups to times of their block: whatever one did before its time has happened. Clocks
 are shared, so they are never changed.
 """
 
@@ -43,7 +43,12 @@ def _release(thread: Thread) -> Clock:
     block, warp = thread.block, thread.warp
     block.time += 1
     clock: Clock = {neighbour: neighbour.cluster_synced_at for neighbour in block.cluster.blocks}
-    clock |= {thread: block.time, warp: warp.synced_at, block: block.synced_at}
+    clock |= {
+        thread: block.time,
+        warp: warp.synced_at,
+        warp.warpgroup: warp.warpgroup.synced_at,
+        block: block.synced_at,
+    }
     return join(_knowledge(thread).acquired, clock)
 
 
@@ -54,6 +59,11 @@ class Releases:
 
     def __init__(self) -> None:
         self._clocks: dict[Group | None, Clock] = {}  # for the readers in each group
+
+    def snapshot(self) -> "Releases":
+        copy = Releases()
+        copy._clocks = dict(self._clocks)
+        return copy
 
     def read(self, thread: Thread, reach: Scope, *, acquires: bool) -> None:
         own = _knowledge(thread)
@@ -108,4 +118,5 @@ def _pool_knowledge(threads: Sequence[Thread]) -> None:
 def has_acquired(thread: Thread, other: Thread, time: int) -> bool:
     """Whether atomics order what `other` did at that time before what `thread` does now."""
     clock = thread.knowledge.acquired if thread.knowledge else _NOTHING
-    return time < max(clock.get(other, 0), clock.get(other.warp, 0), clock.get(other.block, 0))
+    warp = other.warp
+    return time < max(clock.get(other, 0), clock.get(warp, 0), clock.get(warp.warpgroup, 0), clock.get(other.block, 0))

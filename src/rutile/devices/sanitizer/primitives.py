@@ -11,6 +11,7 @@ from rutile.devices.sanitizer.conversions import Parcel, converter, type_of
 from rutile.devices.sanitizer.functions import in_kernel
 from rutile.devices.sanitizer.protocols import NUMBERS
 from rutile.devices.sanitizer.real import c_math
+from rutile.devices.sanitizer.tensor.primitives import TENSOR_PRIMITIVES
 from rutile.devices.sanitizer.threads import WARP_SIZE, current_worker
 from rutile.diagnostics.errors import CompileError
 from rutile.language import combining, lanes, layouts, numbers, primitives, records, reflection
@@ -107,6 +108,7 @@ PRIMITIVES: dict[object, Callable[..., Any]] = {
     primitives.require: _require,
     primitives.is_constant: lambda value: False,
     **ATOMICS,
+    **TENSOR_PRIMITIVES,
 }
 
 PLAIN = (

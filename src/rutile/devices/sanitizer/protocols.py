@@ -14,6 +14,7 @@ from rutile.diagnostics.errors import CompileError
 from rutile.language import records
 from rutile.language.declare import is_library
 from rutile.language.numbers import Kind
+from rutile.language.tensor.tiles import Tile
 
 NUMBERS = frozenset({bool, int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQefdFD")})
 BUILT_IN = NUMBERS | {NoneType, str, tuple, list, range, enumerate, zip, GeneratorType}
@@ -44,7 +45,8 @@ def own_method(cls: type, name: str) -> Any:
     known = current_worker().thread.block.run.methods
     if (cls, name) not in known:
         found = declared(cls.__mro__, name)
-        known[cls, name] = resolved(found) if type(found) is FunctionType and not is_library(found) else None
+        is_kernel_code = type(found) is FunctionType and (cls is Tile or not is_library(found))
+        known[cls, name] = resolved(found) if is_kernel_code else None
     return known[cls, name]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from types import FrameType
 
@@ -9,7 +10,7 @@ from rutile.devices.sanitizer import places
 from rutile.devices.sanitizer.faults import fault
 from rutile.devices.sanitizer.history import Race, Touch
 from rutile.devices.sanitizer.ordering import has_acquired
-from rutile.devices.sanitizer.threads import Group, Thread
+from rutile.devices.sanitizer.threads import Block, Group, Thread
 from rutile.diagnostics.errors import DivergenceError, KernelFault, RaceError
 from rutile.diagnostics.span import Label, Span
 from rutile.ir.ops import NO_CLUSTER
@@ -97,6 +98,34 @@ def left_waiting(group: Group, thread: Thread, finished: Thread) -> DivergenceEr
         labels=_labels(finished.returned_at, f"{finished} returns here"),
         help=_rule(group),
     )
+
+
+def deadlock(block: Block) -> DivergenceError:
+    """For a block in which no thread can run. Those that wait at an mbarrier come first, as the rest wait for them."""
+    waits: dict[tuple[Span | None, str], list[int]] = {}
+    for thread in sorted((each for each in block.threads if each.worker), key=lambda each: each not in block.parked):
+        groups = (f"a barrier of the {group.name}" for group in thread.groups() if thread in group.waiting)
+        awaited = block.parked.get(thread) or ("the rest of the warp" if thread.warp.offers else next(groups))
+        waits.setdefault((span_of(thread), awaited), []).append(thread.rank)
+    lines, labels = [f"deadlock: no thread of block {block.index} can go on"], []
+    for (span, awaited), ranks in waits.items():
+        text = f"{_by_rank(ranks)} wait{'s' * (len(ranks) == 1)} for {awaited}"
+        lines.append(f"  {text}" + (f", at line {span.line}" if span else ""))
+        labels += _labels(span, f"{text} here") if len(lines) > 2 else []
+    if finished := [thread.rank for thread in block.threads if not thread.worker]:
+        lines.append(f"  {_by_rank(finished)} {'has' if len(finished) == 1 else 'have'} finished")
+    if all(awaited.endswith("slot") for awaited in block.parked.values()):
+        help = "consume each slot that is produced, and produce no further ahead than the pipeline has stages"
+    else:
+        help = "a phase of an mbarrier ends only when it has had all its arrivals"
+    return DivergenceError("\n".join(lines), span=next(iter(waits))[0], labels=labels, help=help)
+
+
+def _by_rank(ranks: list[int]) -> str:
+    """As in "threads 0 to 31, 64"."""
+    runs = ([rank for _, rank in run] for _, run in itertools.groupby(enumerate(ranks), lambda at: at[1] - at[0]))
+    listed = ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"thread{'s' * (len(ranks) > 1)} {listed}"
 
 
 def endless_spin(spinning: Thread, waiting: Thread | None) -> Exception:

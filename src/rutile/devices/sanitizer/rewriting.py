@@ -105,6 +105,13 @@ class Rewriter(ExpressionRewriter):
             rewritten = [self._copy(link, test=self._tested(link.test), orelse=rewritten)]
         return rewritten[0]
 
+    def _with(self, node: ast.With) -> Any:
+        """A statement for each item, at the item's own position, which is then where it is entered and left."""
+        body = self.visit(node.body)
+        for item in reversed(node.items):
+            body = [at(item.context_expr, ast.With([self.visit(item)], body))]
+        return body[0]
+
     def _match_case(self, case: ast.match_case) -> Any:
         """`case pattern if guard` as `case subject if (bound := bind(subject)) and (x := bound[1], ...) and guard`."""
         node, pattern = case.pattern, Pattern(case.pattern)

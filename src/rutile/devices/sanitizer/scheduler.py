@@ -128,9 +128,9 @@ class Scheduler:
                 block.unfinished -= 1
                 self.progress += 1
                 warp, cluster = thread.warp, block.cluster
-                grid.left = cluster.left = block.left = warp.left = thread
-                if block.waiting or warp.waiting or cluster.waiting or grid.waiting:
-                    group = next(group for group in (warp, block, cluster, grid) if group.waiting)
+                grid.left = cluster.left = block.left = warp.warpgroup.left = warp.left = thread
+                if block.waiting or warp.waiting or warp.warpgroup.waiting or cluster.waiting or grid.waiting:
+                    group = next(group for group in thread.groups() if group.waiting)
                     raise reports.left_waiting(group, group.waiting[0], thread)
             except _Abandoned:
                 break
@@ -145,9 +145,12 @@ class Scheduler:
 
 def _check_all_wait_for_blocks(block: Block) -> None:
     """For a block in which no thread can run: any other wait is for a thread that waits elsewhere."""
-    group = next((thread.warp for thread in block.threads if thread.warp.waiting), block)
+    if block.parked:
+        raise reports.deadlock(block)
+    warps = [thread.warp for thread in block.threads[::WARP_SIZE]]
+    group = next((each for each in (*warps, *(warp.warpgroup for warp in warps)) if each.waiting), block)
     if group.waiting:
-        others = (thread for thread in block.threads if group in (block, thread.warp) and thread not in group.waiting)
+        others = (thread for thread in block.threads if group in thread.groups() and thread not in group.waiting)
         raise reports.waiting_apart(group, group.waiting[0], next(others))
 
 
@@ -234,6 +237,8 @@ def barrier(group: str) -> None:
         _wait_for_grid(thread)
     elif group == "cluster":
         _wait_for_cluster(thread)
+    elif group == "warpgroup":
+        _wait(thread, thread.warp.warpgroup, orders=True)
     else:
         _wait(thread, thread.block if group == "block" else thread.warp, orders=True)
 
@@ -244,6 +249,17 @@ def exchange(word: Any, lane: int) -> Any:
     offers[thread.rank % WARP_SIZE] = word
     _wait(thread, thread.warp, orders=False)
     return offers.get(lane % WARP_SIZE, word)
+
+
+def park(thread: Thread, awaited: str) -> None:
+    """Waits until another thread of the block calls `wake`."""
+    thread.block.parked[thread] = awaited
+    _to_hub()
+
+
+def wake(thread: Thread) -> None:
+    del thread.block.parked[thread]
+    thread.block.ready.append(thread)
 
 
 def pause() -> None:

@@ -40,9 +40,9 @@ class StallWatch:
 def _endless(blocks: Sequence[Block]) -> Exception:
     spinning = [block.paused[0] for block in blocks if block.paused]
     for thread in spinning:
-        block = thread.block
-        if waiting := block.waiting or thread.warp.waiting or block.cluster.waiting or block.run.scheduler.grid.waiting:
-            return reports.endless_spin(thread, waiting[0])
+        for waiting in thread.block.waiting, *(group.waiting for group in thread.groups()), list(thread.block.parked):
+            if waiting:
+                return reports.endless_spin(thread, waiting[0])
     return reports.endless_spin(spinning[0], None)
 
 

@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from rutile.devices.sanitizer.ordering import Knowledge
     from rutile.devices.sanitizer.places import Place
     from rutile.devices.sanitizer.run import Run
+    from rutile.devices.sanitizer.tensor.state import TensorState
     from rutile.devices.sanitizer.views import View
 
-WARP_SIZE = 32
+WARP_SIZE, WARPGROUP_SIZE = 32, 128
 
 
 class Scope(enum.IntEnum):
@@ -31,7 +32,7 @@ class Scope(enum.IntEnum):
 
 
 class Group:
-    """Threads that wait for each other: a warp, a block, a cluster, or the whole grid."""
+    """Threads that wait for each other: a warp, a warpgroup, a block, a cluster, or the whole grid."""
 
     __slots__ = ("left", "name", "offers", "place", "size", "synced_at", "waiting")
 
@@ -42,6 +43,11 @@ class Group:
         self.place: Place = ()  # where they wait
         self.offers: dict[int, Any] = {}
         self.left: Thread | None = None  # one that has finished
+
+
+class Warp(Group):
+    __slots__ = ("warpgroup",)
+    warpgroup: Group
 
 
 class Cluster(Group):
@@ -62,12 +68,14 @@ class Block(Group):
         "cluster",
         "cluster_synced_at",
         "index",
+        "parked",
         "paused",
         "rank",
         "ready",
         "run",
         "shared",
         "shared_bytes",
+        "tensors",
         "threads",
         "time",
         "unfinished",
@@ -86,10 +94,22 @@ class Block(Group):
         self.shared_bytes = 0
         self.asked_for: dict[object, object] = {}  # the first thread's shared array, at each place and turn
         self.unset_read: KernelFault | None = None  # held back, as the write that makes it a race may yet come
-        warps = [Group("warp", min(size - first, WARP_SIZE)) for first in range(0, size, WARP_SIZE)]
+        self.tensors: TensorState | None = None
+        warps = _warps(size)
         self.threads = [Thread(self, warps[rank // WARP_SIZE], rank, at) for rank, at in enumerate(thread_indices)]
         self.ready = deque(self.threads)
         self.paused: list[Thread] = []
+        self.parked: dict[Thread, str] = {}  # those that wait at an mbarrier, and for what
+
+
+def _warps(threads: int) -> list[Warp]:
+    warps = []
+    for first in range(0, threads, WARP_SIZE):
+        if first % WARPGROUP_SIZE == 0:
+            warpgroup = Group("warpgroup", min(threads - first, WARPGROUP_SIZE))
+        warps.append(warp := Warp("warp", min(threads - first, WARP_SIZE)))
+        warp.warpgroup = warpgroup
+    return warps
 
 
 class Thread:
@@ -107,7 +127,7 @@ class Thread:
         "worker",
     )
 
-    def __init__(self, block: Block, warp: Group, rank: int, index: Dim3) -> None:
+    def __init__(self, block: Block, warp: Warp, rank: int, index: Dim3) -> None:
         self.block, self.warp, self.rank, self.index = block, warp, rank, index
         self.unsafe_depth = 0
         self.building: object = None  # the record whose `__init__` it is in, which alone may be assigned to
@@ -120,6 +140,10 @@ class Thread:
     def group(self, scope: Scope) -> Group | None:
         """Of those that the scope takes in. None for all threads."""
         return self.block if scope is Scope.BLOCK else self.block.cluster if scope is Scope.CLUSTER else None
+
+    def groups(self) -> tuple[Group, ...]:
+        """All that it is in, from the smallest."""
+        return self.warp, self.warp.warpgroup, self.block, self.block.cluster, self.block.run.scheduler.grid
 
     def __str__(self) -> str:
         return f"thread {self.index} of block {self.block.index}"

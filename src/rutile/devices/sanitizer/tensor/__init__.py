@@ -1,0 +1,1 @@
+"""Runs and checks `rutile.tensor_core` and `rutile.tma`."""
