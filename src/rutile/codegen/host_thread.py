@@ -141,7 +141,8 @@ class HostThread(Target):
         self._polling.warpgroup_barrier(span)
 
     def hardware(self, op: ops.Op, operands: Sequence[Operand]) -> list[Operand]:
-        assert self._polling and isinstance(op, hardware.Mbarrier)
+        assert self._polling
+        assert isinstance(op, hardware.Mbarrier)
         self._polling.mbarrier(op, operands)
         return []
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from rutile.ir.hardware import Needs
 from rutile.ir.ops import Effect
-from rutile.language import bits, lanes
+from rutile.language import bits, lanes, numbers
 from rutile.language.helpers import unroll
 from rutile.language.numbers import f32, u8, u16, u32
 from rutile.language.primitives import require
@@ -107,9 +107,9 @@ def first_place(spread: Spread) -> tuple[int, int]:
     return top_of_warp(spread) + lanes.lane() // 4, lanes.lane() % 4 * spread.run
 
 
-def _pair_conversion(source: Any, target: Any) -> str:
+def pair_conversion(source: Any, target: Any) -> str:
     """The instruction that rounds two numbers into one word, if there is one."""
-    name = element_type(target).part.name.lower()
+    name = str(numbers.of_class(target) or numbers.of_dtype(target))
     return f"cvt.rn.{name}x2.f32 $0, $2, $1;" if source is f32 and name in ("f16", "bf16") else ""
 
 
@@ -205,7 +205,7 @@ class Fragment:
             pairs = (values[at : at + 2] for at in unroll(range(0, len(values), 2)))
             return tuple(native(conversion, _PAIRS, Effect.NONE, pair, words=1)[0] for pair in pairs)
 
-        if conversion := computed(_pair_conversion, self.dtype, spread.dtype):
+        if conversion := computed(pair_conversion, self.dtype, spread.dtype):
             return Fragment(fork(by_pairs, lambda: packed(values, spread), False), spread)
         return Fragment(packed(self.values, spread), spread)
 

@@ -1,8 +1,9 @@
 """Moves fragments from and to memory: by `ldmatrix` and `stmatrix` where those apply, and else by elements."""
 
+import itertools
 import operator
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from rutile.ir.hardware import Needs, Team
 from rutile.language import bits, lanes
@@ -17,6 +18,7 @@ from rutile.language.tensor.fragments import (
     first_place,
     offsets,
     packed,
+    pair_conversion,
     row_of_cell,
     spread_of,
     top_of_warp,
@@ -29,13 +31,16 @@ from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Tile
 _STMATRIX = Needs("`stmatrix`, which stores a fragment of 16-bit numbers in a tile,", 90, 78)
 
 
-def load(tile: Tile, group: Literal["warp", "warpgroup"] = "warp") -> Fragment:
-    """The tile in the registers of a group, as `mma` takes its first operand. For the second, use `load(tile.T).T`."""
+def load(tile: Tile, side: Literal["left", "right"] = "left", group: Literal["warp", "warpgroup"] = "warp") -> Fragment:
+    """The tile in the registers of a group, spread as `mma` takes its operand on that side."""
     require(isinstance(tile, Tile), "`load` takes a tile: fill one with `copy` or `tma.load`")
-    warps = computed(warps_in, group, lanes.thread_count(), ("warp", "warpgroup"))
-    spread = computed(spread_of, tile.shape, tile._form.dtype, warps, WORD_BYTES // tile._form.item_size)
+    require(side in ("left", "right"), '`side` must be "left" or "right"')
+    warps, is_right = computed(warps_in, group, lanes.thread_count(), ("warp", "warpgroup")), side == "right"
+    lines = tile.T if is_right else tile
+    spread = computed(spread_of, lines.shape, tile._form.dtype, warps, WORD_BYTES // tile._form.item_size)
     tiles.mark(tile, "read", Team(warps), "`load`")
-    return Fragment(fork(lambda: words_on_gpu(tile, spread), lambda: _words_in_a_loop(tile, spread), True), spread)
+    words = fork(lambda: words_on_gpu(lines, spread, is_right), lambda: _words_in_a_loop(lines, spread), True)
+    return Fragment(words, spread).T if is_right else Fragment(words, spread)
 
 
 def _words_in_a_loop(tile: Tile, spread: Spread) -> tuple[Any, ...]:
@@ -48,18 +53,28 @@ def _words_in_a_loop(tile: Tile, spread: Spread) -> tuple[Any, ...]:
     return tuple(words[at] for at in unroll(range(count)))
 
 
-def _squares(spread: Spread) -> tuple[int, int, tuple[tuple[int, int], ...]]:
-    """How many cells down and across one instruction moves, and the first cell of each instruction."""
+class _Squares(NamedTuple):
+    """The cells that each instruction moves."""
+
+    down: int
+    across: int
+    goes_across: bool  # first, which leaves a right operand's words side by side, as the other way does a left one's
+    corners: tuple[tuple[int, int], ...]
+    order: tuple[int, ...]  # for each word that is moved, in turn, its position in the fragment
+
+
+def _squares(spread: Spread, goes_across: bool) -> _Squares:
     down, across = 2 - spread.cells_down % 2, 2 - spread.cells_across % 2
-    corners = ((i, j) for i in range(0, spread.cells_down, down) for j in range(0, spread.cells_across, across))
-    return down, across, tuple(corners)
+    corners = tuple(itertools.product(range(0, spread.cells_down, down), range(0, spread.cells_across, across)))
+    shape = _Squares(down, across, goes_across, corners, ())
+    cells = [_cell_of(shape, at) for at in range(down * across)]
+    return shape._replace(order=tuple((i + y) * spread.cells_across + j + x for i, j in corners for y, x in cells))
 
 
-def _order(spread: Spread) -> tuple[int, ...]:
-    """For each word that the instructions move, in turn, its position in the fragment."""
-    down, across, corners = _squares(spread)
-    cells = ((i + at % down, j + at // down) for i, j in corners for at in range(down * across))
-    return tuple(i * spread.cells_across + j for i, j in cells)
+def _cell_of(squares: _Squares, at: int) -> tuple[int, int]:
+    if squares.goes_across:
+        return at // squares.across % squares.down, at % squares.across
+    return at % squares.down, at // squares.down % squares.across
 
 
 def _inverse(order: tuple[int, ...]) -> tuple[int, ...]:
@@ -71,26 +86,26 @@ def _text(name: str, count: int, is_transposed: bool) -> str:
     return f"{name}matrix.sync.aligned.m8n8.x{count}{'.trans' * is_transposed}.shared.b16 {operands};"
 
 
-def _lane_address(tile: Tile, spread: Spread, down: int, across: int, i: int, j: int) -> Any:
+def _lane_address(tile: Tile, spread: Spread, squares: _Squares, i: int, j: int) -> Any:
     """Each eight lanes point to the rows in memory of one cell."""
-    cell, line, row = lanes.lane() // CELL_ROWS, lanes.lane() % CELL_ROWS, row_of_cell(spread, i)
-    below, beside = top_of_warp(spread) + cell % down * CELL_ROWS, cell // down % across
+    (lower, beside), line = _cell_of(squares, lanes.lane() // CELL_ROWS), lanes.lane() % CELL_ROWS
+    below, row = top_of_warp(spread) + lower * CELL_ROWS, row_of_cell(spread, i)
     if tile._form.is_transposed:
         return tiles.chunk_address(tile, beside * CELL_ROWS + line, 2 * (below + row), j * CELL_ROWS)
     return tiles.chunk_address(tile, below + line, (beside + j) * CHUNK_BYTES, row)
 
 
-def words_on_gpu(tile: Tile, spread: Spread) -> tuple[Any, ...]:
+def words_on_gpu(tile: Tile, spread: Spread, is_right: bool) -> tuple[Any, ...]:
     if tile._form.is_transposed and spread.item_size != 2:  # `ldmatrix` transposes only 16-bit elements
         (top, left), places = first_place(spread), computed(offsets, spread)
         return packed(tuple(tiles.element(tile, top + i, left + j) for i, j in places), spread)
-    down, across, corners = computed(_squares, spread)
-    text = computed(_text, "ld", down * across, tile._form.is_transposed)
+    squares = computed(_squares, spread, is_right)
+    count = squares.down * squares.across
+    text = computed(_text, "ld", count, tile._form.is_transposed)
     words: tuple[Any, ...] = ()
-    for i, j in corners:
-        address = _lane_address(tile, spread, down, across, i, j)
-        words += native(text, AMPERE, MEMORY_IN_STEP, (address,), words=down * across)
-    words = tuple(words[at] for at in computed(_inverse, computed(_order, spread)))
+    for i, j in squares.corners:
+        words += native(text, AMPERE, MEMORY_IN_STEP, (_lane_address(tile, spread, squares, i, j),), words=count)
+    words = tuple(words[at] for at in computed(_inverse, squares.order))
     return tuple(bits.bitcast(word, spread.dtype) for word in words) if spread.run == 1 else words
 
 
@@ -135,11 +150,11 @@ def _store_in_tile(tile: Tile, fragment: Fragment) -> None:
         if spread.item_size != 2 or spread.run != 2:
             _each_unrolled(fragment, put)
             return
-        (down, across, corners), order = computed(_squares, spread), computed(_order, spread)
-        count, words = down * across, tuple(fragment._words[at] for at in order)
+        squares = computed(_squares, spread, False)
+        count, words = squares.down * squares.across, tuple(fragment._words[at] for at in squares.order)
         text = computed(_text, "st", count, tile._form.is_transposed)
-        for at in unroll(range(len(corners))):
-            address = _lane_address(tile, spread, down, across, *corners[at])
+        for at in unroll(range(len(squares.corners))):
+            address = _lane_address(tile, spread, squares, *squares.corners[at])
             native(text, _STMATRIX, MEMORY_IN_STEP, (address, *words[at * count : (at + 1) * count]))
 
     fork(on_gpu, lambda: _each_in_a_loop(fragment, put), False)
@@ -147,6 +162,8 @@ def _store_in_tile(tile: Tile, fragment: Fragment) -> None:
 
 def _store_in_array(array: Any, fragment: Fragment, top: int, left: int) -> None:
     (height, width), (rows, columns) = array.shape, fragment.shape
+    if computed(pair_conversion, fragment.dtype, array.dtype):
+        fragment = fragment.astype(array.dtype)
 
     def put(i: int, j: int, value: Any) -> None:
         array[top + i, left + j] = value

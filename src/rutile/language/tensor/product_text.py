@@ -58,24 +58,24 @@ def product_of(a: Operand, b: Operand, total: Spread) -> Product:
     if total.run != ACCUMULATOR_RUN or total.is_transposed:
         raise ValueError("an accumulator must come from `zeros`: to give it values, use its `with_values`")
     if m % 16 or k % (step := STEP_BYTES // a.item_size):
-        raise ValueError(f"the shape of the first operand must be a multiple of {16, STEP_BYTES // a.item_size}")
+        raise ValueError(f"the shape of the left operand must be a multiple of {16, STEP_BYTES // a.item_size}")
     if isinstance(a, Spread):
-        _check_fragment(a, total.warps, "first", "`load(tile)`")
+        _check_fragment(a, total.warps, "left")
     if isinstance(b, Spread):
         if total.warps > 1:
-            raise ValueError("the second operand of a warpgroup's product must be a tile")
-        _check_fragment(b._replace(is_transposed=not b.is_transposed), 1, "second", "`load(tile.T).T`")
+            raise ValueError("the right operand of a warpgroup's product must be a tile")
+        _check_fragment(b._replace(is_transposed=not b.is_transposed), 1, "right")
     if total.warps > 1:
-        check_described(a, "first")
-        check_described(b._replace(is_transposed=not b.is_transposed), "second")
+        check_described(a, "left")
+        check_described(b._replace(is_transposed=not b.is_transposed), "right")
     return Product(m, n, k, step, f".{'s32' if is_integer else 'f32'}.{left}.{right}", is_integer)
 
 
-def _check_fragment(spread: Spread, warps: int, which: str, remedy: str) -> None:
+def _check_fragment(spread: Spread, warps: int, which: str) -> None:
     if spread.warps != warps:
         raise ValueError(f"the {which} operand and the accumulator must belong to the same `group`")
     if spread.is_transposed or spread.run * spread.item_size != WORD_BYTES:
-        raise ValueError(f"the {which} operand is spread wrongly over the threads: take it from {remedy}")
+        raise ValueError(f'the {which} operand is spread wrongly over the threads: use `load(tile, "{which}")`')
 
 
 def check_described(form: Operand, which: str) -> None:
@@ -83,7 +83,7 @@ def check_described(form: Operand, which: str) -> None:
     if not isinstance(form, Form) or not form.is_transposed:
         return
     if form.item_size != 2:
-        order = "C" if which == "first" else "F"
+        order = "C" if which == "left" else "F"
         raise ValueError(
             f'the {which} operand must have the order "{order}" here, as its elements are not 16 bits wide'
         )
@@ -94,18 +94,16 @@ def check_described(form: Operand, which: str) -> None:
         )
 
 
-def for_a_warp(product: Product, depth: int) -> tuple[str, Needs]:
-    """Of so many steps. Its operands are the accumulator's words, the first operand's, and the second's."""
+def for_a_warp(product: Product) -> tuple[str, Needs]:
+    """Of one step. Its operands are the accumulator's words, the left operand's, and the right's."""
     across, first = product.n // 8, product.m * product.n // 32
-    second, lines = first + product.m // 8 * 2 * depth, []
-    for step in range(depth):
-        for i in range(product.m // 16):
-            left = listed(first, ((2 * i + at % 2) * 2 * depth + 2 * step + at // 2 for at in range(4)))
-            for j in range(across)[:: -1 if i % 2 else 1]:  # back and forth, so that an operand stays at each turn
-                right = listed(second, (j * 2 * depth + 2 * step + at for at in range(2)))
-                sums = listed(0, (((2 * i + at // 2) * across + j) * 2 + at % 2 for at in range(4)))
-                name = f"mma.sync.aligned.m16n8k{product.step}.row.col{product.types}{product.types[:4]}"
-                lines.append(f"{name} {sums}, {left}, {right}, {sums};")
+    second, lines = first + product.m // 4, []
+    name = f"mma.sync.aligned.m16n8k{product.step}.row.col{product.types}{product.types[:4]}"
+    for i in range(product.m // 16):
+        for j in range(across)[:: -1 if i % 2 else 1]:  # back and forth, so that an operand stays at each turn
+            left, right = listed(first + 4 * i, (0, 2, 1, 3)), listed(second + 2 * j, (0, 1))
+            sums = listed(0, (((2 * i + at // 2) * across + j) * 2 + at % 2 for at in range(4)))
+            lines.append(f"{name} {sums}, {left}, {right}, {sums};")
     is_fp8 = ".e" in product.types
     return " ".join(lines), Needs("a product of 8-bit floats", 89, 84) if is_fp8 else Needs("`mma`")
 

@@ -73,22 +73,19 @@ def _as_bits(words: tuple[Any, ...], item_size: int) -> tuple[Any, ...]:
 
 def _by_a_warp(a: Tile | Fragment, b: Tile | Fragment, total: Fragment, product: Product) -> Any:
     """A step at a time, so that few registers hold what comes from tiles."""
-    (text, needs), sums = computed(product_text.for_a_warp, product, 1), total._words
+    (text, needs), sums = computed(product_text.for_a_warp, product), total._words
     for step in unroll(range(product.k // product.step)):
-        operands = _words_of_step(a, step, product) + _words_of_step(b.T, step, product)
+        operands = _words_of_step(a, step, product, False) + _words_of_step(b.T, step, product, True)
         sums = native(text, needs, IN_STEP, operands, updates=sums)
     return sums
 
 
-def _words_of_step(operand: Tile | Fragment, step: int, product: Product) -> tuple[Any, ...]:
-    size = _constants(operand).item_size
-    if isinstance(operand, Tile):
-        part = operand.part((0, step), (operand.shape[0], product.step))
-        return _as_bits(
-            moves.words_on_gpu(part, computed(spread_of, part.shape, part.dtype, 1, WORD_BYTES // size)), size
-        )
-    starts = range(2 * step, len(operand._words), operand._spread.cells_across)
-    return _as_bits(tuple(word for at in unroll(starts) for word in operand._words[at : at + 2]), size)
+def _words_of_step(lines: Tile | Fragment, step: int, product: Product, is_right: bool) -> tuple[Any, ...]:
+    size, shape = _constants(lines).item_size, (lines.shape[0], product.step)
+    if isinstance(lines, Fragment):
+        return _as_bits(lines.part((0, step), shape)._words, size)
+    spread = computed(spread_of, shape, lines.dtype, 1, WORD_BYTES // size)
+    return _as_bits(moves.words_on_gpu(lines.part((0, step), shape), spread, is_right), size)
 
 
 def _by_a_warpgroup(a: Tile | Fragment, b: Any, total: Fragment, product: Product) -> Any:
