@@ -133,7 +133,7 @@ class _Ordering:
         elif op.role == "consume" and closes:
             if has({"drain"}):
                 _add(builder, _STORES_HAVE_READ)
-            if has({"read"}, {"tma"}):
+            if has({"read", "drain"}, {"tma"}):
                 _add(builder, _PROXY_FENCE)
         elif op.role == "consume" and is_copied and has({"copy"}, {"operand", "drain"}):
             _add(builder, _PROXY_FENCE)  # what `cp.async` writes comes after the producer's own fence

@@ -13,7 +13,7 @@ from rutile.language.tensor.copies import fill_by_elements, oriented
 from rutile.language.tensor.instructions import MEMORY, TMA, WARP_SIZE, Group, listed, warps_in
 from rutile.language.tensor.mbarriers import Mbarrier
 from rutile.language.tensor.primitives import bulk, computed, fork, native, require_unsafe, tensor_map, together
-from rutile.language.tensor.tiles import CELL_ROWS, Form, Tile
+from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Form, Tile
 
 _TALLEST_BOX = 256
 _FAR = 2**30
@@ -137,7 +137,9 @@ def store(array: Any, tile: Tile, index: tuple[int, int], *, group: Group = "blo
     def on_gpu() -> None:
         box, starts = computed(_boxes, form, 1)
         descriptor, outer, is_valid = tensor_map(array, box, form.swizzle)
-        if lanes.thread_rank() % threads == 0 and is_valid:
+        if left + form.columns > array.shape[1] and array.shape[1] % (CHUNK_BYTES // form.item_size):
+            elsewhere()  # TMA writes whole chunks, and so would overwrite what follows each row
+        elif lanes.thread_rank() % threads == 0 and is_valid:
             for row, byte in starts:
                 place = (i32(left) + byte // form.item_size, i32(top) + row, *(i32(at) for at in outer))
                 operands = (tiles.start_address(tile, row, byte), descriptor, *place)
