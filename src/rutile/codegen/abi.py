@@ -2,7 +2,8 @@
 
 A kernel takes its `FaultChannel`; then, for each array, its address, shape and strides in bytes; then its scalars; then
 its `PrintChannel`, if it prints; then the address of `GRID_STATE_BYTES` zeros, if it waits for the grid. All are packed
-as in a C struct.
+as in a C struct. On a GPU, a `CUtensorMap` for each of its `tensor_maps` follows. Where those lie is the assembler's
+choice, so such a kernel is launched with a pointer to each argument.
 """
 
 import ctypes
@@ -13,7 +14,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from rutile.diagnostics.span import Span
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, hardware, ops
 from rutile.ir.text import Text
 from rutile.ir.types import Scalar
 
@@ -63,6 +64,18 @@ class PrintSite(NamedTuple):
 
 GRID_STATE_BYTES = 4
 TENSOR_MAP_BYTES, TENSOR_MAP_ALIGNMENT = 128, 64
+MAP_STEP = 16  # in bytes. It divides the address and the outer strides of an array that has a map.
+LARGEST_MAP_EXTENT, LONGEST_MAP_STRIDE = 2**30, 2**40 - MAP_STEP
+
+
+class TensorMap(NamedTuple):
+    """A descriptor that a launch builds, with the fields of the first `hardware.TensorMap` that asks for it."""
+
+    position: int  # of the array
+    axes: tuple[int, ...]
+    box: tuple[int, int]
+    swizzle: int
+    span: Span
 
 
 class Site(NamedTuple):
@@ -96,6 +109,10 @@ def argument_layout(kernel: ops.Kernel) -> struct.Struct:
     scalars = ("0H" * (scalar.scalar_type.size == 2) + _FORMATS[scalar.scalar_type] for scalar in kernel.scalars)
     channels = "QQQ" * analysis.prints(kernel) + "Q" * analysis.syncs_grid(kernel)
     return struct.Struct("".join(["@QQQQ", *arrays, *scalars, channels]))
+
+
+def tensor_maps(kernel: ops.Kernel) -> list[TensorMap]:
+    return [TensorMap(*key, op.span) for key, op in hardware.tensor_maps(kernel).items()]
 
 
 def argument_fields(layout: struct.Struct) -> list[str]:

@@ -2,6 +2,7 @@
 
 import struct
 
+from rutile.codegen import abi
 from rutile.codegen.architectures import ARCHITECTURES, MOST_SHARED_BYTES
 from rutile.codegen.shared_memory import reserved_bytes
 from rutile.codegen.target import size_in_bytes
@@ -37,9 +38,11 @@ def check_limits(kernel: ops.Kernel, layout: struct.Struct) -> None:
                     span=allocation.span,
                     help="use a smaller shape or a narrower type",
                 )
-    if layout.size > _MOST_ARGUMENT_BYTES:
+    maps = len(abi.tensor_maps(kernel))
+    size = layout.size + (maps and abi.TENSOR_MAP_ALIGNMENT + maps * abi.TENSOR_MAP_BYTES)  # with the most padding
+    if size > _MOST_ARGUMENT_BYTES:
         raise CompileError(
-            f"the kernel's arguments take {layout.size:,} bytes, and the limit is {_MOST_ARGUMENT_BYTES:,}",
+            f"the kernel's arguments take {size:,} bytes, and the limit is {_MOST_ARGUMENT_BYTES:,}",
             span=kernel.span,
-            help="pass an array in place of a long tuple",
+            help="pass an array in place of a long tuple" + ", or use TMA on fewer arrays" * bool(maps),
         )

@@ -30,6 +30,11 @@ class Program:
         return abi.argument_layout(self.kernel)
 
     @functools.cached_property
+    def tensor_maps(self) -> list[abi.TensorMap]:
+        """Before tailoring, all that its contract covers; afterwards, those that a launch passes."""
+        return abi.tensor_maps(self.kernel)
+
+    @functools.cached_property
     def is_cooperative(self) -> bool:
         """Whether all its blocks must run at once."""
         return analysis.syncs_grid(self.kernel)

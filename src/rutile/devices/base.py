@@ -36,6 +36,7 @@ class Executable(Protocol):
         """Only queues it. The caller has ordered it.
 
         `shared_bytes` is all that a block needs. `arguments` are those of `abi.argument_layout`, but for the channels.
+        The device makes the tensor maps from them.
         """
 
     def resident_blocks(self, shared_bytes: int) -> int:

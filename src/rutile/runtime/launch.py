@@ -16,7 +16,7 @@ from rutile.devices import selection
 from rutile.devices.script import Shortcut
 from rutile.diagnostics.errors import Error
 from rutile.ir.ops import Dim3
-from rutile.runtime import contract, interpreted, validation
+from rutile.runtime import contract, interpreted, tensor_maps, validation
 from rutile.runtime.audit import Audit
 from rutile.runtime.example import Example
 from rutile.runtime.options import Options
@@ -174,6 +174,7 @@ class Launch:
         device = contract.owning_device(arguments.arrays)
         mutable = contract.mutable_positions(variant.program, arguments.arrays)
         merged = contract.check_arrays(arguments.arrays, mutable)
+        tensor_maps.check(variant.program.tensor_maps, arguments.arrays)
         extents = [extent for array in arguments.arrays for extent in array.info.shape]
         numbers = [*(blocks or 1 for blocks in self._grid), *extents, *arguments.scalars]
         shared = variant.program.shared.use(numbers)

@@ -1,7 +1,7 @@
 """A launch that has met its contract, with all that is needed to compile and run it."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from rutile.codegen.architectures import LEAST_SHARED_BYTES
@@ -20,6 +20,7 @@ from rutile.runtime import contract, ordering, transfer, validation
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.options import Options
+from rutile.runtime.overlap import are_same_view
 from rutile.runtime.variants import Variant
 from rutile.runtime.work import Work
 
@@ -46,12 +47,21 @@ class Plan(NamedTuple):
     def device_claims(self) -> list[validation.Claim]:
         return [claim for claim in self.claims if claim.is_for_device]
 
+    @property
+    def mapped(self) -> Collection[int]:
+        """The positions of the arrays that TMA reaches, under any name."""
+        if not (maps := self.variant.program.tensor_maps):
+            return ()
+        arrays = [array.info for array in self.arguments.arrays]
+        return {at for at, info in enumerate(arrays) if any(are_same_view(info, arrays[m.position]) for m in maps)}
+
     def tailored(self, device: Device | None) -> Tailored:
         """For a device, or else for any GPU."""
         return self.variant.tailor.get(self.fit(device), self.numbers)
 
     def layouts(self, on_gpu: bool) -> tuple[Layout, ...]:
-        return tuple([_layout(array.info, on_gpu) for array in self.arguments.arrays])
+        mapped = self.mapped
+        return tuple([_layout(array.info, on_gpu, at in mapped) for at, array in enumerate(self.arguments.arrays)])
 
     def fit(self, device: Device | None) -> Fit:
         on_gpu = device is None or device.is_gpu
@@ -99,7 +109,7 @@ class Plan(NamedTuple):
         self.check_residence()
         arrays = [array.info for array in self.arguments.arrays]
         enqueue = functools.partial(self._enqueue, device, program, executable)
-        return Work(device, arrays, self.mutable, enqueue, program.written, self.merged, program.prints)
+        return Work(device, arrays, self.mutable, enqueue, program.written, self.merged, program.prints, self.mapped)
 
     def _enqueue(
         self, device: Device, program: Program, executable: Executable, arrays: Sequence[ArrayInfo], stream: int
@@ -123,7 +133,9 @@ class Plan(NamedTuple):
 _layout_of = functools.lru_cache(maxsize=1024)(layout_of)
 
 
-def _layout(array: ArrayInfo, on_gpu: bool) -> Layout:
+def _layout(array: ArrayInfo, on_gpu: bool, is_mapped: bool) -> Layout:
     is_staged = on_gpu and not array.device
-    address, strides = transfer.staged_place(array) if is_staged else (array.address, array.strides)
+    address, strides = (
+        transfer.staged_place(array, is_mapped=is_mapped) if is_staged else (array.address, array.strides)
+    )
     return _layout_of(address % WIDEST_ACCESS, array.shape, strides, array.dtype.itemsize)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from rutile.codegen.abi import MAP_STEP
 from rutile.devices.base import Device
 from rutile.devices.queues import Queue
 from rutile.ir.types import dense_strides
@@ -27,15 +28,26 @@ def allocate(queue: Queue, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Arra
     return ArrayInfo(memory, *form, allocation=memory)
 
 
-def staged_place(array: ArrayInfo) -> tuple[int, tuple[int, ...]]:
+def staged_place(array: ArrayInfo, *, is_mapped: bool = False) -> tuple[int, tuple[int, ...]]:
     """Where `stage(array)` starts in its allocation, and its strides.
 
-    They are its own if it has no gaps; else dense, except that a broadcast stays one.
+    They are its own if it has no gaps; else dense, but a broadcast stays one, and one that suits TMA still does.
     """
     if _has_no_gaps(array):
         return array.address - array.byte_range()[0], array.strides
+    if is_mapped and not array.is_empty:
+        return 0, _padded_strides(array)
     dense = dense_strides(_stored_shape(array), array.dtype.itemsize)
     return 0, tuple(new if old else 0 for old, new in zip(array.strides, dense, strict=True))
+
+
+def _padded_strides(array: ArrayInfo) -> tuple[int, ...]:
+    """In the order of its own. A contiguous axis stays so, and each of the others steps by whole `MAP_STEP`s."""
+    strides, reach = list(array.strides), array.dtype.itemsize
+    for own, axis in sorted((own, axis) for axis, own in enumerate(array.strides) if array.shape[axis] > 1):
+        strides[axis] = own if own == array.dtype.itemsize else reach + -reach % MAP_STEP
+        reach = strides[axis] * array.shape[axis]
+    return tuple(strides)
 
 
 def _has_no_gaps(array: ArrayInfo) -> bool:
@@ -50,17 +62,26 @@ def _stored_shape(array: ArrayInfo) -> tuple[int, ...]:
     )
 
 
-def stage(queue: Queue, array: ArrayInfo) -> ArrayInfo:
+def stage(queue: Queue, array: ArrayInfo, *, is_mapped: bool = False) -> ArrayInfo:
     """A copy of a host array on the queue's GPU."""
     if _has_no_gaps(array):
-        low, high = array.byte_range()
-        span = allocate(queue, (high - low,), np.dtype(np.uint8))
-        with ordering.writing(span):
-            queue.device.copy_now(span.address, low, high - low)
-        return _laid_over(span, array)
+        return _stage_span(queue, array)
+    if is_mapped and not array.is_empty:
+        padded = replace(array, strides=_padded_strides(array))
+        padded = _laid_over(of_numpy(np.empty(padded.footprint().high, np.uint8)), padded)
+        padded.as_numpy()[...] = array.as_numpy()
+        return _stage_span(queue, padded)
     stored = allocate(queue, _stored_shape(array), array.dtype)
     upload(stored, replace(array, shape=stored.shape).as_numpy())
     return replace(stored, shape=array.shape, strides=staged_place(array)[1])
+
+
+def _stage_span(queue: Queue, array: ArrayInfo) -> ArrayInfo:
+    low, high = array.byte_range()
+    span = allocate(queue, (high - low,), np.dtype(np.uint8))
+    with ordering.writing(span):
+        queue.device.copy_now(span.address, low, high - low)
+    return _laid_over(span, array)
 
 
 def overwrite(into: npt.NDArray[Any], values: npt.NDArray[Any]) -> None:

@@ -24,6 +24,7 @@ class Work(NamedTuple):
     written: Collection[int] | None = None  # if fewer than the mutable ones need copying back
     merged: Merged = ()
     prints: bool = False
+    mapped: Collection[int] = ()  # those that must suit TMA when they are staged
     takes_pinned: bool = False  # whether it uses page-locked arrays in place, and may return before it is done
     is_for_host: bool = False  # whether the thread that runs it must do it, and no CPU stream
 
@@ -65,7 +66,10 @@ class Work(NamedTuple):
         with ordering.Turn(ordering.borrows_of([given[at] for at in on_host], changed)):
             passed, merged = list(given), dict(self.merged)
             for at in on_host:
-                passed[at] = passed[merged[at]] if at in merged else transfer.stage(queue, given[at])
+                if at in merged:
+                    passed[at] = passed[merged[at]]
+                else:
+                    passed[at] = transfer.stage(queue, given[at], is_mapped=at in self.mapped)
             ordering.submit(queue, ordering.borrows_of(passed, mutable), functools.partial(enqueue, passed))
             queue.wait()
             device.finish_wait()

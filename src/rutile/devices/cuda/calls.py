@@ -11,13 +11,13 @@ from rutile.ir.ops import Dim3
 
 _SHAPE = struct.Struct("@7I0P")  # the start of a `CUlaunchConfig`: the grid, the block and the shared memory
 _STREAM = ("P", "16x")  # the rest of it: the stream, and no attributes
-_CUDA_12 = 12000
+CUDA_12 = 12000
 
 
 @functools.cache
 def driver_functions() -> tuple[int, int, int]:
     launch, push, pop = (
-        int(checked(bindings().cuGetProcAddress, name, _CUDA_12, 0))
+        int(checked(bindings().cuGetProcAddress, name, CUDA_12, 0))
         for name in (b"cuLaunchKernelEx", b"cuCtxPushCurrent", b"cuCtxPopCurrent")
     )
     return launch, push, pop

@@ -1,11 +1,12 @@
 """Runs kernels on an NVIDIA GPU."""
 
 import atexit
+import functools
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-from rutile.codegen.abi import GRID_STATE_BYTES, PrintChannel, PrintSite, Tuning
+from rutile.codegen.abi import GRID_STATE_BYTES, MAP_STEP, PrintChannel, PrintSite, Tuning
 from rutile.codegen.architectures import ARCHITECTURES, OLDEST, Architecture
 from rutile.compiler import pipeline
 from rutile.compiler.program import Program
@@ -14,7 +15,7 @@ from rutile.devices.allocations import Allocation
 from rutile.devices.base import ALARMS, Call, Device, Executable, Node, Recording
 from rutile.devices.cuda import transfers
 from rutile.devices.cuda.context import Context
-from rutile.devices.cuda.driver import bindings, checked
+from rutile.devices.cuda.driver import bindings, checked, zero_now
 from rutile.devices.cuda.faults import FaultInbox
 from rutile.devices.cuda.foreign import ForeignExecutable
 from rutile.devices.cuda.graphs import Graphs
@@ -125,6 +126,14 @@ class CudaDevice(Device):
                 self._grid_states[number] = int(checked(driver.cuMemAlloc, GRID_STATE_BYTES))
         checked(driver.cuMemsetD8Async, self._grid_states[number], 0, GRID_STATE_BYTES, stream)
         yield self._grid_states[number]
+
+    @functools.cached_property
+    def zeros(self) -> int:
+        """The address of `MAP_STEP` bytes that nothing writes."""
+        with LOCK, self.context.beside_captures():
+            address = int(checked(self._driver.cuMemAlloc, MAP_STEP))
+            zero_now(address, MAP_STEP, self.faults.stream)
+        return address
 
     def copy(self, destination: int, source: int, size: int, stream: int, source_device: Device | None = None) -> None:
         peer = source_device.context if isinstance(source_device, CudaDevice) and source_device is not self else None

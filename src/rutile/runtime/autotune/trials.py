@@ -59,6 +59,7 @@ class Trials:
         self._device, self._stream = device, Stream._of(device.default_queue)
         self._sources: list[tuple[ArrayInfo, ArrayInfo]] = []  # each array, and its values in the device's memory
         self._copies: dict[ArrayInfo, ArrayInfo] = {}  # by source
+        self._mapped = [trial.arguments.arrays[at].info for trial in trials.values() for at in trial.mapped]
         self._trials = {candidate: self._on_copies(trial) for candidate, trial in trials.items()}
         self._delay = None
         if device.is_gpu:
@@ -111,7 +112,9 @@ class Trials:
         for original, source in self._sources:
             if are_same_view(info, original):
                 return source
-        source = transfer.stage(self._device.default_queue, info) if self._device.is_gpu and not info.device else info
+        source, is_mapped = info, any(are_same_view(info, mapped) for mapped in self._mapped)
+        if self._device.is_gpu and not info.device:
+            source = transfer.stage(self._device.default_queue, info, is_mapped=is_mapped)
         self._sources.append((info, replace(source, stream=DEFAULT_STREAM, has_own_stream=False, on_write=None)))
         return self._sources[-1][1]
 

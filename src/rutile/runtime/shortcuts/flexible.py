@@ -33,7 +33,7 @@ class _Placed(NamedTuple):
 
 def finish(script: Script, plan: Plan, grid: str, given: Sequence[Given], scalars: Sequence[Scalar]) -> None:
     program, form = plan.variant.program, plan.tailored(plan.device)
-    if program.is_cooperative:
+    if program.is_cooperative or program.tensor_maps:  # whose contracts ask more of the grid and the arrays
         raise Unsupported
     placed = [_place(script, array) for array in given]
     _require_separation(script, given, placed)
