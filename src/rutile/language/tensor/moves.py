@@ -176,7 +176,7 @@ def _store_in_array(array: Any, fragment: Fragment, top: int, left: int) -> None
         if 0 <= top <= height - rows and 0 <= left <= width - columns:  # with no guards, neighbours are stored as one
             _each_unrolled(fragment, put)
         else:
-            _each_unrolled(fragment, put_if_inside)
+            _each_in_a_loop(fragment, put_if_inside)
 
     fork(on_gpu, lambda: _each_in_a_loop(fragment, put_if_inside), False)
 
