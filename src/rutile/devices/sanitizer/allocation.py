@@ -1,6 +1,7 @@
 """Shared and local arrays. Only the first block to ask for a cluster's array is charged for its part."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from rutile.codegen.architectures import MOST_SHARED_BYTES
@@ -17,8 +18,11 @@ from rutile.language import layouts, numbers
 from rutile.language.layouts import ElementType
 from rutile.language.numbers import NumberType
 
+_Make = Callable[[tuple[int, ...], ElementType], View]
 
-def allocate(space: str, shape: Any, dtype: Any, tag: object = None) -> View:
+
+def allocate(space: str, shape: Any, dtype: Any, make: _Make | None = None, tag: object = None) -> View:
+    """One call gives an array for each tag. `make` builds one that is not ordinary."""
     element = _element_type(dtype)
     listed = shape if isinstance(shape, tuple | list) else [shape]
     extents = tuple([integer(extent, "an extent") for extent in listed])
@@ -41,7 +45,10 @@ def allocate(space: str, shape: Any, dtype: Any, tag: object = None) -> View:
             _reserve(thread.block, extents[space == "cluster" :], element)
         if not all(0 <= extent < 2**31 for extent in extents):
             raise CompileError(f"an array cannot have the shape {extents}")
-        known[key] = View.of(elements.build(element, lambda type, _: _array(extents, type, is_shared)))
+        if make:
+            known[key] = make(extents, element)
+        else:
+            known[key] = View.of(elements.build(element, lambda type, _: _array(extents, type, is_shared)))
     return known[key]
 
 

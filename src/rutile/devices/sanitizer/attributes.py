@@ -8,13 +8,15 @@ from typing import Any
 
 from rutile.devices.sanitizer.elements import Part
 from rutile.devices.sanitizer.protocols import NUMBERS, declared, own_method, resolved
-from rutile.devices.sanitizer.subscripts import NEVER_ARRAYS, lift, records_are_values
+from rutile.devices.sanitizer.subscripts import NEVER_ARRAYS, SEALED, lift, records_are_values
 from rutile.devices.sanitizer.threads import current_worker
-from rutile.devices.sanitizer.views import View
+from rutile.devices.sanitizer.views import TileView, View
 from rutile.language import records
 from rutile.language.coordinates import Coordinates
+from rutile.language.tensor.fragments import Spread
+from rutile.language.tensor.tiles import Form, Slot, Tile
 
-_PLAIN_OWNERS = NUMBERS | {ModuleType, Coordinates, View}
+_PLAIN_OWNERS = NUMBERS | {ModuleType, Coordinates, View, TileView, Tile, Form, Slot, Spread}
 
 
 def attribute(owner: Any, name: str, host_name: str | None = None) -> Any:
@@ -28,7 +30,7 @@ def attribute(owner: Any, name: str, host_name: str | None = None) -> Any:
         owner = lift(owner, host_name) if host_name else owner
         getter = _getter(owner, name)
         value = getter(owner) if getter else getattr(owner, name)
-    if type(value) in NEVER_ARRAYS or type(owner) is View:
+    if type(value) in NEVER_ARRAYS or type(owner) in SEALED:
         return value
     return current_worker().thread.block.run.lift_attribute(owner, name, value)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class Kind:
         return "atomically " * self.is_atomic + ("writes" if self.writes else "reads")
 
 
-_READ, _WRITE = Kind(False), Kind(True)
+READ, WRITE = Kind(False), Kind(True)
 ATOMIC_KINDS = {(writes, scope): Kind(writes, scope) for writes in (False, True) for scope in Scope}
 
 
@@ -38,6 +39,10 @@ class Touch(NamedTuple):
 
 class Race(Exception):
     """Its arguments are the earlier `Touch` and the current one."""
+
+
+def access_now(thread: Thread, span: Span) -> Access:
+    return thread, thread.block.time, thread.unsafe_depth, span
 
 
 def barriers_order(earlier: Access, thread: Thread) -> bool:
@@ -72,6 +77,10 @@ class _Crowd:
         self.latest = first[1]
         self.is_full = False
 
+    @property
+    def first(self) -> Access:
+        return next(iter(self.accesses.values()))
+
     def add(self, access: Access) -> None:
         thread, time, is_unsafe, _ = access
         block = thread.block
@@ -83,7 +92,7 @@ class _Crowd:
             return
         else:
             self.block = None
-            first = next(iter(self.accesses.values()))
+            first = self.first
             if first[0].block.cluster is not block.cluster and not (is_unsafe or first[2]):
                 # Nothing can come after both of these.
                 self.accesses, self.is_full = {first[0]: first}, True
@@ -105,7 +114,7 @@ class _Crowd:
 class History:
     """Elements go by their position in row-major order. A write leaves only itself, as it came after all the rest."""
 
-    __slots__ = ("_atomics", "_reads", "_stores", "_writes", "releases")
+    __slots__ = ("_atomics", "_forgotten", "_reads", "_stores", "_writes", "releases")
 
     def __init__(self) -> None:
         self._writes: dict[int, Access] = {}
@@ -113,15 +122,16 @@ class History:
         self._atomics: dict[int, dict[Kind, _Crowd]] = {}
         self._stores: dict[int, dict[Thread, Access]] = {}  # each thread's first atomic store
         self.releases: dict[int, Releases] = {}
+        self._forgotten: Touch | None = None
 
     def read(self, at: int, thread: Thread, span: Span) -> bool:
         """Gives whether the launch has set the element."""
         access = thread, thread.block.time, thread.unsafe_depth, span
         write = self._writes.get(at)
         if write and write[0] is not thread and not is_ordered(write, thread):
-            raise Race(Touch(_WRITE, write), Touch(_READ, access))
+            raise Race(Touch(WRITE, write), Touch(READ, access))
         if self._atomics:
-            self._check_atomics(at, _READ, access)
+            self._check_atomics(at, READ, access)
         reads = self._reads.get(at)
         if isinstance(reads, _Crowd):
             if not reads.is_full:
@@ -137,12 +147,12 @@ class History:
         access = thread, thread.block.time, thread.unsafe_depth, span
         write = self._writes.get(at)
         if write and write[0] is not thread and not is_ordered(write, thread):
-            raise Race(Touch(_WRITE, write), Touch(_WRITE, access))
+            raise Race(Touch(WRITE, write), Touch(WRITE, access))
         if at in self._reads:
-            self._check_reads(at, _WRITE, access)
+            self._check_reads(at, WRITE, access)
             del self._reads[at]
         if at in self._atomics:
-            self._check_atomics(at, _WRITE, access)
+            self._check_atomics(at, WRITE, access)
             del self._atomics[at]
             self.releases.pop(at, None)
         self._writes[at] = access
@@ -151,7 +161,7 @@ class History:
         access = thread, thread.block.time, thread.unsafe_depth, span
         write = self._writes.get(at)
         if write and not is_ordered(write, thread):
-            raise Race(Touch(_WRITE, write), Touch(kind, access))
+            raise Race(Touch(WRITE, write), Touch(kind, access))
         if kind.writes and at in self._reads:
             self._check_reads(at, kind, access)
         self._check_atomics(at, kind, access)
@@ -165,8 +175,23 @@ class History:
 
     def forget(self) -> None:
         """For when everything so far comes before everything to come."""
+        self._forgotten = self.sample()
         for accesses in self._writes, self._reads, self._atomics, self._stores, self.releases:
             accesses.clear()
+
+    def last_write(self, at: int) -> Access | None:
+        return self._writes.get(at)
+
+    def sample(self) -> Touch | None:
+        """One of the launch's accesses to any element: a write, if there has been one."""
+        touches = [self._forgotten] if self._forgotten else []
+        touches += [Touch(WRITE, write) for write in itertools.islice(self._writes.values(), 1)]
+        if not any(touch.kind.writes for touch in touches):
+            kinds = {kind: crowd for crowds in self._atomics.values() for kind, crowd in crowds.items()}
+            touches += [Touch(kind, crowd.first) for kind, crowd in kinds.items()]
+            reads = itertools.islice(self._reads.values(), 1)
+            touches += [Touch(READ, read.first if isinstance(read, _Crowd) else read) for read in reads]
+        return max(touches, key=lambda touch: touch.kind.writes, default=None)
 
     def is_set_for(self, at: int, thread: Thread) -> bool:
         """Whether an atomic finds the element set in any order of the threads."""
@@ -177,7 +202,7 @@ class History:
         reads, thread = self._reads[at], access[0]
         rival = reads.racing(thread) if isinstance(reads, _Crowd) else None if is_ordered(reads, thread) else reads
         if rival:
-            raise Race(Touch(_READ, rival), Touch(kind, access))
+            raise Race(Touch(READ, rival), Touch(kind, access))
 
     def _check_atomics(self, at: int, kind: Kind, access: Access) -> None:
         for other, crowd in self._atomics.get(at, {}).items():

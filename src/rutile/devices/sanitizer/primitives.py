@@ -12,6 +12,7 @@ from rutile.devices.sanitizer.functions import in_kernel
 from rutile.devices.sanitizer.protocols import NUMBERS
 from rutile.devices.sanitizer.real import c_math
 from rutile.devices.sanitizer.tensor.primitives import TENSOR_PRIMITIVES
+from rutile.devices.sanitizer.tensor.shortcuts import TENSOR_PLAIN, TENSOR_SHORTCUTS
 from rutile.devices.sanitizer.threads import WARP_SIZE, current_worker
 from rutile.diagnostics.errors import CompileError
 from rutile.language import combining, lanes, layouts, numbers, primitives, records, reflection
@@ -113,9 +114,9 @@ PRIMITIVES: dict[object, Callable[..., Any]] = {
 
 PLAIN = (
     *(records.assemble, records.fields_of, records.is_record, combining.has_own_sum, combining.is_compound),
-    *(layouts.dtype, reflection.evaluated),
+    *(layouts.dtype, reflection.evaluated, *TENSOR_PLAIN),
 )
-"""The language's functions that only look at classes, and run as they are."""
+"""The language's functions that only look at classes or count, and run as they are."""
 
 # These few are most of what small kernels and collectives call, and would be ten times slower instrumented.
 SHORTCUTS: dict[object, Callable[..., Any]] = {
@@ -125,4 +126,5 @@ SHORTCUTS: dict[object, Callable[..., Any]] = {
     lanes.thread_rank: lambda: current_worker().thread.rank,
     lanes.lane: lambda: current_worker().thread.rank % WARP_SIZE,
     lanes.lane_count: lambda: current_worker().thread.warp.size,
+    **TENSOR_SHORTCUTS,
 }

@@ -100,14 +100,21 @@ def left_waiting(group: Group, thread: Thread, finished: Thread) -> DivergenceEr
     )
 
 
-def deadlock(block: Block) -> DivergenceError:
+def in_flight(event: str, started_at: Span, span: Span | None) -> RaceError:
+    return RaceError(
+        f"{event} while a product is in flight, which may still be reading its tiles",
+        span=span or started_at,
+        labels=[Label(started_at, "the product starts here")] if span else [],
+        help="call `.wait()` on what `start_mma` gave before this",
+    )
+
+
+def deadlock(block: Block) -> KernelFault:
     """For a block in which no thread can run. Those that wait at an mbarrier come first, as the rest wait for them."""
     waits: dict[tuple[Span | None, str], list[int]] = {}
     for thread in sorted((each for each in block.threads if each.worker), key=lambda each: each not in block.parked):
-        groups = (f"a barrier of the {group.name}" for group in thread.groups() if thread in group.waiting)
-        awaited = block.parked.get(thread) or ("the rest of the warp" if thread.warp.offers else next(groups))
-        waits.setdefault((span_of(thread), awaited), []).append(thread.rank)
-    lines, labels = [f"deadlock: no thread of block {block.index} can go on"], []
+        waits.setdefault((span_of(thread), block.parked.get(thread) or _awaited(thread)), []).append(thread.rank)
+    lines, labels = ["deadlock: no thread of the block can go on"], []
     for (span, awaited), ranks in waits.items():
         text = f"{_by_rank(ranks)} wait{'s' * (len(ranks) == 1)} for {awaited}"
         lines.append(f"  {text}" + (f", at line {span.line}" if span else ""))
@@ -118,7 +125,13 @@ def deadlock(block: Block) -> DivergenceError:
         help = "consume each slot that is produced, and produce no further ahead than the pipeline has stages"
     else:
         help = "a phase of an mbarrier ends only when it has had all its arrivals"
-    return DivergenceError("\n".join(lines), span=next(iter(waits))[0], labels=labels, help=help)
+    first = min(block.parked, key=lambda thread: thread.rank)
+    return fault(first, RuntimeError, "\n".join(lines), span_of(first), labels, help)
+
+
+def _awaited(thread: Thread) -> str:
+    group = next(group for group in thread.groups() if thread in group.waiting)
+    return "the rest of the warp" if group.offers else f"a barrier of the {group.name}"
 
 
 def _by_rank(ranks: list[int]) -> str:

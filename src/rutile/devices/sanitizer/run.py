@@ -138,6 +138,12 @@ class Run:
         for history in self._histories.values():
             history.forget()
 
+    def replace_history(self, old: History, new: History) -> None:
+        self._histories.update({key: new for key, history in self._histories.items() if history is old})
+        for array in (array for view in self.arrays for array in view.array.arrays()):
+            if array.history is old:
+                array.history = new
+
     def check_all_blocks_fit(self, block: Block) -> None:
         count, most = math.prod(self.grid), limits.nominal_resident_blocks(block.size, block.shared_bytes)
         if count > most:

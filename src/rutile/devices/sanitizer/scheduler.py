@@ -86,6 +86,8 @@ class Scheduler:
             self._run_neighbours(block)
             raise block.unset_read
         if not block.unfinished:
+            if block.tensors:
+                block.tensors.check_finished()
             block.threads.clear()
             block.shared.clear()
         elif not block.paused:
@@ -125,6 +127,8 @@ class Scheduler:
             thread.worker = worker
             try:
                 body()
+                if thread.in_flight:
+                    raise reports.in_flight(f"{thread} ends", thread.in_flight[0].span, thread.returned_at)
                 block.unfinished -= 1
                 self.progress += 1
                 warp, cluster = thread.warp, block.cluster
@@ -145,6 +149,8 @@ class Scheduler:
 
 def _check_all_wait_for_blocks(block: Block) -> None:
     """For a block in which no thread can run: any other wait is for a thread that waits elsewhere."""
+    if block.tensors:
+        block.tensors.check_none_left_its_team()
     if block.parked:
         raise reports.deadlock(block)
     warps = [thread.warp for thread in block.threads[::WARP_SIZE]]
@@ -233,6 +239,9 @@ def _wait_for_cluster(thread: Thread) -> None:
 
 def barrier(group: str) -> None:
     thread = current_worker().thread
+    for operand in thread.in_flight:
+        if operand.slot is None:
+            raise reports.in_flight(f"{thread} reaches a barrier", operand.span, places.here())
     if group == "grid":
         _wait_for_grid(thread)
     elif group == "cluster":
@@ -249,6 +258,15 @@ def exchange(word: Any, lane: int) -> Any:
     offers[thread.rank % WARP_SIZE] = word
     _wait(thread, thread.warp, orders=False)
     return offers.get(lane % WARP_SIZE, word)
+
+
+def gather(offer: Any) -> dict[int, Any]:
+    """What each lane of the warp offers."""
+    thread = current_worker().thread
+    offers = thread.warp.offers
+    offers[thread.rank % WARP_SIZE] = offer
+    _wait(thread, thread.warp, orders=False)
+    return offers
 
 
 def park(thread: Thread, awaited: str) -> None:

@@ -64,7 +64,8 @@ def _state(blocks: Sequence[Block]) -> object:
 
 
 def _contents(array: Array) -> object:
-    return array.host.values.tobytes() if array.host else _frozen(array.cells)
+    cells = array.host.values if array.host else array.cells
+    return cells.tobytes() if isinstance(cells, np.ndarray) else _frozen(cells)
 
 
 def _frozen(value: object) -> object:

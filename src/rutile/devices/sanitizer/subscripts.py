@@ -10,14 +10,20 @@ from rutile.devices.sanitizer.elements import Part, reach_into
 from rutile.devices.sanitizer.indices import checked_slice, plain, position
 from rutile.devices.sanitizer.protocols import NUMBERS, own_method
 from rutile.devices.sanitizer.threads import current_worker
-from rutile.devices.sanitizer.views import View
+from rutile.devices.sanitizer.views import TileView, View
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.language import records
 from rutile.language.coordinates import Coordinates
+from rutile.language.tensor.fragments import Fragment, Spread
+from rutile.language.tensor.tiles import Form, Slot, Tile
+
+SEALED = frozenset({View, TileView, Tile, Form, Slot, Fragment, Spread})
+"""Nothing that one of these holds can be an array of the host's."""
 
 NEVER_ARRAYS = NUMBERS.union(
-    (str, type, type(None), ModuleType, FunctionType, BuiltinFunctionType, MethodType, np.ufunc, Coordinates, View)
+    (str, type, type(None), ModuleType, FunctionType, BuiltinFunctionType, MethodType, np.ufunc, Coordinates),
+    SEALED,
 )
 
 
@@ -51,7 +57,7 @@ def load(container: Any, index: Any, span: Span | None) -> Any:
         return container[
             position(index, len(container), f"a {'range' if type(container) is range else 'tuple'} of length")
         ]
-    if type(lifted := as_view(container)) is View:
+    if isinstance(lifted := as_view(container), View):
         return lifted.get(index, span)
     if method := own_method(type(container), "__getitem__"):
         return method(container, plain(index))
@@ -83,7 +89,7 @@ def _store_in_other(value: Any, container: Any, index: Any, span: Span | None) -
             return
         container = container.load(span)
     container = as_view(container)
-    if type(container) is View:
+    if isinstance(container, View):
         container.set(index, value, span)
     elif method := own_method(type(container), "__setitem__"):
         method(container, plain(index), value)

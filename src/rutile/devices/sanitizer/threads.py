@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rutile.devices.sanitizer.places import Place
     from rutile.devices.sanitizer.run import Run
     from rutile.devices.sanitizer.tensor.state import TensorState
+    from rutile.devices.sanitizer.tensor.tiles import Operand
     from rutile.devices.sanitizer.views import View
 
 WARP_SIZE, WARPGROUP_SIZE = 32, 128
@@ -116,6 +117,7 @@ class Thread:
     __slots__ = (
         "block",
         "building",
+        "in_flight",
         "index",
         "knowledge",
         "local",
@@ -136,6 +138,7 @@ class Thread:
         self.local: dict[object, View] | None = None
         self.polled: set[object] | None = None  # the elements that its atomics have left unchanged since it paused
         self.returned_at: Span | None = None
+        self.in_flight: tuple[Operand, ...] = ()  # the tiles that its unfinished products read
 
     def group(self, scope: Scope) -> Group | None:
         """Of those that the scope takes in. None for all threads."""

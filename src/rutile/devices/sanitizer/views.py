@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from rutile.diagnostics.suggest import did_you_mean
 from rutile.ir.types import dense_strides
 from rutile.language import layouts
 from rutile.language.layouts import ElementType, RecordType
+
+if TYPE_CHECKING:
+    from rutile.devices.sanitizer.tensor.tiles import TileArray
 
 _EVERYTHING = slice(None)
 
@@ -208,6 +211,24 @@ class View:
         for indices in np.ndindex(self.shape):
             values[indices] = self.array.peek(self.position(indices))
         return values
+
+
+class TileView(View):
+    """A whole allocation of tiles. Only the library indexes it, by a slot, a row and a column that are in bounds."""
+
+    __slots__ = ()
+    array: TileArray
+
+    def __init__(self, array: TileArray) -> None:
+        super().__init__(array, 0, array.shape, tuple(dense_strides(array.shape, 1)))
+
+    def get(self, index: Any, span: Span | None) -> Any:
+        slot, row, column = index
+        return self.array.get(slot, row, column, span)
+
+    def set(self, index: Any, value: Any, span: Span | None) -> None:
+        slot, row, column = index
+        self.array.set(slot, row, column, value, span)
 
 
 class Flattened(Storage):

@@ -146,11 +146,13 @@ def store(array: Any, tile: Tile, index: tuple[int, int], *, group: Group = "blo
                 native(computed(_store_text, 2 + len(outer)), TMA, MEMORY, operands)
             native("cp.async.bulk.commit_group;", TMA, MEMORY)
 
-    def elsewhere() -> None:
-        for at in range(lanes.thread_rank() % threads, form.rows * form.columns, threads):
-            row, column = at // form.columns, at % form.columns
-            if top + row < array.shape[0] and left + column < array.shape[1]:
-                array[top + row, left + column] = tiles.element(tile, row, column)
-
     if 0 <= top < array.shape[0] and 0 <= left < array.shape[1]:
-        fork(on_gpu, elsewhere, True)
+        fork(on_gpu, lambda: _drain_by_elements(tile, array, top, left, lanes.thread_rank() % threads, threads), True)
+
+
+def _drain_by_elements(tile: Tile, array: Any, top: int, left: int, rank: int, threads: int) -> None:
+    form = tile._form
+    for at in range(rank, form.rows * form.columns, threads):
+        row, column = at // form.columns, at % form.columns
+        if top + row < array.shape[0] and left + column < array.shape[1]:
+            array[top + row, left + column] = tiles.element(tile, row, column)

@@ -42,7 +42,7 @@ def mbarrier(kind: MbarrierKind, barriers: View, index: Any, number: Any, awaite
     if kind == "wait":
         state.mbarriers[key].wait(thread, int(number), awaited)
     elif kind == "arrive":
-        state.mbarriers[key].arrive(thread, releases=bool(thread.unsafe_depth))
+        state.mbarriers[key].arrive(thread, releases=barriers.array not in state.pipelines)
     elif key in state.mbarriers:
         raise CompileError("a block can make a pipeline or an mbarrier only once", help="make it before the loop")
     else:

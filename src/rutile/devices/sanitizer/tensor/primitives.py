@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from rutile.devices.sanitizer.allocation import allocate
+from rutile.devices.sanitizer.tensor import arguments, slots, teams, tiles
 from rutile.devices.sanitizer.tensor.mbarriers import mbarrier
 from rutile.devices.sanitizer.threads import current_worker
 from rutile.diagnostics.errors import CompileError
+from rutile.ir.hardware import BulkUse
 from rutile.language.tensor import primitives
 
 
@@ -17,10 +18,13 @@ def _computed(function: Callable[..., Any], *constants: Any) -> Any:
         raise CompileError(str(error)) from None
 
 
-def _open_slot(ring: Any, role: str, slot: int, barriers: Any, tiles: tuple[Any, ...]) -> int:
-    for tile in tiles:
-        tile.array.history = None
-    return slot
+def _bulk(use: BulkUse, warps: int, array: Any, origin: tuple[Any, ...], shape: tuple[int, ...]) -> None:
+    if use == "source":
+        arguments.mark_source(array)
+    elif use == "target":
+        arguments.mark_target(array, tiles.Box(*origin, *shape), warps)
+    else:
+        tiles.mark(use, array.array, origin[0], tiles.Box(*origin[1:], *shape[1:]))
 
 
 def _require_unsafe(subject: str) -> None:
@@ -31,12 +35,12 @@ def _require_unsafe(subject: str) -> None:
 TENSOR_PRIMITIVES: dict[object, Callable[..., Any]] = {
     primitives.computed: _computed,
     primitives.fork: lambda on_gpu, elsewhere, is_hidden: elsewhere(),
-    primitives.allocate_tile: lambda shape, dtype, swizzle, tag: allocate("shared", shape, dtype, tag),
+    primitives.allocate_tile: tiles.allocate_tile,
     primitives.mbarrier: mbarrier,
-    primitives.together: lambda *_: None,
-    primitives.bulk: lambda *_: None,
-    primitives.settle: lambda: None,
-    primitives.open_slot: _open_slot,
-    primitives.close_slot: lambda *_: None,
+    primitives.together: teams.together,
+    primitives.bulk: _bulk,
+    primitives.settle: tiles.settle,
+    primitives.open_slot: slots.open_slot,
+    primitives.close_slot: slots.close_slot,
     primitives.require_unsafe: _require_unsafe,
 }

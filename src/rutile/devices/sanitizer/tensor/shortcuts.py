@@ -1,0 +1,148 @@
+"""NumPy in place of the library's loops over elements. The marker before each has checked the box that it reads."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rutile.devices.sanitizer import places, scheduler
+from rutile.devices.sanitizer.conversions import converter
+from rutile.devices.sanitizer.tensor.arguments import overlap
+from rutile.devices.sanitizer.tensor.slots import Lease
+from rutile.devices.sanitizer.tensor.tiles import Box
+from rutile.devices.sanitizer.threads import WARP_SIZE, current_worker
+from rutile.devices.sanitizer.views import View
+from rutile.ir.types import Scalar
+from rutile.language.tensor import copies, fragments, moves, products, tiles, transfers
+from rutile.language.tensor.fragments import WORD_BYTES, Fragment, Spread
+from rutile.language.tensor.instructions import element_type
+from rutile.language.tensor.product_text import Product
+from rutile.language.tensor.tiles import CHUNK_BYTES, Tile
+
+_Matrix = np.ndarray[Any, Any]
+
+_RUNS_IN_A_ROW = 4  # of a cell, each in a lane of its own
+
+
+def _in_memory(tile: Tile) -> _Matrix:
+    slot, top, left = tile._origin
+    cells: _Matrix = tile._cells.array.matrices[slot, top : top + tile._form.rows, left : left + tile._form.columns]
+    return cells
+
+
+def _matrix(tile: Tile) -> _Matrix:
+    return _in_memory(tile).T if tile._form.is_transposed else _in_memory(tile)
+
+
+@functools.lru_cache(maxsize=4096)
+def _lines(spread: Spread, rank: int) -> tuple[_Matrix, _Matrix]:
+    """The rows and the columns at whose crossings a thread holds elements, by its rank in the fragment's group."""
+    offsets, lane = np.array(fragments.offsets(spread)), rank % WARP_SIZE
+    top, left = rank // WARP_SIZE * 16 + lane // _RUNS_IN_A_ROW, lane % _RUNS_IN_A_ROW * spread.run
+    return top + np.unique(offsets[:, 0]), left + np.unique(offsets[:, 1])
+
+
+def _own_lines(spread: Spread) -> tuple[_Matrix, _Matrix]:
+    return _lines(spread, current_worker().thread.rank % (spread.warps * WARP_SIZE))
+
+
+def _unpacked(fragment: Fragment) -> _Matrix:
+    dtype = element_type(fragment.dtype).part.numpy
+    words: _Matrix = np.array(fragment._words, dtype if fragment._spread.item_size == WORD_BYTES else np.uint32)
+    return words.view(np.dtype(dtype))
+
+
+def _as_words(values: _Matrix) -> tuple[Any, ...]:
+    return tuple(values if values.itemsize == WORD_BYTES else values.view(np.uint32))
+
+
+def _packed(values: tuple[Any, ...], spread: Spread) -> tuple[Any, ...]:
+    target = element_type(spread.dtype)
+    if target.part in (Scalar.F16, Scalar.BF16) and set(map(type, values)) == {np.float32}:  # which NumPy rounds alike
+        return _as_words(np.array(values, np.float32).astype(target.part.numpy))
+    convert = converter(target)
+    return _as_words(np.array([v if type(v) is spread.dtype else convert(v) for v in values], target.part.numpy))
+
+
+def _rows_of(operand: Tile | Fragment, rows: _Matrix) -> _Matrix:
+    if isinstance(operand, Tile):
+        return _matrix(operand)[rows]
+    spread, thread = operand._spread, current_worker().thread
+    lanes = scheduler.gather(_unpacked(operand))
+    shape = -1, _RUNS_IN_A_ROW, spread.cells_down, spread.cells_across, spread.run
+    by_line = np.array([lanes[lane] for lane in range(WARP_SIZE)]).reshape(shape)
+    of_warp = by_line.transpose(2, 0, 3, 1, 4).reshape(-1, spread.columns)
+    # A warpgroup's is the left operand, of which a thread needs one line of each of its warp's cells.
+    line = thread.rank % WARP_SIZE // _RUNS_IN_A_ROW
+    return of_warp[rows] if spread.warps == 1 else of_warp[line :: tiles.CELL_ROWS]
+
+
+def _widened(values: _Matrix, product: Product) -> _Matrix:
+    if values.itemsize == WORD_BYTES:
+        return (values.view(np.uint32) & np.uint32(products._TF32_BITS)).view(np.float32)
+    return values.astype(np.int32 if product.is_integer else np.float32)
+
+
+def _multiply(a: Tile | Fragment, columns: Tile | Fragment, total: Fragment, product: Product) -> tuple[Any, ...]:
+    down, across = _own_lines(total._spread)
+    left, right = _widened(_rows_of(a, down), product), _widened(_rows_of(columns, across), product)
+    return tuple(_unpacked(total) + (left @ right.T).ravel())
+
+
+def _load(tile: Tile, spread: Spread) -> tuple[Any, ...]:
+    return _as_words(_matrix(tile)[np.ix_(*_own_lines(spread))].ravel())
+
+
+def _each(fragment: Fragment, put: Callable[[int, int, Any], None]) -> None:
+    rows, columns = (lines.tolist() for lines in _own_lines(fragment._spread))
+    values = iter(_unpacked(fragment))
+    for row in rows:
+        for column in columns:
+            put(row, column, next(values))
+
+
+def _piece(array: View, box: Box) -> _Matrix:
+    """With zeros beyond the edges."""
+    piece, (inside, positions) = np.zeros(box[2:], array.dtype), overlap(array, box)
+    piece[inside] = array.array.arrays()[0].cells[positions.ravel()].reshape(positions.shape)
+    return piece
+
+
+def _fill(tile: Tile, array: View, top: int, left: int, rank: int, threads: int) -> None:
+    form, (slot, down, across) = tile._form, tile._origin
+    box = Box(top, left, form.rows, form.columns)
+    if type(slot) is Lease:  # nothing sees it before every producer is done
+        if rank == 0:
+            _in_memory(tile)[...] = _piece(array, box)
+        return
+    memory, span, length = tile._cells.array, places.innermost_span(), CHUNK_BYTES // form.item_size
+    cells, (height, width) = array.array.arrays()[0].cells, array.shape
+    for start in range(rank * length, form.rows * form.columns, threads * length):
+        row, first = divmod(start, form.columns)
+        for column in range(first, first + length):
+            i, j = top + row, left + column
+            is_inside = 0 <= i < height and 0 <= j < width
+            value = cells[array.offset + i * array.strides[0] + j * array.strides[1]] if is_inside else 0
+            memory.set(slot, down + row, across + column, value, span)
+    memory.finish_writing(current_worker().thread, span)
+
+
+def _drain(tile: Tile, array: View, top: int, left: int, rank: int, threads: int) -> None:
+    if rank == 0:
+        inside, positions = overlap(array, Box(top, left, tile._form.rows, tile._form.columns))
+        array.array.arrays()[0].cells[positions.ravel()] = _in_memory(tile)[inside].ravel()
+
+
+TENSOR_SHORTCUTS: dict[object, Callable[..., Any]] = {
+    copies.fill_by_elements: _fill,
+    fragments.packed: _packed,
+    vars(Fragment)["values"].fget: lambda fragment: tuple(_unpacked(fragment)),
+    moves._each_in_a_loop: _each,
+    moves._words_in_a_loop: _load,
+    products._in_a_loop: _multiply,
+    transfers._drain_by_elements: _drain,
+}
+
+TENSOR_PLAIN = Tile._place, Tile.part, tiles.place, tiles.shape_of
+"""They only do arithmetic on small `int`s, and run as they are."""
