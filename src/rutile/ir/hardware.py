@@ -179,6 +179,11 @@ class SlotMarker(Marker):
     def tiles(self) -> list[Value]:
         return self.operands[2:]
 
+    @property
+    def stages(self) -> int:
+        assert isinstance(self.tiles[0], Allocation)
+        return self.tiles[0].constant_shape[0]
+
 
 class Open(SlotMarker):
     """The thread has the slot. Gives its number again: an access to the slot has that very value as first index."""

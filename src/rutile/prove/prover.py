@@ -23,6 +23,7 @@ from rutile.prove.proof import Numbers, Proof
 from rutile.prove.quiet_loads import with_plain_loads
 from rutile.prove.races import Conflict, Races
 from rutile.prove.recording import record
+from rutile.prove.tensor.view import View, view_of
 from rutile.prove.tickets import TicketCheck
 from rutile.prove.trace.relevance import Relevance
 from rutile.prove.trace.walk import Walk
@@ -74,13 +75,21 @@ def _prove(kernel: ops.Kernel, numbers: Numbers, any_sign: frozenset[int] | None
 
 class _Prover:
     def __init__(self, kernel: ops.Kernel, numbers: Numbers, any_sign: frozenset[int] | None) -> None:
-        self._kernel, self._numbers, self._any_sign = kernel, numbers, any_sign
+        self._as_written, self._numbers, self._any_sign = kernel, numbers, any_sign
         self._cause: _Cause | None = None
         self._budget = Budget()
         self._solver = Solver(self._budget)
         self._assumed: set[ops.Op] = set()
         self.conflict: Conflict | None = None  # the last that stood in the way
         self.refusal: SafetyError | None = None  # the best so far
+
+    @functools.cached_property
+    def _view(self) -> View:
+        return view_of(self._as_written)
+
+    @property
+    def _kernel(self) -> ops.Kernel:
+        return self._view.kernel
 
     @functools.cached_property
     def _relevance(self) -> Relevance:
@@ -187,7 +196,7 @@ class _Prover:
         return error if isinstance(error, RaceError) else None
 
     def _ticket_checks(self, decider: Decider) -> list[TicketCheck]:
-        positions = {op: at for at, op in enumerate(self._kernel.body.walk())} if decider.counters else {}
+        positions = {op: at for at, op in enumerate(self._view.as_written)} if decider.counters else {}
         return [
             TicketCheck(positions[op], decider.axioms.protocol(cell) == "rising", from_zero)
             for cell, from_zero in decider.counters.items()

@@ -9,23 +9,26 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rutile.ir import ops
+from rutile.ir.hardware import WARPS_IN_A_WARPGROUP, Team
 from rutile.ir.types import SHARED_SPACES, Space
 from rutile.prove.algebra import logic
 from rutile.prove.algebra.terms import Term, Unknown
 from rutile.prove.decide.decider import Decider
-from rutile.prove.decide.query import Query, Side
-from rutile.prove.trace.records import BLOCK, OUTER, WARP, Access, Mark, Since
+from rutile.prove.decide.query import Query, Side, always_different
+from rutile.prove.tensor.stand_ins import Target
+from rutile.prove.trace.records import BLOCK, OUTER, WARP, WARPGROUP, Access, Mark, Since
 from rutile.prove.trace.relevance import is_atomic_within, is_write
-from rutile.prove.trace.threads import Threads
 from rutile.prove.trace.walk import Walk
 
-Apart = Literal["threads", "lanes", "warps", "neighbours", "clusters", "blocks"]
-"""Which two threads: any of a block, those of one warp, or those of different warps; then those of different blocks of
-a cluster, and of different clusters; or, in a kernel with no clusters, those of different blocks.
+Apart = Literal["threads", "lanes", "warps", "mates", "warpgroups", "neighbours", "clusters", "blocks", "teams"]
+"""Which two threads: any of a block, those of one warp, or those of different warps; those of one warpgroup that are
+not paired as lanes, and those of different warpgroups; then those of different blocks of a cluster, and of different
+clusters; or, in a kernel with no clusters, those of different blocks. `teams` are any two that start bulk stores.
 """
 
 _LEAST_FAMILY = 3
 _PAIRS_WORTH_A_SOLVER = 32  # with fewer, one hard query about two families may cost more than the easy ones about each
+_NEAR: tuple[Space, ...] = ("global", *SHARED_SPACES)
 _ANY_TIME = Since(Mark(), (), logic.TRUE)
 
 
@@ -37,8 +40,14 @@ class _Pairing(NamedTuple):
     identity: tuple[Term, ...]  # in which they differ
 
     @classmethod
-    def of(cls, apart: Apart, threads: Threads) -> _Pairing:
+    def of(cls, apart: Apart, walk: Walk) -> _Pairing:
+        threads = walk.threads
         match apart:
+            case "mates":
+                identity = (threads.warp,) if _has_barrier(walk, "warp") else threads.thread
+                return cls(WARPGROUP, _NEAR, "block", threads.group("warpgroup"), identity)
+            case "warpgroups":
+                return cls(BLOCK, _NEAR, "block", threads.block, (threads.run_of(Team(WARPS_IN_A_WARPGROUP)),))
             case "neighbours":
                 return cls(OUTER, ("global", "cluster"), "cluster", threads.cluster, threads.block)
             case "clusters":
@@ -47,13 +56,13 @@ class _Pairing(NamedTuple):
                 return cls(OUTER, ("global",), "device", (), threads.block)
         level, same = (WARP, threads.group("warp")) if apart == "lanes" else (BLOCK, threads.block)
         identity = (threads.warp,) if apart == "warps" else threads.thread
-        return cls(level, ("global", *SHARED_SPACES), "block", same, identity)
+        return cls(level, _NEAR, "block", same, identity)
 
     def visits(self, access: Access) -> list[Visit]:
         if access.allocation.array_type.space not in self.spaces:
             return []
         if self.level is None:
-            return [Visit(access, _ANY_TIME, Reach(Side(access.state.path, access.state.facts), access.index))]
+            return [Visit.at_any_time(access)]
         return [Visit.of(access, since, self.level) for since in access.state.phases[self.level]]
 
     def query(self, first: Reach, second: Reach) -> Query:
@@ -78,7 +87,12 @@ class Visit(NamedTuple):
         state = access.state
         side = Side((*state.path, *logic.conjuncts(since.when)), state.facts)
         timing = (*since.turns, state.assumed_barriers[min(level, BLOCK)])
-        return cls(access, since, Reach(side, (*timing, *access.index)))
+        slot = (course.turn for course in access.opening.courses) if access.opening else ()
+        return cls(access, since, Reach(side, (*timing, *slot, *access.index)))
+
+    @classmethod
+    def at_any_time(cls, access: Access) -> Visit:
+        return cls(access, _ANY_TIME, Reach(Side(access.state.path, access.state.facts), access.index))
 
 
 class _Family(NamedTuple):
@@ -96,7 +110,7 @@ class Conflict(NamedTuple):
 
     @property
     def is_between_blocks(self) -> bool:
-        return self.apart in ("neighbours", "clusters", "blocks")
+        return self.apart in ("neighbours", "clusters", "blocks", "teams")
 
     @property
     def crosses_turns(self) -> bool:
@@ -110,12 +124,23 @@ class Races:
 
     def find(self) -> Iterator[Conflict]:
         """The pairs that are not shown to be safe, those within a block first."""
-        has_warp_barrier = any(isinstance(wait.op, ops.Barrier) and wait.group == "warp" for wait in self._walk.waits)
-        kinds: list[Apart] = ["lanes", "warps"] if has_warp_barrier else ["threads"]
-        for apart in [*kinds, *_between_blocks(self._walk)]:
-            pairing = _Pairing.of(apart, self._walk.threads)
+        for apart in [*_within_a_block(self._walk), *_between_blocks(self._walk)]:
+            pairing = _Pairing.of(apart, self._walk)
             for visits in self._concurrent(pairing) if any(term.varies for term in pairing.identity) else ():
                 yield from self._conflicts(visits, apart, pairing)
+        yield from self._between_teams()
+
+    def _between_teams(self) -> Iterator[Conflict]:
+        """No barrier orders two bulk stores, and neither does their being one team's."""
+        threads, visits = self._walk.threads, [Visit.at_any_time(x) for x in self._walk.accesses if _is_target(x)]
+        for first, second in itertools.combinations_with_replacement(visits, 2):
+            a, b = first.access, second.access
+            if a.allocation is b.allocation and _can_conflict(a.op, b.op, "device"):
+                assert isinstance(a.op, Target)
+                identity = (*threads.group(Team(a.op.warps)), *a.turns) if a is b else (always_different(),)
+                query = _Pairing(None, (), "device", (), identity).query(first.reach, second.reach)
+                if not self._decider.refutes(query):
+                    yield Conflict(first, second, "teams", query)
 
     def _conflicts(self, visits: Sequence[Visit], apart: Apart, pairing: _Pairing) -> Iterator[Conflict]:
         def are_apart(first: Reach, second: Reach, *, with_solver: bool = True) -> bool:
@@ -143,12 +168,28 @@ class Races:
                         yield Conflict(first, second, apart, pairing.query(first.reach, second.reach))
 
     def _concurrent(self, pairing: _Pairing) -> list[list[Visit]]:
-        """Lists of the visits to one field of an array that may have the same last barrier."""
-        lists: dict[tuple[object, int, Mark], list[Visit]] = defaultdict(list)
-        for access in self._walk.accesses:
+        """Lists of the visits to one field of an array that may have the same last barrier, and the same slot."""
+        lists: dict[Hashable, list[Visit]] = defaultdict(list)
+        # Of a target and another access, `check_arguments` has left only pairs that are waived.
+        for access in itertools.filterfalse(_is_target, self._walk.accesses):
             for visit in pairing.visits(access):
-                lists[access.allocation, access.op.field, visit.since.mark].append(visit)
+                lists[access.allocation, access.op.field, visit.since.mark, access.opening].append(visit)
         return list(lists.values())
+
+
+def _is_target(access: Access) -> bool:
+    return isinstance(access.op, Target)
+
+
+def _has_barrier(walk: Walk, group: ops.BarrierGroup) -> bool:
+    return any(isinstance(wait.op, ops.Barrier) and wait.group == group for wait in walk.waits)
+
+
+def _within_a_block(walk: Walk) -> list[Apart]:
+    lanes: list[Apart] = ["lanes"] if _has_barrier(walk, "warp") else []
+    if _has_barrier(walk, "warpgroup"):
+        return [*lanes, "mates", "warpgroups"]
+    return [*lanes, "warps" if lanes else "threads"]
 
 
 def _between_blocks(walk: Walk) -> list[Apart]:
@@ -157,15 +198,17 @@ def _between_blocks(walk: Walk) -> list[Apart]:
 
 def farthest_apart(conflict: Conflict, walk: Walk, decider: Decider) -> Apart:
     """The two accesses may also race between threads that are farther apart, which a nearer barrier would not mend."""
-    for apart in reversed(_between_blocks(walk)):
-        pairing = _Pairing.of(apart, walk.threads)
+    is_in_doubt = conflict.apart in ("threads", "warps", "mates") and walk.works_by_warpgroups
+    farther: list[Apart] = ["warpgroups"] if is_in_doubt else []
+    for apart in reversed(farther + _between_blocks(walk)):
+        pairing = _Pairing.of(apart, walk)
         visits = pairing.visits(conflict.first.access), pairing.visits(conflict.second.access)
         queries = (
             pairing.query(a.reach, b.reach) for a, b in itertools.product(*visits) if a.since.mark is b.since.mark
         )
         if apart == conflict.apart or not all(map(decider.refutes, queries)):
             return apart
-    return conflict.apart
+    return "mates" if is_in_doubt else conflict.apart
 
 
 def _can_conflict(a: ops.Access, b: ops.Access, scope: ops.Visibility) -> bool:

@@ -6,21 +6,23 @@ from collections.abc import Sequence
 
 from rutile.diagnostics.errors import DivergenceError, RaceError, SafetyError, UnprovedError
 from rutile.diagnostics.span import Label, Span
-from rutile.ir import ops
+from rutile.ir import hardware, ops
 from rutile.prove.algebra.terms import HAVOC, OPAQUE, WRAPS, Unknown, mentioned, subterms
-from rutile.prove.decide.decider import Decider, Thread
-from rutile.prove.divergence import Split
+from rutile.prove.decide.decider import Decider, Thread, Witness
+from rutile.prove.divergence import Split, is_plainly_uniform
 from rutile.prove.premises import Entry
 from rutile.prove.races import Apart, Conflict, farthest_apart
 from rutile.prove.trace.memory import Update, Version
-from rutile.prove.trace.records import WARP
+from rutile.prove.trace.records import WARP, WARPGROUP, Group
 from rutile.prove.trace.recurrences import MOST_TURNS, MOST_TURNS_WITH_A_BARRIER
 from rutile.prove.trace.relevance import is_atomic_within, is_write
+from rutile.prove.trace.threads import WARP_SIZE
 from rutile.prove.trace.walk import Walk
 
 _OTHER_LAUNCH = "\nnote: that takes other sizes or arguments than this launch has"
 _MEMBERS = {
     "warp": "lanes of a warp",
+    "warpgroup": "threads of a warpgroup",
     "block": "threads of a block",
     "cluster": "threads of a cluster",
     "grid": "threads of the grid",
@@ -31,23 +33,31 @@ _ONE_WINNER = "a slot has one winner only if no thread can put the expected valu
 
 def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
     wait = split.wait
+    if split.kind != "path":
+        return _team_error(split, walk, decider)
     branch = walk.branches.get(split.condition) or (wait.loop.span if wait.loop else None)
     what = "this barrier" if "sync" in _source(wait.op.span).partition("(")[0] else "this collective"
-    members = _MEMBERS[wait.group]
+    what = wait.op.action if isinstance(wait.op, hardware.Together) else what
+    members = _members(wait.group, walk)
     labels = [Label(branch, "they may part here")] if branch and not _is_one_line(branch, wait.op.span) else []
     statement = _source(branch) if branch else ""
     help = "move it out of the condition, and keep the work before and after it inside"
     is_in_loop = wait.loop or statement.startswith(("for ", "while "))
-    if is_in_loop and wait.group == "grid":
+    is_by_warpgroups = walk.works_by_warpgroups and is_plainly_uniform(split.condition, "warpgroup", walk.threads)
+    if wait.group == "block" and is_by_warpgroups and isinstance(wait.op, ops.Barrier) and what == "this barrier":
+        help = f"to wait only for the thread's own warpgroup, use `warpgroup.sync()`; or {help}"
+    elif is_in_loop and wait.group == "grid":
         help = (
             "give them all the same turns, with each `grid.stride` loop between two syncs; to end on data, test a flag "
             "in a `MutArray` that is read between two syncs, where no thread writes it"
         )
-    elif is_in_loop and wait.group == "cluster":
+    elif is_in_loop and walk.threads.bits_across(wait.group):
         help = (
             "give them all the same turns, counted from `cluster.idx` rather than `block.idx`; to end on data, have "
             "every block read one and the same element between two syncs, where no thread writes it"
         )
+    elif is_in_loop and wait.group not in ("block", "warp"):
+        help = "give them all the same turns, and guard the work inside"
     elif is_in_loop:
         help = (
             "give them all the same turns and guard the work inside, as in `for base in range(0, n, block.dim.x):` "
@@ -61,17 +71,70 @@ def divergence_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
     if witness is None:
         message = f"cannot prove that all the {members} reach {what}"
         return UnprovedError(message, span=wait.op.span, labels=labels, help=f"{help}; or use `rt.unsafe`")
-    one, other = (_thread(thread, walk) for thread in (witness.first, witness.second))
-    are_apart = witness.first.block != witness.second.block
-    one += f" of {_block(witness.first, walk)}" * (are_apart or any(witness.first.block))
-    other += f" of {_block(witness.second, walk)}" * are_apart
+    one, other = _pair(witness, walk)
     deed = "goes on to another turn of the loop" if wait.loop else "reaches it"
     message = f"some {members} may miss {what}: {one} {deed}, and {other} does not"
     message += _OTHER_LAUNCH * (not witness.is_of_this_launch)
     return DivergenceError(message, span=wait.op.span, labels=labels, help=help)
 
 
+def _team_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
+    op, members = split.wait.op, _members(split.wait.group, walk)
+    assert isinstance(op, hardware.Together)
+    witness = decider.witness(split.query, (), ())
+    note = _OTHER_LAUNCH * bool(witness and not witness.is_of_this_launch)
+    if split.kind == "outsider":
+        claim = f"only the {members} reach {op.action}"
+        finding = witness and f"{op.action} is for the {members}, but {_pair(witness, walk)[0]} reaches it"
+        help = "guard it by `warp.index()`, or give each role a job of its own with `warpgroup.specialise`"
+    else:
+        claim = f"all the {members} give {op.action} the same {op.subject}"
+        finding = witness and f"{op.action} needs the same {op.subject} from all the {members}, but "
+        finding = witness and f"{finding}{' and '.join(_pair(witness, walk))} may differ"
+        help = "they act as one: compute it from what they have in common, such as `block.idx` and the turns of loops"
+    if finding:
+        return DivergenceError(finding + note, span=op.span, help=help)
+    return UnprovedError(f"cannot prove that {claim}", span=op.span, help=f"{help}; or use `rt.unsafe`")
+
+
+def _members(group: Group, walk: Walk) -> str:
+    if not isinstance(group, hardware.Team):
+        return _MEMBERS[group]
+    if group.size * WARP_SIZE >= walk.threads.count:
+        members = _MEMBERS["block"]
+    elif group.first is None:
+        members = _MEMBERS["warp" if group.size == 1 else "warpgroup"]
+    else:
+        last = group.first + group.size - 1
+        members = f"threads of warps {group.first} to {last}" if group.size > 1 else f"lanes of warp {last}"
+    return members + " and of the blocks that share with it" * bool(group.axes)
+
+
+def _pair(witness: Witness, walk: Walk) -> tuple[str, str]:
+    one, other = (_thread(thread, walk) for thread in (witness.first, witness.second))
+    are_apart = witness.first.block != witness.second.block
+    one += f" of {_block(witness.first, walk)}" * (are_apart or any(witness.first.block))
+    return one, other + f" of {_block(witness.second, walk)}" * are_apart
+
+
+def _overlap_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
+    first, second = conflict.first.access, conflict.second.access
+    name, span, indices = first.allocation.name, second.op.span, [*first.index, *second.index]
+    labels = [Label(first.op.span, "the other starts here")] * (first.op.span != span)
+    help = "no barrier orders two of them: give each block, group and turn of a loop a piece of its own"
+    witness = None if mentioned(indices) & HAVOC else decider.witness(conflict.query, first.index, second.index)
+    if witness is None or not witness.inputs_agree:
+        message = f"cannot prove that this `tma.store` writes no piece of `{name}` that another writes"
+        return UnprovedError(message, span=span, labels=labels, help=f'{help}; or use `with rt.unsafe("why"):`')
+    one, other = (f"{_thread(thread, walk)} of {_block(thread, walk)}" for thread in witness[:2])
+    element = f"`{name}[{', '.join(map(str, witness.values))}]`"
+    message = f"data race: a `tma.store` by the group of {one} and another by that of {other} both write {element}"
+    return RaceError(message + _OTHER_LAUNCH * (not witness.is_of_this_launch), span=span, labels=labels, help=help)
+
+
 def race_error(conflict: Conflict, walk: Walk, decider: Decider) -> SafetyError:
+    if conflict.apart == "teams":
+        return _overlap_error(conflict, walk, decider)
     first, second = conflict.first.access, conflict.second.access
     name, span, are_two = first.allocation.name, second.op.span, first.op.span != second.op.span
     field = first.allocation.array_type.element.fields[first.op.field].name
@@ -129,6 +192,7 @@ def _likely_fix(conflict: Conflict, farthest: Apart) -> str:
     atomics = sum(isinstance(access.op, ops.Atomic) for access in (first, second))
     is_one_statement = _is_one_line(first.op.span, second.op.span)
     group = "cluster" if farthest == "neighbours" else "warp" if conflict.apart == "lanes" else "block"
+    group = "warpgroup" if farthest == "mates" else group
     sync, is_grid_wide = f"`{group}.sync()`", farthest in ("clusters", "blocks")
     if atomics == 2:
         scope = "cluster" if all(is_atomic_within(access.op, "cluster") for access in (first, second)) else "block"
@@ -153,8 +217,14 @@ def _likely_fix(conflict: Conflict, farthest: Apart) -> str:
         if farthest == "clusters":
             return f"no barrier orders anything between clusters: {fixes}, or keep both within one cluster"
         return f"a block's barriers order nothing between blocks: {fixes}, or put a `grid.sync()` between them"
-    if farthest == "warps" and first.state.phases[WARP] != second.state.phases[WARP]:
-        return "`warp.sync()` orders only the lanes of one warp: put a `block.sync()` between them"
+    if farthest == "warpgroups" and first.state.phases[WARPGROUP] != second.state.phases[WARPGROUP]:
+        return "`warpgroup.sync()` orders only the threads of one warpgroup: put a `block.sync()` between them"
+    if (
+        conflict.apart in ("warps", "mates")
+        and group != "cluster"
+        and first.state.phases[WARP] != second.state.phases[WARP]
+    ):
+        return f"`warp.sync()` orders only the lanes of one warp: put a {sync} between them"
     if is_one_statement:
         return f"threads do not run in lockstep: read into a variable, {sync}, write, and in a loop {sync} again"
     return f"put a {sync} between them"

@@ -110,6 +110,7 @@ class Decider:
     def _formula(self, query: Query, digits: Digits) -> _Formula:
         threads, equations = self._walk.threads, [*query.equations, *digits.equations]
         terms = [*query.first.conditions, *query.second.conditions, *(term for pair in equations for term in pair)]
+        terms += query.identity
         data = _data_in(terms)
         first, second = ([*side.conditions, *_bearing(data, side.facts)] for side in (query.first, query.second))
         in_grid = [logic.less(*pair) for pair in zip(threads.block, threads.grid, strict=True)]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rutile.prove.algebra.terms import Term
+from rutile.prove.algebra.terms import Term, Unknown
 
 Equation = tuple[Term, Term]
 """The first term as the first thread has it equals the second as the second has it."""
@@ -23,3 +23,8 @@ class Query(NamedTuple):
     second: Side
     equations: tuple[Equation, ...]
     identity: tuple[Term, ...]
+
+
+def always_different() -> Term:
+    """As an `identity`, it lets the two threads be one and the same."""
+    return Unknown("which side", "varying", 0, 1)()

@@ -14,7 +14,7 @@ from rutile.prove.algebra.terms import HAVOC, ZERO, Term, Unknown, constant
 from rutile.prove.premises import positions_in
 from rutile.prove.trace.arithmetic import range_of
 from rutile.prove.trace.history import History
-from rutile.prove.trace.records import LEVEL_OF, LEVELS, OUTER, WARP, Edge, Mark, Since, State, Wait, merged
+from rutile.prove.trace.records import LEVEL_OF, LEVELS, OUTER, WARP, Course, Edge, Mark, Since, State, Wait, merged
 from rutile.prove.trace.recurrences import MOST_TURNS_WITH_A_BARRIER, AtTurn, Carried, Recurrences, turn_unknown
 from rutile.prove.trace.relevance import is_write
 
@@ -40,7 +40,7 @@ class _Loop:
         self._writers = [inner for inner in self._inside if isinstance(inner, ops.Access) and is_write(inner)]
         barriers = [inner for inner in self._inside if isinstance(inner, ops.Barrier)]
         levels = {LEVEL_OF[barrier.group] for barrier in barriers if walk.relies_on(barrier)}
-        self._has_barrier = [not levels.isdisjoint(LEVELS[: level + 1]) for level in LEVELS]
+        self._has_barrier = [level in walk.levels and not levels.isdisjoint(LEVELS[: level + 1]) for level in LEVELS]
         is_outer = any(LEVEL_OF[barrier.group] == OUTER for barrier in barriers)
         self._counts_barriers = bool(walk.assumed and is_outer), bool(walk.assumed and barriers)
         self._finish = ops.Leave(target=op, span=op.span)
@@ -85,14 +85,14 @@ class _Loop:
         inside = walk.where(state, self._in_range(turn), op.span)
         return walk.region(op.regions[0], inside) if inside else []
 
-    def _symbolic_turn(self, turn: Term, state: State, values: Values) -> list[Edge]:
+    def _symbolic_turn(self, course: Course, state: State, values: Values) -> list[Edge]:
         """The last of the values are the counts of assumed barriers."""
-        walk, outer = self._walk, self._walk.turns
-        walk.turns = (*outer, turn)
+        walk, outer = self._walk, self._walk.courses
+        walk.courses = (*outer, course)
         walk.memory.forget(self._writers, walk.turns)
-        edges = self._turn(turn, *state.counting(values))
-        walk.turns = outer
-        walk.memory.forget(self._writers, outer)
+        edges = self._turn(course.turn, *state.counting(values))
+        walk.courses = outer
+        walk.memory.forget(self._writers, walk.turns)
         return edges
 
     def _probe(self, before: State, first: Values) -> tuple[Recurrences, list[Carried | None], Term]:
@@ -112,9 +112,8 @@ class _Loop:
         following, goes_on = placeholders, self._in_range(turn)
         if any(first) or ends_early or not self._range:
             with walk.trial():
-                again = [
-                    edge for edge in self._symbolic_turn(turn, before, placeholders) if edge.goes_to(op, ops.Continue)
-                ]
+                edges = self._symbolic_turn(Course(turn), before, placeholders)
+            again = [edge for edge in edges if edge.goes_to(op, ops.Continue)]
             goes_on = _any_of([edge.state for edge in again], before)
             if again:
                 state, values = merged(before, again)
@@ -160,7 +159,7 @@ class _Loop:
             for head, has_barrier, phase in zip(heads, self._has_barrier, before.phases, strict=True)
         )
         start = before._replace(phases=phases)
-        edges = self._symbolic_turn(turn, *_at(turn, start, solved))
+        edges = self._symbolic_turn(course := Course(turn), *_at(turn, start, solved))
         again = [edge for edge in edges if edge.goes_to(op, ops.Continue)]
         exits = [edge for edge in edges if not edge.goes_to(op, ops.Continue)]
         goes_on = _any_of([edge.state for edge in again], before)
@@ -174,6 +173,7 @@ class _Loop:
             return history.got_to(now, [(at(now)[0], value) for at, value in unsolved])
 
         has_exits = any(not edge.is_fault for edge in exits)
+        course.goes_on = goes_on if has_exits or not self._range else None
         for access in walk.accesses[first_access:]:
             access.state = history.resolved(access.state, turn)
             if unsolved or (has_exits and not set(logic.conjuncts(goes_on)) <= set(access.state.path)):

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rutile.ir import ops
+from rutile.ir import hardware, ops
 from rutile.ir.values import Allocation
 from rutile.prove.algebra import logic
 from rutile.prove.algebra.rewriting import Substitution
 from rutile.prove.algebra.terms import ZERO, Term
 
-Group = ops.BarrierGroup
+Group = ops.BarrierGroup | hardware.Team
 
-LEVELS = OUTER, BLOCK, WARP = range(3)
-"""A barrier at one of them is a barrier at each later one too."""
+LEVELS = OUTER, BLOCK, WARPGROUP, WARP = range(4)
+"""A barrier at one of them is a barrier at each later one too. `WARPGROUP` is tracked only in a kernel that has one."""
 
-LEVEL_OF: dict[Group, int] = {"grid": OUTER, "cluster": OUTER, "block": BLOCK, "warp": WARP}
+LEVEL_OF: dict[Group, int] = {"grid": OUTER, "cluster": OUTER, "block": BLOCK, "warpgroup": WARPGROUP, "warp": WARP}
 """No kernel waits both for the grid and for a cluster."""
 
 clock = itertools.count()
@@ -101,11 +101,30 @@ class Edge(NamedTuple):
 
 
 @dataclass(eq=False)
+class Course:
+    """A loop that is walked for a symbolic turn."""
+
+    turn: Term
+    goes_on: Term | None = None  # the condition for another turn, if a thread can leave before a range is used up
+
+
+@dataclass(eq=False)
+class Opening:
+    """A thread takes a pipeline's slot."""
+
+    op: hardware.Open
+    path: tuple[Term, ...]
+    courses: tuple[Course, ...]  # of the loops around it, outermost first
+
+
+@dataclass(eq=False)
 class Access:
     op: ops.Access
     allocation: Allocation
     index: tuple[Term, ...]
     state: State  # its path includes the access's guard
+    turns: tuple[Term, ...]
+    opening: Opening | None  # of the slot that it writes
     time: int = field(default_factory=lambda: next(clock))
 
 
@@ -116,6 +135,7 @@ class Wait(NamedTuple):
     group: Group
     path: tuple[Term, ...]
     loop: ops.Op | None = None  # where the path is that to the next turn of a loop around the op
+    operands: tuple[Term, ...] = ()  # on which they must agree as well
 
 
 def merged(before: State, edges: Iterable[Edge]) -> tuple[State, tuple[Term | None, ...]]:

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, hardware, ops
 from rutile.ir.types import Space
 from rutile.ir.values import Allocation, Const, Value
+from rutile.prove.tensor.stand_ins import Box
 
 BALLOT, COUNTS_OF_ONES = "ballot", ("popc32", "popc64")
 """The names of intrinsics."""
@@ -32,7 +33,7 @@ def is_atomic_within(op: ops.Op, scope: ops.Visibility) -> bool:
 
 
 def has_constant_index(op: ops.Access) -> bool:
-    return all(isinstance(index, Const) for index in op.indices)
+    return not isinstance(op, Box) and all(isinstance(index, Const) for index in op.indices)
 
 
 def is_known_within_bounds(array: Allocation) -> bool:
@@ -56,8 +57,8 @@ class Relevance:
         fallbacks = (region for op in everything if isinstance(op, ops.InlinePtx) for region in op.regions)
         self.in_fallbacks = {op for region in fallbacks for op in region.walk()}
         self.has_clusters = kernel.has_clusters
-        groups = {op.group for op in everything if isinstance(op, ops.Barrier)}
-        self.waits_for_other_blocks = not groups.isdisjoint(("grid", "cluster"))
+        self.barrier_groups = {op.group for op in everything if isinstance(op, ops.Barrier)}
+        self.waits_for_other_blocks = not self.barrier_groups.isdisjoint(("grid", "cluster"))
         self._by_element = {array for array, uses in self._accesses.items() if all(map(has_constant_index, uses))}
         for op in everything:
             for cell in self.cells(op) if isinstance(op, ops.Access) and is_write(op) else ():
@@ -91,6 +92,10 @@ class Relevance:
     def _seeds(self, op: ops.Op) -> list[ops.Op | Value]:
         if isinstance(op, ops.Access) and not self.contested.isdisjoint(self.origins[op.array]):
             return [op, op.guard]
+        if isinstance(op, hardware.Together):
+            return [op, *op.operands]
+        if isinstance(op, hardware.Open):
+            return [op]
         if op.effects & (ops.Effect.READS | ops.Effect.WRITES) and not isinstance(op, _MEMORY_OPS):
             raise NotImplementedError(f"the prover knows no {type(op).__name__}")
         is_assertion = isinstance(op, ops.Check) and isinstance(op.operands[0], Const)

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from rutile.ir.hardware import WARPS_IN_A_WARPGROUP, Team
 from rutile.ir.ops import Dim3
 from rutile.ir.values import Allocation
-from rutile.prove.algebra import integers
+from rutile.prove.algebra import integers, logic
 from rutile.prove.algebra.rewriting import Substitution, evaluate_all
 from rutile.prove.algebra.terms import ZERO, Term, Unknown, constant, mentioned
 from rutile.prove.premises import Premises
-from rutile.prove.trace.records import Group
+from rutile.prove.trace.records import LEVEL_OF, OUTER, Group
 
 WARP_SIZE = 32
+_TEAMS: dict[Group, Team] = {"warp": Team(1), "warpgroup": Team(WARPS_IN_A_WARPGROUP)}
 
 
 class Threads:
@@ -44,7 +46,26 @@ class Threads:
 
     def group(self, group: Group) -> tuple[Term, ...]:
         """What two threads have in common if they are of one such group."""
-        return {"grid": (), "cluster": self.cluster, "block": self.block, "warp": (*self.block, self.warp)}[group]
+        if not isinstance(team := _TEAMS.get(group, group), Team):
+            return {"grid": (), "cluster": self.cluster, "block": self.block}[team]
+        blocks = (self.cluster[axis] if axis in team.axes else self.block[axis] for axis in range(3))
+        return *blocks, self.run_of(team)
+
+    def run_of(self, team: Team) -> Term:
+        """Which of the block's teams the thread is in. One with a `first` is number 0."""
+        return self.warp if team == Team(1) else integers.floordiv(self.warp - (team.first or 0), constant(team.size))
+
+    def is_in(self, group: Group) -> Term:
+        """Only a team with a `first` leaves threads out."""
+        if not isinstance(group, Team) or group.first is None:
+            return logic.TRUE
+        return logic.within(self.warp - group.first, constant(group.size))
+
+    def bits_across(self, group: Group) -> int:
+        """Those of `block` that may differ within a group."""
+        if isinstance(group, Team):
+            return mentioned(self.block[axis] for axis in group.axes)
+        return self.block_bits if LEVEL_OF[group] == OUTER else 0
 
     def _cluster_of(self, block: tuple[Term, ...]) -> tuple[Term, ...]:
         return tuple(map(integers.floordiv, block, self._cluster_shape))
@@ -74,8 +95,13 @@ class Threads:
 
     def is_uniform(self, term: Term, group: Group) -> bool | None:
         """Whether it is the same throughout each group, if it depends on the thread alone."""
-        values, size = self.in_each(term), WARP_SIZE if group == "warp" else self.count
-        return None if values is None else bool((values == values[::size].repeat(size)[: self.count]).all())
+        if (values := self.in_each(term)) is None:
+            return None
+        team = _TEAMS.get(group, group)
+        size = team.size * WARP_SIZE if isinstance(team, Team) else self.count
+        if isinstance(team, Team) and team.first is not None:
+            values = values[team.first * WARP_SIZE :][:size]
+        return bool((values == values[::size].repeat(size)[: len(values)]).all())
 
 
 def _unravelled(rank: Term, shape: Iterable[Term]) -> Iterator[Term]:

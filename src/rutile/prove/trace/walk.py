@@ -6,20 +6,34 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from rutile.diagnostics.span import Span
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, hardware, ops
 from rutile.ir.types import LARGEST_EXTENT, Scalar
 from rutile.ir.values import Allocation, Const, Fixed, Parameter, Value
 from rutile.prove.algebra import logic
 from rutile.prove.algebra.terms import OPAQUE, ZERO, Term, Unknown, constant
 from rutile.prove.budget import Budget
 from rutile.prove.premises import Entry, Premises
+from rutile.prove.tensor.stand_ins import Box, Hidden
 from rutile.prove.trace import loops
 from rutile.prove.trace.arithmetic import Arithmetic, compare, float_constant, range_of
 from rutile.prove.trace.ballots import Ballots
 from rutile.prove.trace.memory import Memory, Write
-from rutile.prove.trace.records import LEVEL_OF, LEVELS, Access, Edge, Mark, Since, State, Wait, merged
+from rutile.prove.trace.records import (
+    LEVEL_OF,
+    LEVELS,
+    WARPGROUP,
+    Access,
+    Course,
+    Edge,
+    Mark,
+    Opening,
+    Since,
+    State,
+    Wait,
+    merged,
+)
 from rutile.prove.trace.relevance import Cell, Relevance, is_known_within_bounds, is_write
-from rutile.prove.trace.threads import Threads
+from rutile.prove.trace.threads import WARP_SIZE, Threads
 
 
 class Walk:
@@ -39,21 +53,36 @@ class Walk:
         self.memory = Memory(relevance, self.threads, premises, not assumed)
         self.accesses: list[Access] = []
         self.waits: list[Wait] = []
+        self.openings: list[Opening] = []
         self.branches: dict[Term, Span] = {}  # where threads that differ on each condition part
-        self.turns: tuple[Term, ...] = ()  # of the enclosing loops that are not unrolled
+        self.courses: tuple[Course, ...] = ()  # of the enclosing loops that are not unrolled
+        self.levels = [level for level in LEVELS if level != WARPGROUP or "warpgroup" in relevance.barrier_groups]
         self.unrollable_with: set[int] = set()  # the launch's numbers that, as constants, may let a loop be unrolled
         self._arithmetic = Arithmetic(premises)
         self._ballots = Ballots(relevance, self.threads, self.memory)
         self._values: dict[Value, Term] = {}
+        self._slots: dict[Value, Opening] = {}
+        self._places: dict[tuple[int, int], Term] = {}  # within a box, by axis and size
         self._is_gpu = logic.truth(Unknown("whether the device is a GPU", "input", 0, 1)())
         self._extents = {extent for array in kernel.arrays for extent in array.shape}
         start = (Since(Mark(), (), logic.TRUE),)
         self.region(kernel.body, State((), (), (start,) * len(LEVELS)))
 
     @property
+    def turns(self) -> tuple[Term, ...]:
+        return tuple(course.turn for course in self.courses)
+
+    @property
     def identity(self) -> tuple[Term, ...]:
         """Tells each time that a thread is here from every other."""
         return *self.threads.block, *self.threads.thread, *self.turns
+
+    @property
+    def works_by_warpgroups(self) -> bool:
+        """Whether to suggest `warpgroup.sync()`: the block has several, and the kernel has teams or waits for them."""
+        groups, rest = divmod(self.threads.count, hardware.WARPS_IN_A_WARPGROUP * WARP_SIZE)
+        has_teams = any(wait.group == "warpgroup" or isinstance(wait.group, hardware.Team) for wait in self.waits)
+        return has_teams and groups > 1 and not rest
 
     def relies_on(self, barrier: ops.Barrier) -> bool:
         return barrier not in self.assumed and barrier not in self.relevance.in_fallbacks
@@ -85,10 +114,16 @@ class Walk:
     def trial(self) -> Iterator[None]:
         """Nothing that is walked inside is recorded."""
         memory = self.memory
-        kept = self.accesses, self.waits, memory.versions, memory.updates
-        self.accesses, self.waits, memory.versions, memory.updates = [], [], dict(memory.versions), []
+        kept = self.accesses, self.waits, self.openings, memory.versions, memory.updates
+        self.accesses, self.waits, self.openings, memory.versions, memory.updates = (
+            [],
+            [],
+            [],
+            dict(memory.versions),
+            [],
+        )
         yield
-        self.accesses, self.waits, memory.versions, memory.updates = kept
+        self.accesses, self.waits, self.openings, memory.versions, memory.updates = kept
 
     def region(self, region: ops.Region, state: State) -> list[Edge]:
         edges: list[Edge] = []
@@ -212,11 +247,25 @@ class Walk:
             return self._access(op, state)
         if isinstance(op, ops.Barrier):
             return self._barrier(op, state)
+        if isinstance(op, hardware.Together | hardware.Open | Hidden):
+            self._hardware(op, state)
+            return state
         if isinstance(op, ops.Exchange):
             self.waits.append(Wait(op, "warp", state.path))
         if op.results[0] in self.relevance.needed:
             self._values[op.results[0]] = self._result(op, state)
         return state
+
+    def _hardware(self, op: hardware.Together | hardware.Open | Hidden, state: State) -> None:
+        if isinstance(op, hardware.Together):
+            self.waits.append(Wait(op, op.team, state.path, operands=tuple(map(self.term, op.operands))))
+        elif isinstance(op, hardware.Open):
+            self._slots[op.results[0]] = Opening(op, state.path, self.courses)
+            self.openings.append(self._slots[op.results[0]])
+            self.bind(op.results, [Unknown("a slot", "havoc", 0, op.stages - 1)(*self.identity)])
+        else:
+            needed = [result for result in op.results if result in self.relevance.needed]
+            self.bind(needed, [self.memory.private(result.type, self.turns) for result in needed])
 
     def _result(self, op: ops.Op, state: State) -> Term:
         if isinstance(op, ops.Coordinate) and op.register == "rank":
@@ -242,18 +291,24 @@ class Walk:
         if op in self.assumed:
             return state._replace(assumed_barriers=(*counts[:level], *(count + 1 for count in counts[level:])))
         return state._replace(
-            phases=(*state.phases[:level], *[phase] * (len(LEVELS) - level)),
+            phases=tuple(phase if at >= level and at in self.levels else old for at, old in enumerate(state.phases)),
             assumed_barriers=(*counts[:level], *(ZERO for _ in counts[level:])),
         )
 
     def _access(self, op: ops.Access, state: State) -> State:
         relevance, index = self.relevance, tuple(map(self.term, op.indices))
-        cells = relevance.cells(op)
+        cells, opening = relevance.cells(op), self._slots.get(op.indices[0]) if index else None
+        if opening and set(opening.op.tiles).issuperset(relevance.origins[op.array]):
+            index = ZERO, *index[1:]  # the opening tells it from other slots
+        else:
+            opening = None
+        if isinstance(op, Box):
+            index = tuple(start + self._anywhere(axis, op.shape[axis]) for axis, start in enumerate(index))
         is_it = [logic.equal(self.term(op.array), self.term(cell.allocation)) for cell in cells]
         for cell, chosen in zip(cells, is_it, strict=True):
             if cell.allocation in relevance.contested:
                 guarded = self.where(state, logic.all_of([chosen, logic.truth(self.term(op.guard))]), op.span)
-                self.accesses += [Access(op, cell.allocation, index, guarded)] if guarded else []
+                self.accesses += [Access(op, cell.allocation, index, guarded, self.turns, opening)] if guarded else []
         if is_write(op):
             is_known = not op.type.is_float and relevance.needed.issuperset(op.values)
             values = tuple(map(self.term, op.values)) if is_known else ()
@@ -269,6 +324,12 @@ class Walk:
             if any(is_known_within_bounds(cell.allocation) for cell in cells):
                 return state.knowing(logic.truth(self.term(op.guard)))
         return state
+
+    def _anywhere(self, axis: int, size: int) -> Term:
+        """Boxes can share the symbol, as each side of a query has one access and its own value of it."""
+        if (axis, size) not in self._places:
+            self._places[axis, size] = Unknown("a place in a box", "varying", 0, size - 1)()
+        return self._places[axis, size]
 
     def _loaded(self, op: ops.Access, cell: Cell, index: tuple[Term, ...], state: State) -> Term:
         array, space = cell.allocation, cell.allocation.array_type.space

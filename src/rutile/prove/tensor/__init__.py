@@ -1,0 +1,1 @@
+"""The rules for tensor cores, bulk copies and pipelines, which `ir/hardware.py` specifies."""
