@@ -138,7 +138,8 @@ def store(array: Any, tile: Tile, index: tuple[int, int], *, group: Group = "blo
         box, starts = computed(_boxes, form, 1)
         descriptor, outer, is_valid = tensor_map(array, box, form.swizzle)
         if left + form.columns > array.shape[1] and array.shape[1] % (CHUNK_BYTES // form.item_size):
-            elsewhere()  # TMA writes whole chunks, and so would overwrite what follows each row
+            # TMA writes whole chunks, and so would overwrite what follows each row.
+            _drain_by_elements(tile, array, top, left, lanes.thread_rank() % threads, threads)
         elif lanes.thread_rank() % threads == 0 and is_valid:
             for row, byte in starts:
                 place = (i32(left) + byte // form.item_size, i32(top) + row, *(i32(at) for at in outer))
