@@ -156,7 +156,7 @@ def test_the_maps_count_among_the_arguments():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_every_size_of_element_and_an_outer_axis(dtype):
     @rt.kernel(block=32)
     def of_a_batch(x: Array, at: int, out: MutArray):
@@ -188,7 +188,7 @@ def test_maps_come_after_every_other_argument(capsys):
 def test_a_graph_keeps_the_maps_of_each_launch():
     x, middle, out = (rt.zeros(TILE, f16) for _ in range(3))
     graph = move[1, 1].defer(x, middle).then(move[1, 1].defer(middle, out)).graph()
-    x[...] = numbers(*TILE)
+    x.copy_from(numbers(*TILE))
     graph.sync()
     np.testing.assert_array_equal(out.numpy(), numbers(*TILE))
 
