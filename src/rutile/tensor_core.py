@@ -5,12 +5,14 @@ from rutile.language.tensor.copies import copy
 from rutile.language.tensor.fragments import Fragment, zeros
 from rutile.language.tensor.moves import load, store
 from rutile.language.tensor.products import Pending, mma, start_mma
+from rutile.language.tensor.tensor_memory import TensorMemory, tensor_memory
 from rutile.language.tensor.tiles import Layout, Tile, shared
 
 __all__ = [
     "Fragment",
     "Layout",
     "Pending",
+    "TensorMemory",
     "Tile",
     "copy",
     "load",
@@ -18,6 +20,7 @@ __all__ = [
     "shared",
     "start_mma",
     "store",
+    "tensor_memory",
     "warpgroup",
     "zeros",
 ]

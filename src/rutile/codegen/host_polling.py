@@ -1,7 +1,8 @@
 """Mbarriers and warpgroup barriers on the host, where a thread that waits for one looks, and pauses, until it is done.
 
 Only threads of its own block can end such a wait, and each that is able to has a turn between two of its looks. So the
-block is stuck once its threads have looked in vain twice each, with nothing else happening meanwhile.
+block is stuck once its threads have looked in vain twice each, with nothing else happening meanwhile. Where
+blocks wait for their peers, all of that goes for the cluster.
 """
 
 import functools
@@ -13,15 +14,17 @@ from rutile.codegen import abi
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand, i64
 from rutile.diagnostics.span import Span
-from rutile.ir import hardware, ops
+from rutile.ir import blackwell, hardware, ops
 from rutile.ir.text import Choice, Text
 from rutile.ir.types import Scalar
 
 _WARPGROUP_SIZE = 32 * hardware.WARPS_IN_A_WARPGROUP
 _OTHERS_NAMED = 3
+_PEER = "the other block of its pair"
 _ZERO = Operand("i32", "0")
 
-_COUNTERS = 9  # i32s of a block: one for the vain looks, and one for the arrivals of each warpgroup
+# The i32s of a block: one for the vain looks, and for each warpgroup the arrivals at its barrier and at its pair's.
+_WARPGROUPS, _PAIRS, _COUNTERS = 1, 9, 17
 
 
 class Wait(NamedTuple):
@@ -32,13 +35,16 @@ class Wait(NamedTuple):
 def wait_of(op: ops.Op) -> Wait | None:
     if isinstance(op, hardware.Mbarrier):
         return Wait(op.awaited, op.span.line) if op.kind == "wait" else None
+    if isinstance(op, blackwell.PeerBarrier):
+        return Wait(_PEER, op.span.line)
     group = op.group if isinstance(op, ops.Barrier) else "warp" if isinstance(op, ops.Exchange) else None
     return Wait(f"the {group}", op.span.line) if group else None
 
 
 def polls(kernel: ops.Kernel) -> bool:
     return any(
-        isinstance(op, hardware.Mbarrier) or (isinstance(op, ops.Barrier) and op.group == "warpgroup")
+        isinstance(op, hardware.Mbarrier | blackwell.PeerBarrier)
+        or (isinstance(op, ops.Barrier) and op.group == "warpgroup")
         for op in kernel.body.walk()
     )
 
@@ -50,6 +56,8 @@ class Polling:
         """`places` gives the addresses of the counters, and of an i32 for each thread that says where it waits."""
         self._target, self._places, self._rank, self._pause = target, places, rank, pause
         self._threads = math.prod(target.kernel.block)
+        has_pairs = any(isinstance(op, blackwell.PeerBarrier) for op in target.kernel.body.walk())
+        self._blocks = math.prod(target.kernel.cluster) if has_pairs else 1  # that can end each other's waits
         waits = dict.fromkeys(filter(None, map(wait_of, target.kernel.body.walk())))
         self._numbers = {wait: number for number, wait in enumerate(waits, 1)}
 
@@ -61,10 +69,10 @@ class Polling:
 
     def note(self, wait: Wait | None) -> None:
         """Where the thread is about to wait. With None it is running, which is progress."""
-        code, (counters, waits) = self._target.code, self._places()
+        code, waits = self._target.code, self._places()[1]
         code.store(Operand("i32", str(self._numbers[wait] if wait else 0)), code.element("i32", waits, self._rank))
         if not wait:
-            code.store(_ZERO, counters)
+            code.store(_ZERO, self._looks())
 
     def mbarrier(self, op: hardware.Mbarrier, operands: Sequence[Operand]) -> None:
         """One is an i32 for the arrivals to come, and another with the number in a phase above the phase's parity."""
@@ -85,15 +93,31 @@ class Polling:
             )
 
     def warpgroup_barrier(self, span: Span) -> None:
+        self._meet(self._of_the_warpgroup(_WARPGROUPS), _WARPGROUP_SIZE, "the warpgroup", span)
+
+    def peer_barrier(self, span: Span) -> None:
+        target = self._target
+        even = target.code.binary("and", target.coordinate("rank", 0), -2)
+        self._meet(target.in_block(self._of_the_warpgroup(_PAIRS), even), 2 * _WARPGROUP_SIZE, _PEER, span)
+
+    def _of_the_warpgroup(self, first: int) -> Operand:
         code = self._target.code
         group = code.binary("udiv", self._rank, _WARPGROUP_SIZE)
-        arrivals = code.element("i32", self._places()[0], code.binary("add", group, 1))
+        return code.element("i32", self._places()[0], code.binary("add", group, first))
+
+    def _meet(self, arrivals: Operand, threads: int, awaited: str, span: Span) -> None:
+        """`threads` is a power of two."""
+        code = self._target.code
         code.store(code.binary("add", before := code.load("i32", arrivals), 1), arrivals)
 
         def has_ended() -> Operand:
-            return code.compare("uge", code.binary("xor", code.load("i32", arrivals), before), _WARPGROUP_SIZE)
+            return code.compare("uge", code.binary("xor", code.load("i32", arrivals), before), threads)
 
-        self._until(has_ended, "the warpgroup", span)
+        self._until(has_ended, awaited, span)
+
+    def _looks(self) -> Operand:
+        own = self._places()[0]
+        return self._target.in_block(own, _ZERO) if self._blocks > 1 else own
 
     def _until(self, is_over: Callable[[], Operand], awaited: str, span: Span) -> None:
         target, code, wait = self._target, self._target.code, Wait(awaited, span.line)
@@ -101,9 +125,9 @@ class Polling:
         self.note(wait)
         code.fall_into(look)
         code.leave_unless(code.binary("xor", is_over(), 1), over)
-        looks = code.binary("add", code.load("i32", self._places()[0]), 1)
-        code.store(looks, self._places()[0])
-        with code.when(code.compare("ugt", looks, 2 * self._threads), expect=False):
+        looks = code.binary("add", code.load("i32", self._looks()), 1)
+        code.store(looks, self._looks())
+        with code.when(code.compare("ugt", looks, 2 * self._threads * self._blocks), expect=False):
             self._report(wait, span)
             target.exit(early=True)
             code.start(code.label("never"))

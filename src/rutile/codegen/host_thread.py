@@ -9,7 +9,7 @@ from rutile.codegen.lowering import Lowering
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand
 from rutile.diagnostics.span import Span
-from rutile.ir import analysis, hardware, ops
+from rutile.ir import analysis, blackwell, hardware, ops
 from rutile.ir.types import LARGEST_GRID, Scalar
 from rutile.ir.values import Value
 
@@ -35,7 +35,7 @@ class Scratch(NamedTuple):
     @classmethod
     def of(cls, threads: int) -> "Scratch":
         slots = threads + -threads % SCRATCH_ALIGNMENT
-        own, waits = 13 * slots, 13 * slots + SCRATCH_ALIGNMENT
+        own, waits = 13 * slots, 13 * slots + 2 * SCRATCH_ALIGNMENT
         return cls(slots, 5 * slots, own, own + 8, own + 16, waits, waits + 4 * slots)
 
 
@@ -142,6 +142,13 @@ class HostThread(Target):
 
     def hardware(self, op: ops.Op, operands: Sequence[Operand]) -> list[Operand]:
         assert self._polling
+        if isinstance(op, blackwell.PeerLoad):
+            peer = self.code.binary("xor", self.coordinate("rank", 0), 1)
+            address = self.in_block(self.code.cast("inttoptr", operands[0], "ptr"), peer)
+            return [self.code.load(self.type(op.results[0].scalar_type), address)]
+        if isinstance(op, blackwell.PeerBarrier):
+            self._polling.peer_barrier(op.span)
+            return []
         assert isinstance(op, hardware.Mbarrier)
         self._polling.mbarrier(op, operands)
         return []

@@ -9,7 +9,7 @@ from rutile.codegen.local_arrays import turns_of_a_fill
 from rutile.codegen.long_kernels import Rations
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand, i64
-from rutile.ir import analysis, hardware, ops
+from rutile.ir import analysis, blackwell, hardware, ops
 from rutile.ir.types import LARGEST_EXTENT, SHARED_SPACES, ArrayType, Type
 from rutile.ir.values import Allocation, Const, Value
 
@@ -128,6 +128,8 @@ class Lowering:
         if isinstance(op, ops.Access):
             return self._accesses.lower(op)
         if isinstance(op, hardware.Native | hardware.Mbarrier | hardware.TensorMap | hardware.Registers):
+            return self._target.hardware(op, self._numbers(op.operands))
+        if isinstance(op, blackwell.PeerBarrier | blackwell.PeerLoad):
             return self._target.hardware(op, self._numbers(op.operands))
         if isinstance(op, ops.InlinePtx):
             return self._target.inline_ptx(op, self._numbers(op.operands))

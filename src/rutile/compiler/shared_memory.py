@@ -4,17 +4,19 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
+from rutile.codegen.architectures import MOST_SHARED_BYTES
 from rutile.codegen.shared_memory import padded, reserved_bytes, room_for
 from rutile.codegen.target import size_in_bytes
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.render import render
 from rutile.diagnostics.span import Span
 from rutile.frontend.sizing import Shapes
-from rutile.ir import analysis, formulas, ops
+from rutile.ir import analysis, blackwell, formulas, ops
 from rutile.ir.types import SHARED_SPACES
 from rutile.ir.values import Allocation, Const
 
 _MOST_REMEMBERED = 256
+_DRIVERS_BYTES = 1024  # in each block
 
 
 class SharedArray(NamedTuple):
@@ -59,6 +61,10 @@ class SharedMemory:
         tiles = [array for array in constant if array.array_type.swizzle]
         if size := reserved_bytes(kernel) + sum(room_for(tile) - size_in_bytes(tile) for tile in tiles):
             arrays.append(SharedArray("shared", kernel.span, size, (), ()))
+        if columns := blackwell.allocated_columns(kernel):
+            taken = reserved_bytes(kernel) + sum(map(room_for, constant))
+            if (missing := _to_keep_out_others(blackwell.ALL_COLUMNS // columns) - taken) > 0:
+                arrays.append(SharedArray("shared", kernel.span, missing, (), ()))
         return cls(arrays)
 
     def use(self, numbers: Sequence[Any]) -> SharedUse:
@@ -78,6 +84,14 @@ class SharedMemory:
             arrays.append((array, shape, padded(max(math.prod(shape) * array.item_size, least))))
             extents += [extent for extent, constant in zip(shape, array.shape, strict=True) if constant is None]
         return SharedUse(sum(size for _, _, size in arrays), tuple(extents), tuple(arrays))
+
+
+def _to_keep_out_others(blocks: int) -> int:
+    """The least for a block to take, so that a multiprocessor holds no more than so many.
+
+    One more would wait for tensor memory, while a block that has some may be waiting for it at a barrier.
+    """
+    return (MOST_SHARED_BYTES + _DRIVERS_BYTES) // (blocks + 1) - _DRIVERS_BYTES + 1
 
 
 def _described(array: Allocation, found: tuple[formulas.Formula, ...]) -> SharedArray:

@@ -11,11 +11,11 @@ from rutile.frontend.context import Context
 from rutile.frontend.elements import address, stride
 from rutile.frontend.generators import chain_of_calls
 from rutile.frontend.values import FALSE, NONE, Constant, Number, Range, Tuple, Value, View, number
-from rutile.ir import hardware
+from rutile.ir import blackwell, hardware, ops
 from rutile.ir import values as ir
 from rutile.ir.types import ArrayType, Scalar, Swizzle
 from rutile.language import layouts, records
-from rutile.language.numbers import PY_BOOL, PY_INT, U32, U64
+from rutile.language.numbers import PY_BOOL, PY_INT, U32, U64, NumberType
 from rutile.language.tensor import primitives
 
 _NO_VALUES = Tuple(())
@@ -198,6 +198,38 @@ def _set_registers(cx: Context, count: Value, counts: Value, restores: Value) ->
     return NONE
 
 
+def _start_turn(cx: Context, full_slots: Value, rank: Value) -> Value:
+    operands = [_allocation(full_slots), *_integers(cx, [rank])]
+    cx.builder.append(blackwell.TurnStart(operands=operands, span=cx.builder.span))
+    return NONE
+
+
+def _end_turn(cx: Context, goes_on: Value, *index: Value) -> Value:
+    operands = [machine(cx.builder, goes_on, PY_BOOL), *_integers(cx, index)]
+    cx.builder.append(blackwell.TurnEnd(operands=operands, span=cx.builder.span))
+    return NONE
+
+
+def _peer_barrier(cx: Context) -> Value:
+    cx.builder.append(blackwell.PeerBarrier(span=cx.builder.span))
+    return NONE
+
+
+def _peer_load(cx: Context, cells: Value, index: Value) -> Value:
+    span, type = cx.builder.span, _view(cells).dtype
+    assert isinstance(type, NumberType)
+    own = cx.builder.define(
+        ops.Address(operands=[_allocation(cells), *_integers(cx, index.parts)], span=span), Scalar.I64
+    )
+    return number(type, cx.builder.define(blackwell.PeerLoad(operands=[own], span=span), type.part))
+
+
+def _tensor_columns(cx: Context, barriers: Value, count: Value, is_paired: Value, arrivals: Value) -> Value:
+    fields = {"count": _on_the_host(count), "is_paired": _on_the_host(is_paired), "arrivals": _on_the_host(arrivals)}
+    op = blackwell.Columns(operands=[_allocation(barriers)], span=cx.builder.span, **fields)
+    return number(U32, cx.builder.define(op, Scalar.U32))
+
+
 HARDWARE: dict[object, Callable[..., Value]] = {
     primitives.computed: _computed,
     primitives.fork: _fork,
@@ -214,4 +246,9 @@ HARDWARE: dict[object, Callable[..., Value]] = {
     primitives.placement: _placement,
     primitives.tensor_map: _tensor_map,
     primitives.set_registers: _set_registers,
+    primitives.start_turn: _start_turn,
+    primitives.end_turn: _end_turn,
+    primitives.peer_barrier: _peer_barrier,
+    primitives.peer_load: _peer_load,
+    primitives.tensor_columns: _tensor_columns,
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rutile.ir import hardware, ops
+from rutile.ir import blackwell, hardware, ops
 from rutile.ir.types import SHARED_SPACES, Scalar, Type
 from rutile.ir.values import Allocation, Fixed, Parameter, Value
 
@@ -137,6 +137,12 @@ def _is_well_typed(op: ops.Op) -> bool:
             return not operands and results == [Scalar.BOOL]
         case hardware.TensorMap():
             return op.operands[0].array_type.rank == len(op.axes) and results == [Scalar.U64]
+        case blackwell.Columns():
+            return op.operands[0].array_type.space == "shared" and results == [Scalar.U32]
+        case blackwell.PeerBarrier():
+            return not operands and not results
+        case blackwell.PeerLoad():
+            return operands == [Scalar.I64] and len(results) == 1 and _are_numbers(results)
     return isinstance(op, _UNTYPED)
 
 

@@ -14,7 +14,9 @@ from rutile.ir.copying import copy_kernel
 from rutile.ir.hardware import BulkUse, Needs
 from rutile.ir.types import ArrayType, Scalar
 from rutile.ir.values import Const, Value
+from rutile.optimize.claims import expand_claims
 from rutile.optimize.pruning import prune
+from rutile.optimize.tensor_memory import allocate_tensor_memory
 
 _MEMORY = ops.Effect.READS | ops.Effect.WRITES
 _HOPPER = Needs("this", 90, 80)
@@ -28,8 +30,10 @@ def for_device(kernel: ops.Kernel, *, is_gpu: bool) -> ops.Kernel:
     if not has_two_forms(kernel):
         return kernel
     kernel = replace(copy_kernel(kernel), stays_in_step=is_gpu)
+    kernel = expand_claims(kernel, is_gpu=is_gpu)
     if is_gpu:
         _go_on_after_raising(kernel.body, [], _left(kernel))
+        kernel = allocate_tensor_memory(kernel)
         _Ordering(kernel).add_to(kernel.body)
     everything = list(kernel.body.walk())
     tests = {op.results[0] for op in everything if isinstance(op, hardware.OnGpu)}

@@ -13,6 +13,7 @@ from rutile.devices.sanitizer.protocols import NUMBERS
 from rutile.devices.sanitizer.real import c_math
 from rutile.devices.sanitizer.tensor.primitives import TENSOR_PRIMITIVES
 from rutile.devices.sanitizer.tensor.shortcuts import TENSOR_PLAIN, TENSOR_SHORTCUTS
+from rutile.devices.sanitizer.tensor.tensor_memory import TENSOR_MEMORY_SHORTCUTS
 from rutile.devices.sanitizer.threads import WARP_SIZE, current_worker
 from rutile.diagnostics.errors import CompileError
 from rutile.language import combining, lanes, layouts, numbers, primitives, records, reflection
@@ -127,4 +128,5 @@ SHORTCUTS: dict[object, Callable[..., Any]] = {
     lanes.lane: lambda: current_worker().thread.rank % WARP_SIZE,
     lanes.lane_count: lambda: current_worker().thread.warp.size,
     **TENSOR_SHORTCUTS,
+    **TENSOR_MEMORY_SHORTCUTS,
 }

@@ -69,7 +69,35 @@ def require_unsafe(subject: str) -> None:
     """Refuses the kernel unless the call stands inside `rt.unsafe`."""
 
 
+@primitive
+def start_turn(full_slots: Any, rank: Any) -> None:
+    """Marks what `blackwell.TurnStart` does."""
+
+
+@primitive
+def end_turn(goes_on: Any, x: Any, y: Any, z: Any) -> None:
+    """Marks what `blackwell.TurnEnd` does."""
+
+
+# Only the second function of a hidden `fork` calls these.
+
+
+@primitive
+def peer_barrier() -> None:
+    """What `blackwell.PeerBarrier` does."""
+
+
+@primitive
+def peer_load(cells: Any, index: tuple[Any, ...]) -> Any:
+    """The element of a whole tile at an index that is in bounds, as the peer has it."""
+
+
 # Only the first function of a `fork` calls these.
+
+
+@primitive
+def tensor_columns(barriers: Any, count: int, is_paired: bool, arrivals: tuple[int, ...]) -> Any:
+    """What `blackwell.Columns` gives."""
 
 
 @primitive

@@ -115,7 +115,7 @@ class Tile:
     def part(self, index: tuple[int, int], shape: tuple[int, int]) -> "Tile":
         """The piece at that index, of those of a constant shape that the tile divides into."""
         form, (slot, top, left) = computed(_form_of_part, self._form, shape), self._origin
-        i, j = _position(index[0], self.shape[0] // shape[0]), _position(index[1], self.shape[1] // shape[1])
+        i, j = position(index[0], self.shape[0] // shape[0]), position(index[1], self.shape[1] // shape[1])
         i, j = (j, i) if form.is_transposed else (i, j)
         return Tile(self._cells, (slot, top + i * form.rows, left + j * form.columns), form, self._slot)
 
@@ -127,11 +127,11 @@ class Tile:
 
     def _place(self, index: tuple[int, int]) -> tuple[int, int, int]:
         i, j = index
-        i, j = _position(i, self.shape[0]), _position(j, self.shape[1])
+        i, j = position(i, self.shape[0]), position(j, self.shape[1])
         return place(self, j, i) if self._form.is_transposed else place(self, i, j)
 
 
-def _position(index: Any, count: int) -> int:
+def position(index: Any, count: int) -> int:
     """One that fails its check still stays inside, as the instructions that take it have no guard."""
     at = int(operator.index(index))
     check(at >= 0, IndexError, "index {} is out of bounds for a tile's axis with size {}", at, count)

@@ -31,7 +31,7 @@ def _in_memory(tile: Tile) -> _Matrix:
     return cells
 
 
-def _matrix(tile: Tile) -> _Matrix:
+def matrix_of(tile: Tile) -> _Matrix:
     return _in_memory(tile).T if tile._form.is_transposed else _in_memory(tile)
 
 
@@ -43,7 +43,7 @@ def _lines(spread: Spread, rank: int) -> tuple[_Matrix, _Matrix]:
     return top + np.unique(offsets[:, 0]), left + np.unique(offsets[:, 1])
 
 
-def _own_lines(spread: Spread) -> tuple[_Matrix, _Matrix]:
+def own_lines(spread: Spread) -> tuple[_Matrix, _Matrix]:
     return _lines(spread, current_worker().thread.rank % (spread.warps * WARP_SIZE))
 
 
@@ -67,7 +67,7 @@ def _packed(values: tuple[Any, ...], spread: Spread) -> tuple[Any, ...]:
 
 def _rows_of(operand: Tile | Fragment, rows: _Matrix) -> _Matrix:
     if isinstance(operand, Tile):
-        return _matrix(operand)[rows]
+        return matrix_of(operand)[rows]
     spread, thread = operand._spread, current_worker().thread
     lanes = scheduler.gather(_unpacked(operand))
     shape = -1, _RUNS_IN_A_ROW, spread.cells_down, spread.cells_across, spread.run
@@ -78,24 +78,24 @@ def _rows_of(operand: Tile | Fragment, rows: _Matrix) -> _Matrix:
     return of_warp[rows] if spread.warps == 1 else of_warp[line :: tiles.CELL_ROWS]
 
 
-def _widened(values: _Matrix, product: Product) -> _Matrix:
+def widened(values: _Matrix, is_integer: bool) -> _Matrix:
     if values.itemsize == WORD_BYTES:
         return (values.view(np.uint32) & np.uint32(products._TF32_BITS)).view(np.float32)
-    return values.astype(np.int32 if product.is_integer else np.float32)
+    return values.astype(np.int32 if is_integer else np.float32)
 
 
 def _multiply(a: Tile | Fragment, columns: Tile | Fragment, total: Fragment, product: Product) -> tuple[Any, ...]:
-    down, across = _own_lines(total._spread)
-    left, right = _widened(_rows_of(a, down), product), _widened(_rows_of(columns, across), product)
+    down, across = own_lines(total._spread)
+    left, right = (widened(rows, product.is_integer) for rows in (_rows_of(a, down), _rows_of(columns, across)))
     return tuple(_unpacked(total) + (left @ right.T).ravel())
 
 
 def _load(tile: Tile, spread: Spread) -> tuple[Any, ...]:
-    return _as_words(_matrix(tile)[np.ix_(*_own_lines(spread))].ravel())
+    return _as_words(matrix_of(tile)[np.ix_(*own_lines(spread))].ravel())
 
 
 def _each(fragment: Fragment, put: Callable[[int, int, Any], None]) -> None:
-    rows, columns = (lines.tolist() for lines in _own_lines(fragment._spread))
+    rows, columns = (lines.tolist() for lines in own_lines(fragment._spread))
     values = iter(_unpacked(fragment))
     for row in rows:
         for column in columns:

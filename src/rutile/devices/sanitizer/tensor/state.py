@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
 
 from rutile.devices.sanitizer.threads import Block
 
@@ -18,6 +19,7 @@ class TensorState:
         self.mbarriers: dict[tuple[object, int], Mbarrier] = {}
         self.pipelines: dict[object, Pipeline] = {}  # by the array of their mbarriers
         self.itineraries: dict[object, Itinerary] = {}  # of the teams that it has threads in
+        self.offers: dict[int, list[Any]] = defaultdict(list)  # the tiles that each thread has yet to pass to its peer
 
     def check_none_left_its_team(self) -> None:
         """For when none of the block's threads can run."""
