@@ -9,7 +9,7 @@ from rutile.compiler.ledger import Ledger, Row
 from rutile.compiler.program import Merged, Program
 from rutile.compiler.proofs import Proved
 from rutile.diagnostics.span import Span
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, hardware, ops
 
 if TYPE_CHECKING:
     from rutile.optimize.bounds import Bounds
@@ -29,10 +29,11 @@ def ledger_of(program: Program, merged: Merged, proved: Proved, bounds: Bounds) 
 
     origins, written = analysis.Origins(kernel), analysis.writes(kernel)
     shared = {array for array in written if array.array_type.space != "local"}
-    touches = {
-        op.waiver for op in everything if isinstance(op, ops.Access) and not shared.isdisjoint(origins[op.array])
-    }
+    accesses = [op for op in everything if isinstance(op, ops.Access | hardware.Bulk)]
+    touches = {op.waiver for op in accesses if not shared.isdisjoint(origins[op.array])}
     waits = {op.waiver for op in everything if op.effects & ops.Effect.CONVERGENT}
+    by_mbarriers = {op.waiver for op in everything if isinstance(op, hardware.Mbarrier)}
+    touches, waits = touches | by_mbarriers, waits | by_mbarriers
     # A waiver around nothing that it could waive is listed all the same.
     for_races = [waiver for waiver in kernel.waivers if waiver in touches or waiver not in waits]
     for_barriers = [waiver for waiver in kernel.waivers if waiver in waits]

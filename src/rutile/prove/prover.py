@@ -23,6 +23,7 @@ from rutile.prove.proof import Numbers, Proof
 from rutile.prove.quiet_loads import with_plain_loads
 from rutile.prove.races import Conflict, Races
 from rutile.prove.recording import record
+from rutile.prove.tensor.counts import find_imbalances
 from rutile.prove.tensor.view import View, view_of
 from rutile.prove.tickets import TicketCheck
 from rutile.prove.trace.relevance import Relevance
@@ -80,6 +81,7 @@ class _Prover:
         self._budget = Budget()
         self._solver = Solver(self._budget)
         self._assumed: set[ops.Op] = set()
+        self._pinned_for_counts: frozenset[int] = frozenset()
         self.conflict: Conflict | None = None  # the last that stood in the way
         self.refusal: SafetyError | None = None  # the best so far
 
@@ -120,8 +122,9 @@ class _Prover:
         return record(attempt.walk.premises, self._ticket_checks(attempt.decider))
 
     def _attempt(self, pinned: frozenset[int], limits_entries: bool, *, is_last: bool) -> _Attempt:
-        """Walks the kernel, and proves it free of divergence."""
+        """Walks the kernel, and proves it free of divergence, and its pipelines balanced."""
         while True:
+            pinned |= self._pinned_for_counts
             premises = Premises(self._kernel, self._numbers, pinned, limits_entries, self._any_sign or frozenset())
             walk = Walk(self._kernel, self._relevance, premises, frozenset(self._assumed), self._budget)
             attempt = _Attempt(walk, Decider(walk, self._solver, is_last))
@@ -129,8 +132,15 @@ class _Prover:
                 if not split.wait.op.waiver:
                     raise reports.divergence_error(split, *attempt)
                 self._assumed.add(split.wait.op)
-            if len(self._assumed) == len(walk.assumed):
+            if len(self._assumed) > len(walk.assumed):
+                continue
+            if (imbalance := next(find_imbalances(*attempt), None)) is None:
                 return attempt
+            if self._any_sign is not None:
+                raise SafetyError("there is no wide proof")
+            if imbalance.positions <= pinned:
+                raise reports.imbalance_error(imbalance, *attempt)
+            self._pinned_for_counts |= imbalance.positions
 
     def _last_attempt(self, limits_entries: bool) -> _Attempt:
         """With the launch's own numbers, most products are linear and a counterexample is a real one."""

@@ -12,6 +12,7 @@ from rutile.prove.decide.decider import Decider, Thread, Witness
 from rutile.prove.divergence import Split, is_plainly_uniform
 from rutile.prove.premises import Entry
 from rutile.prove.races import Apart, Conflict, farthest_apart
+from rutile.prove.tensor.counts import Imbalance
 from rutile.prove.trace.memory import Update, Version
 from rutile.prove.trace.records import WARP, WARPGROUP, Group
 from rutile.prove.trace.recurrences import MOST_TURNS, MOST_TURNS_WITH_A_BARRIER
@@ -95,6 +96,25 @@ def _team_error(split: Split, walk: Walk, decider: Decider) -> SafetyError:
     if finding:
         return DivergenceError(finding + note, span=op.span, help=help)
     return UnprovedError(f"cannot prove that {claim}", span=op.span, help=f"{help}; or use `rt.unsafe`")
+
+
+def imbalance_error(imbalance: Imbalance, walk: Walk, decider: Decider) -> SafetyError:
+    firsts = {opening.op.role: opening.op for opening in reversed(imbalance.openings)}
+    span = firsts.get("consume", imbalance.openings[0].op).span
+    labels = [Label(firsts["produce"].span, "the producers fill them here")] if len(firsts) > 1 else []
+    help = "every slot that is filled must be consumed: give both roles the same loops and conditions"
+    counts = imbalance.produced, imbalance.consumed
+    witness = None if mentioned(counts) & HAVOC else decider.witness(imbalance.query, counts, counts)
+    if witness is None:
+        message = "cannot prove that this pipeline's consumers take as many slots as its producers fill"
+        return UnprovedError(message, span=span, labels=labels, help=f"{help}; or use `rt.unsafe`")
+    produced, consumed = witness.values
+    message = (
+        f"in {_block(witness.first, walk)} this pipeline's producers fill {produced} slot{'s' * (produced != 1)}, "
+        f"but its consumers take {consumed}"
+    )
+    message += "\nnote: that is with some data that the kernel may read" * bool(mentioned(counts) & OPAQUE)
+    return DivergenceError(message, span=span, labels=labels, help=help)
 
 
 def _members(group: Group, walk: Walk) -> str:

@@ -9,6 +9,7 @@ from rutile.prove.algebra import integers, logic
 from rutile.prove.algebra.intervals import Interval
 from rutile.prove.algebra.terms import HAVOC, Role, Term, Unknown, constant, subterms
 from rutile.prove.premises import Premises
+from rutile.prove.trace.divisors import as_positive
 
 _MOST_MONOMIALS = 200
 _HIGHEST_DEGREE = 8
@@ -52,6 +53,7 @@ class Arithmetic:
     def _on_integers(self, op: ops.Binary, type: Scalar, a: Term, b: Term, conditions: Sequence[Term]) -> Term:
         if op.kind in ("floordiv", "mod"):
             self._premises.assume_positive(b)
+            b = as_positive(b, conditions, self._premises)
         match op.kind:
             case "add":
                 exact = a + b
