@@ -69,6 +69,10 @@ def _atom(code: Function, op: ops.Atomic, suffix: str, address: Operand, values:
 def _native(op: ops.Atomic, capability: int) -> str | None:
     """The operation and type of the one instruction that does the update, if there is one."""
     scalar = op.type
+    # Shared memory itself has only swaps and 32-bit integer updates. For another on a cluster's array, the assembler
+    # tries the instruction and then falls back, in some cases on a plain load and store, which loses updates.
+    if op.array.array_type.space == "cluster" and op.kind not in _SWAPS and (scalar.is_float or scalar.size > 4):
+        return None
     if op.kind == "add" and (scalar is Scalar.F16 or (scalar is Scalar.BF16 and capability >= 90)):
         return f"add.noftz.{scalar}"
     if scalar.size < 4:
