@@ -11,7 +11,7 @@ from rutile.devices.sanitizer.faults import fault
 from rutile.devices.sanitizer.history import Race, Touch
 from rutile.devices.sanitizer.ordering import has_acquired
 from rutile.devices.sanitizer.threads import Block, Group, Thread
-from rutile.diagnostics.errors import DivergenceError, KernelFault, RaceError
+from rutile.diagnostics.errors import DivergenceError, KernelFault, OwnershipError, RaceError
 from rutile.diagnostics.span import Label, Span
 from rutile.ir.ops import NO_CLUSTER
 
@@ -100,8 +100,8 @@ def left_waiting(group: Group, thread: Thread, finished: Thread) -> DivergenceEr
     )
 
 
-def in_flight(event: str, started_at: Span, span: Span | None) -> RaceError:
-    return RaceError(
+def in_flight(event: str, started_at: Span, span: Span | None) -> OwnershipError:
+    return OwnershipError(
         f"{event} while a product is in flight, which may still be reading its tiles",
         span=span or started_at,
         labels=[Label(started_at, "the product starts here")] if span else [],

@@ -1,6 +1,7 @@
 """The arrays that bulk copies read and write. A copy may happen at any time, so no barrier orders it.
 
-Such an array's history gives way to one that refuses the accesses, which costs other arrays nothing.
+Such an array's history gives way to one that refuses the accesses, which costs other arrays nothing. A copy inside
+`unsafe` claims no array, and its elements are accessed as any others are.
 """
 
 from typing import Any, NoReturn
@@ -13,7 +14,7 @@ from rutile.devices.sanitizer.history import READ, WRITE, Access, History, Kind,
 from rutile.devices.sanitizer.tensor.tiles import Box
 from rutile.devices.sanitizer.threads import WARP_SIZE, Thread, current_worker
 from rutile.devices.sanitizer.views import Flattened, View
-from rutile.diagnostics.errors import CompileError, OwnershipError, RaceError
+from rutile.diagnostics.errors import CompileError, RaceError
 from rutile.diagnostics.span import Label, Span
 
 _NO_BOX = -1
@@ -23,8 +24,8 @@ def _label(earlier: Touch) -> Label:
     return Label(earlier.access[3], f"{earlier.access[0]} {earlier.kind.verb} it here")
 
 
-def _source_is_written(name: str, earlier: Touch) -> OwnershipError:
-    return OwnershipError(
+def _source_is_written(name: str, earlier: Touch) -> RaceError:
+    return RaceError(
         f"the kernel both writes `{name}` and fills a tile from it",
         labels=[_label(earlier)],
         help="a copy may read it at any time: write to another array, or launch twice",
@@ -100,7 +101,7 @@ def _argument(matrix: Any) -> tuple[Array, History, str]:
     return array, array.history, matrix.array.host.name
 
 
-def overlap(matrix: View, box: Box) -> tuple[tuple[slice, slice], Any]:
+def _overlap(matrix: View, box: Box) -> tuple[tuple[slice, slice], Any]:
     """The part of a box that is inside a 2-D view, and where each of those elements is in the view's array."""
     slices, steps = [], []
     for start, length, extent, stride in zip(box[:2], box[2:], matrix.shape, matrix.strides, strict=True):
@@ -110,12 +111,34 @@ def overlap(matrix: View, box: Box) -> tuple[tuple[slice, slice], Any]:
     return (slices[0], slices[1]), matrix.offset + np.add.outer(*steps)
 
 
+def read_piece(matrix: View, box: Box) -> Any:
+    """With zeros beyond the edges."""
+    array, piece, (inside, positions) = matrix.array.arrays()[0], np.zeros(box[2:], matrix.dtype), _overlap(matrix, box)
+    if type(array.history) is not _Source:
+        span = places.innermost_span()
+        for at in positions.ravel().tolist():
+            array.load(at, span)
+    piece[inside] = array.cells[positions.ravel()].reshape(positions.shape)
+    return piece
+
+
+def write_piece(matrix: View, box: Box, piece: Any) -> None:
+    """Up to the edges."""
+    array, (inside, positions) = matrix.array.arrays()[0], _overlap(matrix, box)
+    if current_worker().thread.unsafe_depth:
+        span = places.innermost_span()
+        for at, value in zip(positions.ravel().tolist(), piece[inside].ravel(), strict=True):
+            array.store(at, value, span)
+    else:
+        array.cells[positions.ravel()] = piece[inside].ravel()
+
+
 def mark_source(matrix: Any) -> None:
+    thread = current_worker().thread
     _, history, name = _argument(matrix)
-    if type(history) is not _Source:
+    if not (thread.unsafe_depth or type(history) is _Source):
         if (earlier := history.sample()) and earlier.kind.writes:
             raise _source_is_written(name, earlier)
-        thread = current_worker().thread
         thread.block.run.replace_history(history, _Source(name, access_now(thread, places.innermost_span())))
 
 
@@ -123,7 +146,7 @@ def mark_target(matrix: Any, box: Box, warps: int) -> None:
     """The team's first thread stands for all, as `together` holds the rest to the same box."""
     thread = current_worker().thread
     array, history, name = _argument(matrix)
-    if thread.rank % (warps * WARP_SIZE):
+    if thread.unsafe_depth or thread.rank % (warps * WARP_SIZE):
         return
     if not array.is_writable:
         array.allow_writes()
@@ -131,4 +154,4 @@ def mark_target(matrix: Any, box: Box, warps: int) -> None:
         if earlier := history.sample():
             raise _target_is_touched(name, earlier)
         thread.block.run.replace_history(history, history := _Target(name, array))
-    history.claim(array, overlap(matrix, box)[1].ravel(), access_now(thread, places.innermost_span()))
+    history.claim(array, _overlap(matrix, box)[1].ravel(), access_now(thread, places.innermost_span()))

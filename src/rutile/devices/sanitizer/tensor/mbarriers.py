@@ -7,7 +7,7 @@ from rutile.devices.sanitizer.ordering import Releases
 from rutile.devices.sanitizer.tensor.state import state_of
 from rutile.devices.sanitizer.threads import Scope, Thread, current_worker
 from rutile.devices.sanitizer.views import View
-from rutile.diagnostics.errors import CompileError
+from rutile.diagnostics.errors import OwnershipError
 from rutile.ir.hardware import MbarrierKind
 
 
@@ -44,6 +44,6 @@ def mbarrier(kind: MbarrierKind, barriers: View, index: Any, number: Any, awaite
     elif kind == "arrive":
         state.mbarriers[key].arrive(thread, releases=barriers.array not in state.pipelines)
     elif key in state.mbarriers:
-        raise CompileError("a block can make a pipeline or an mbarrier only once", help="make it before the loop")
+        raise OwnershipError("a block can make a pipeline or an mbarrier only once", help="make it before the loop")
     else:
         state.mbarriers[key] = Mbarrier(int(number))

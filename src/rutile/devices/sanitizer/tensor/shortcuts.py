@@ -8,7 +8,7 @@ import numpy as np
 
 from rutile.devices.sanitizer import places, scheduler
 from rutile.devices.sanitizer.conversions import converter
-from rutile.devices.sanitizer.tensor.arguments import overlap
+from rutile.devices.sanitizer.tensor.arguments import read_piece, write_piece
 from rutile.devices.sanitizer.tensor.slots import Lease
 from rutile.devices.sanitizer.tensor.tiles import Box
 from rutile.devices.sanitizer.threads import WARP_SIZE, current_worker
@@ -102,36 +102,28 @@ def _each(fragment: Fragment, put: Callable[[int, int, Any], None]) -> None:
             put(row, column, next(values))
 
 
-def _piece(array: View, box: Box) -> _Matrix:
-    """With zeros beyond the edges."""
-    piece, (inside, positions) = np.zeros(box[2:], array.dtype), overlap(array, box)
-    piece[inside] = array.array.arrays()[0].cells[positions.ravel()].reshape(positions.shape)
-    return piece
-
-
 def _fill(tile: Tile, array: View, top: int, left: int, rank: int, threads: int) -> None:
     form, (slot, down, across) = tile._form, tile._origin
     box = Box(top, left, form.rows, form.columns)
     if type(slot) is Lease:  # nothing sees it before every producer is done
         if rank == 0:
-            _in_memory(tile)[...] = _piece(array, box)
+            _in_memory(tile)[...] = read_piece(array, box)
         return
     memory, span, length = tile._cells.array, places.innermost_span(), CHUNK_BYTES // form.item_size
-    cells, (height, width) = array.array.arrays()[0].cells, array.shape
+    source, (height, width) = array.array.arrays()[0], array.shape
     for start in range(rank * length, form.rows * form.columns, threads * length):
         row, first = divmod(start, form.columns)
         for column in range(first, first + length):
             i, j = top + row, left + column
             is_inside = 0 <= i < height and 0 <= j < width
-            value = cells[array.offset + i * array.strides[0] + j * array.strides[1]] if is_inside else 0
+            value = source.load(array.offset + i * array.strides[0] + j * array.strides[1], span) if is_inside else 0
             memory.set(slot, down + row, across + column, value, span)
     memory.finish_writing(current_worker().thread, span)
 
 
 def _drain(tile: Tile, array: View, top: int, left: int, rank: int, threads: int) -> None:
     if rank == 0:
-        inside, positions = overlap(array, Box(top, left, tile._form.rows, tile._form.columns))
-        array.array.arrays()[0].cells[positions.ravel()] = _in_memory(tile)[inside].ravel()
+        write_piece(array, Box(top, left, tile._form.rows, tile._form.columns), _in_memory(tile))
 
 
 TENSOR_SHORTCUTS: dict[object, Callable[..., Any]] = {

@@ -16,7 +16,7 @@ from rutile.devices.sanitizer.history import History, Race
 from rutile.devices.sanitizer.tensor.state import state_of
 from rutile.devices.sanitizer.threads import Thread, current_worker
 from rutile.devices.sanitizer.views import View
-from rutile.diagnostics.errors import OwnershipError, RaceError
+from rutile.diagnostics.errors import OwnershipError
 from rutile.diagnostics.span import Label, Span
 from rutile.ir.hardware import Ring, Role
 
@@ -66,9 +66,9 @@ class Contents:
                 "a slot keeps nothing from earlier turns: set every element that the consumers read",
             )
 
-    def _written_twice(self) -> RaceError:
+    def _written_twice(self) -> OwnershipError:
         assert self._written_at
-        return RaceError(
+        return OwnershipError(
             "a copy fills this tile of the slot, and something else writes it in the same turn",
             labels=[Label(self._written_at, "it is also written here")],
             help="the copy goes on until a consumer opens the slot, so it must be the tile's one write in the turn",
