@@ -169,6 +169,11 @@ def _shared_address(cx: Context, array: Value) -> Value:
     return number(U32, cx.builder.convert(address(cx, _view(array)), Scalar.U32))
 
 
+def _copiers(cx: Context, barriers: Value) -> Value:
+    op = hardware.Copiers(operands=[_allocation(barriers)], span=cx.builder.span)
+    return number(PY_INT, cx.builder.define(op, Scalar.I64))
+
+
 def _placement(cx: Context, matrix: Value) -> Value:
     view = _view(matrix)
     first = address(cx, view)
@@ -198,9 +203,8 @@ def _set_registers(cx: Context, count: Value, counts: Value, restores: Value) ->
     return NONE
 
 
-def _start_turn(cx: Context, full_slots: Value, rank: Value) -> Value:
-    operands = [_allocation(full_slots), *_integers(cx, [rank])]
-    cx.builder.append(blackwell.TurnStart(operands=operands, span=cx.builder.span))
+def _start_turn(cx: Context) -> Value:
+    cx.builder.append(blackwell.TurnStart(span=cx.builder.span))
     return NONE
 
 
@@ -243,6 +247,7 @@ HARDWARE: dict[object, Callable[..., Value]] = {
     primitives.require_unsafe: _require_unsafe,
     primitives.native: _native,
     primitives.shared_address: _shared_address,
+    primitives.copiers: _copiers,
     primitives.placement: _placement,
     primitives.tensor_map: _tensor_map,
     primitives.set_registers: _set_registers,

@@ -157,6 +157,10 @@ class Settle(Marker):
     """Every product that the thread has started is done. Its operands are none."""
 
 
+class Copiers(Marker):
+    """Of a pipeline's mbarriers, gives how many threads' `cp.async` a slot awaits. Only a GPU's arm has this."""
+
+
 class Ring(NamedTuple):
     """Who uses a pipeline. Each team has a `first`."""
 

@@ -14,7 +14,7 @@ from rutile.ir.copying import copy_kernel
 from rutile.ir.hardware import BulkUse, Needs
 from rutile.ir.types import ArrayType, Scalar
 from rutile.ir.values import Const, Value
-from rutile.optimize.claims import expand_claims
+from rutile.optimize.claims import repeat_turns
 from rutile.optimize.pruning import prune
 from rutile.optimize.tensor_memory import allocate_tensor_memory
 
@@ -22,7 +22,7 @@ _MEMORY = ops.Effect.READS | ops.Effect.WRITES
 _HOPPER = Needs("this", 90, 80)
 _PROXY_FENCE = "fence.proxy.async.shared::cta;"
 _STORES_HAVE_READ = "cp.async.bulk.wait_group.read 0;"
-_COPIES_ARRIVE = "cp.async.mbarrier.arrive.shared.b64 [$0];"
+_COPIES_ARRIVE = "cp.async.mbarrier.arrive.noinc.shared.b64 [$0];"
 _WARPS_IN = {"warp": 1, "warpgroup": hardware.WARPS_IN_A_WARPGROUP}
 
 
@@ -30,20 +30,29 @@ def for_device(kernel: ops.Kernel, *, is_gpu: bool) -> ops.Kernel:
     if not has_two_forms(kernel):
         return kernel
     kernel = replace(copy_kernel(kernel), stays_in_step=is_gpu)
-    kernel = expand_claims(kernel, is_gpu=is_gpu)
     if is_gpu:
         _go_on_after_raising(kernel.body, [], _left(kernel))
-        kernel = allocate_tensor_memory(kernel)
+        kernel = allocate_tensor_memory(repeat_turns(kernel))
         _Ordering(kernel).add_to(kernel.body)
     everything = list(kernel.body.walk())
     tests = {op.results[0] for op in everything if isinstance(op, hardware.OnGpu)}
     slots = {op.results[0]: op.operands[0] for op in everything if isinstance(op, hardware.Open)}
+    counts = _copiers(everything)
     for region in kernel.body.with_nested():
         region.ops = [op for op in region.ops if not isinstance(op, hardware.Marker | hardware.OnGpu)]
-    kernel = copy_kernel(kernel, slots)
+    kernel = copy_kernel(kernel, slots | counts)
     forks = (op for op in kernel.body.walk() if isinstance(op, ops.If) and op.operands[0] in tests)
     prune(kernel, (), dict.fromkeys(forks, is_gpu), {})
     return kernel
+
+
+def _copiers(everything: list[ops.Op]) -> dict[Value, Value]:
+    """The result of each `Copiers`. Those threads arrive wherever they close a slot, as `_Ordering` has them."""
+    copied = {op.array for op in everything if isinstance(op, hardware.Bulk) and op.use == "copy"}
+    closes = (op for op in everything if isinstance(op, hardware.Close) and not copied.isdisjoint(op.tiles))
+    threads = {op.pipeline: 32 * op.ring.producers.size for op in closes}
+    asking = (op for op in everything if isinstance(op, hardware.Copiers))
+    return {op.results[0]: Const(Scalar.I64, threads.get(op.operands[0], 0)) for op in asking}
 
 
 def check_raises(kernel: ops.Kernel) -> None:

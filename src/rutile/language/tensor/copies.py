@@ -4,16 +4,16 @@ from typing import Any
 
 from rutile.ir.hardware import Team
 from rutile.language import lanes
-from rutile.language.helpers import unroll
 from rutile.language.numbers import u32
 from rutile.language.primitives import require
 from rutile.language.tensor import tiles
 from rutile.language.tensor.instructions import AMPERE, MEMORY, WARP_SIZE, element_type, warps_in
 from rutile.language.tensor.moves import corner
 from rutile.language.tensor.primitives import bulk, computed, fork, native, placement, together
-from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Tile
+from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Form, Tile
 
 _MOST_UNROLLED = 32
+_CHUNKS_IN_A_LINE = 8
 
 
 def _check_types(of_tile: Any, of_array: Any) -> None:
@@ -30,14 +30,29 @@ def oriented(tile: Tile, array: Any, index: Any) -> tuple[Tile, Any, int, int]:
     return (tile.T, array.T, left, top) if tile._form.is_transposed else (tile, array, top, left)
 
 
+def place_of_chunk(chunk: int, form: Form) -> tuple[int, int]:
+    """Its row and its byte. Chunks are counted down strips of a cache line, so a thread's share needs few addresses."""
+    across = form.columns * form.item_size // CHUNK_BYTES
+    wide = min(across & -across, _CHUNKS_IN_A_LINE)
+    return chunk // wide % form.rows, (chunk // (wide * form.rows) * wide + chunk % wide) * CHUNK_BYTES
+
+
+def _steps(form: Form, threads: int) -> tuple[tuple[int, int], ...]:
+    """How many rows and bytes each of a thread's chunks is from its first, if that is few and the same for all."""
+    places = [place_of_chunk(chunk, form) for chunk in range(form.size_in_bytes // CHUNK_BYTES)]
+    firsts, steps = places[:threads], tuple(places[::threads])
+    is_even = places == [(row + down, byte + along) for down, along in steps for row, byte in firsts]
+    is_whole = len(firsts) == threads and not any(down % CELL_ROWS for down, _ in steps)
+    return steps if is_even and is_whole and len(steps) <= _MOST_UNROLLED else ()
+
+
 def fill_by_elements(tile: Tile, array: Any, top: int, left: int, rank: int, threads: int) -> None:
     """Each thread takes the chunks that it would have `cp.async` move."""
     form, (height, width) = tile._form, array.shape
-    length = CHUNK_BYTES // form.item_size
-    across = form.columns // length
-    for chunk in range(rank, form.rows * across, threads):
-        for step in range(length):
-            row, column = chunk // across, chunk % across * length + step
+    for chunk in range(rank, form.size_in_bytes // CHUNK_BYTES, threads):
+        row, byte = place_of_chunk(chunk, form)
+        for step in range(CHUNK_BYTES // form.item_size):
+            column = byte // form.item_size + step
             is_inside = 0 <= top + row < height and 0 <= left + column < width
             value = array[top + row, left + column] if is_inside else form.dtype(0)
             tile._cells[tiles.place(tile, row, column)] = value
@@ -66,29 +81,28 @@ def copy(tile: Tile, array: Any, index: tuple[int, int]) -> None:
     )
 
 
+def _text(offset: int) -> str:
+    return f"cp.async.cg.shared.global [$0], [$1+{offset}], 16;"
+
+
 def _on_gpu(tile: Tile, array: Any, top: int, left: int, rank: int, threads: int) -> None:
     form, (height, width), (base, down, along, is_valid) = tile._form, array.shape, placement(array)
-    across = form.columns * form.item_size // CHUNK_BYTES
-    rows, start = threads // across, base + top * down + left * form.item_size
+    steps, start = computed(_steps, form, threads), base + top * down + left * form.item_size
     is_aligned = is_valid & (along == form.item_size) & ((base | down) % CHUNK_BYTES == 0)
-    is_regular = threads % (across * CELL_ROWS) == 0 and form.rows % rows == 0 and form.rows <= rows * _MOST_UNROLLED
-    if is_regular and is_aligned and 0 <= top <= height - form.rows and 0 <= left <= width - form.columns:
-        row, byte = rank // across, rank % across * CHUNK_BYTES
+    if len(steps) > 0 and is_aligned and 0 <= top <= height - form.rows and 0 <= left <= width - form.columns:
+        row, byte = place_of_chunk(rank, form)
         source = start + row * down + byte
-        for rows_on in unroll(range(0, form.rows, rows)):
-            operands = tiles.chunk_address(tile, row, byte, rows_on), source
-            native("cp.async.cg.shared.global [$0], [$1], 16;", AMPERE, MEMORY, operands)
-            source += rows * down
+        for rows_on, bytes_on in steps:
+            operands = tiles.chunk_address(tile, row, byte + bytes_on, rows_on), source + rows_on * down
+            native(computed(_text, bytes_on), AMPERE, MEMORY, operands)
     elif is_aligned:
-        chunk = rank
-        while chunk < form.rows * across:
-            row, byte = chunk // across, chunk % across * CHUNK_BYTES
+        for chunk in range(rank, form.size_in_bytes // CHUNK_BYTES, threads):
+            row, byte = place_of_chunk(chunk, form)
             column = left + byte // form.item_size
             is_inside = 0 <= top + row < height and 0 <= column < width
             size = min((width - column) * form.item_size, CHUNK_BYTES) if is_inside else 0
             operands = tiles.chunk_address(tile, row, byte), start + row * down + byte if is_inside else base
             native("cp.async.cg.shared.global [$0], [$1], 16, $2;", AMPERE, MEMORY, (*operands, u32(size)))
-            chunk += threads
     else:
         fill_by_elements(tile, array, top, left, rank, threads)
     if tile._slot is None:

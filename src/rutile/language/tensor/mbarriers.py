@@ -26,12 +26,16 @@ def address(barriers: Any, index: int) -> Any:
 
 
 def started(on_gpu: tuple[int, ...], elsewhere: tuple[int, ...], is_for_cluster: bool) -> Any:
-    """An array of barriers, given how many arrivals end a phase of each. The block, or the cluster, waits for it."""
+    """An array of barriers, given how many arrivals end a phase of each. The block, or the cluster, waits for it.
+
+    If it is a pipeline's that `cp.async` fills, each producer's copies also arrive on those of its first half.
+    """
     barriers = allocate("shared", len(on_gpu), u64)
 
     def natively() -> None:
         for at, count in enumerate(on_gpu):
-            native("mbarrier.init.shared.b64 [$0], $1;", AMPERE, MEMORY, (address(barriers, at), u32(count)))
+            arrivals = count + primitives.copiers(barriers) if at < len(on_gpu) // 2 else count
+            native("mbarrier.init.shared.b64 [$0], $1;", AMPERE, MEMORY, (address(barriers, at), u32(arrivals)))
         if is_for_cluster:
             native("fence.mbarrier_init.release.cluster;", MULTICAST, MEMORY)
 

@@ -70,7 +70,7 @@ def require_unsafe(subject: str) -> None:
 
 
 @primitive
-def start_turn(full_slots: Any, rank: Any) -> None:
+def start_turn() -> None:
     """Marks what `blackwell.TurnStart` does."""
 
 
@@ -118,6 +118,11 @@ def native(
 @primitive
 def shared_address(array: Any) -> Any:
     """Where a whole shared array starts, as a u32."""
+
+
+@primitive
+def copiers(barriers: Any) -> Any:
+    """What `hardware.Copiers` gives."""
 
 
 @primitive

@@ -111,9 +111,9 @@ def _fill(tile: Tile, array: View, top: int, left: int, rank: int, threads: int)
         return
     memory, span, length = tile._cells.array, places.innermost_span(), CHUNK_BYTES // form.item_size
     source, (height, width) = array.array.arrays()[0], array.shape
-    for start in range(rank * length, form.rows * form.columns, threads * length):
-        row, first = divmod(start, form.columns)
-        for column in range(first, first + length):
+    for chunk in range(rank, form.size_in_bytes // CHUNK_BYTES, threads):
+        row, byte = copies.place_of_chunk(chunk, form)
+        for column in range(byte // form.item_size, byte // form.item_size + length):
             i, j = top + row, left + column
             is_inside = 0 <= i < height and 0 <= j < width
             value = source.load(array.offset + i * array.strides[0] + j * array.strides[1], span) if is_inside else 0
