@@ -95,12 +95,20 @@ class Digits:
         for term in in_order(self._common):
             if term.op in ("div", "mod") and self.is_common(term.args[1]):
                 other = (integers.mod if term.op == "div" else integers.floordiv)(*term.args)
-                if term.args[1].low > 0 and self.is_common(other):
+                if term.args[1].low > 0 and (self.is_common(other) or self._has_common_shifted_remainder(term)):
                     yield term.args[0]
             elif term.op == "xor":
                 yield from (a for a, b in (term.args, term.args[::-1]) if self.is_common(b))
             elif _is_one_to_one(term):
                 yield term.args[0]
+
+    def _has_common_shifted_remainder(self, quotient: Term) -> bool:
+        """For `a % m // s`: the remainder that goes with it follows from `a % s` and `a // m`."""
+        dividend, size = quotient.args
+        if quotient.op != "div" or dividend.op != "mod" or dividend.args[1].low <= 0:
+            return False
+        a, m = dividend.args
+        return self.is_common(m) and self.is_common(integers.floordiv(a, m)) and self.is_common(integers.mod(a, size))
 
     def _by_promise(self, a: Term, b: Term) -> list[Equation]:
         """Equal entries of a `Distinct` array are one, and so are two spans of an `Ascending` one that overlap."""

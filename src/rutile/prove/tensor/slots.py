@@ -30,8 +30,9 @@ class _Written(NamedTuple):
 
 def check_slots(kernel: ops.Kernel) -> None:
     """For a kernel without forks."""
-    if opens := [op for op in kernel.body.walk() if isinstance(op, Open)]:
-        follow_paths(kernel, frozenset(map(_Free.of, opens)), _Slots(opens, analysis.Origins(kernel)).step)
+    if markers := [op for op in kernel.body.walk() if isinstance(op, SlotMarker)]:
+        slots = _Slots([op for op in markers if isinstance(op, Open)], analysis.Origins(kernel))
+        follow_paths(kernel, frozenset(map(_Free.of, markers)), slots.step)
 
 
 class _Slots:
