@@ -32,6 +32,7 @@ from rutile.optimize.aliases import merge_arrays
 from rutile.optimize.dead_code import remove_dead_code
 from rutile.optimize.devices import check_raises
 from rutile.prove.ownership import check_ownership
+from rutile.prove.tensor.tiles import check_tiles
 from rutile.prove.tickets import TicketCheck, check_tickets
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ def build_program(
         lowered = lower(function, signature, block, cluster, probe)
         as_written, shapes = size_at_launch(lowered.kernel)
         check_ownership(as_written)
+        check_tiles(as_written)
         kernel = _optimised(copy_kernel(as_written))
         check_raises(kernel)
     check_limits(kernel, abi.argument_layout(kernel))

@@ -117,6 +117,9 @@ class _Ordering:
             builder.span = op.span
             if isinstance(op, ops.Barrier):
                 self._before_a_barrier(builder, op)
+            elif isinstance(op, ops.Intrinsic):  # the proof relies on the barriers in its body, which no GPU runs
+                for barrier in {x.group: x for x in op.regions[0].walk() if isinstance(x, ops.Barrier)}.values():
+                    self._before_a_barrier(builder, barrier)
             elif isinstance(op, hardware.SlotMarker):
                 self._at_a_slot(builder, op)
             elif isinstance(op, ops.Exit) and self._drains:  # the block's memory must outlast the reads
