@@ -29,8 +29,10 @@ from rutile.ir import analysis, ops
 from rutile.ir.copying import copy_kernel
 from rutile.ir.verify import verify
 from rutile.optimize.aliases import merge_arrays
+from rutile.optimize.claims import check_claims
 from rutile.optimize.dead_code import remove_dead_code
 from rutile.optimize.devices import check_raises
+from rutile.optimize.tensor_memory import check_tensor_memory
 from rutile.prove.ownership import check_ownership
 from rutile.prove.tensor.tiles import check_tiles
 from rutile.prove.tickets import TicketCheck, check_tickets
@@ -70,6 +72,8 @@ def build_program(
         check_tiles(as_written)
         kernel = _optimised(copy_kernel(as_written))
         check_raises(kernel)
+        check_claims(kernel)
+        check_tensor_memory(kernel)
     check_limits(kernel, abi.argument_layout(kernel))
     for message, span in lowered.warnings:
         warnings.warn_explicit(message, PerformanceWarning, span.file.path, span.line)

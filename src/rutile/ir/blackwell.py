@@ -37,10 +37,7 @@ class PeerLoad(Op):
 
 
 class TurnStart(Marker):
-    """Starts what a GPU repeats for each cluster that it claims. The prover reads it once, as any other block's code.
-
-    Operands: a shared array of one i32, which is 0, and the thread's rank. `optimize` counts full slots in the array.
-    """
+    """Starts what a GPU repeats for each cluster that it claims. The prover reads one turn."""
 
 
 class TurnEnd(Marker):

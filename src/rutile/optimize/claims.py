@@ -11,7 +11,7 @@ from rutile.ir import analysis, blackwell, hardware, ops
 from rutile.ir.builder import Builder
 from rutile.ir.copying import copy_kernel
 from rutile.ir.types import Scalar
-from rutile.ir.values import TRUE, Allocation, Const, Value
+from rutile.ir.values import Allocation, Value
 
 _MOVE_INSIDE = "move it into the loop: a cluster that is cancelled runs nothing else"
 
@@ -92,7 +92,7 @@ def _is_block_index(op: ops.Op) -> bool:
 
 
 def _state_of_pipelines(turn: list[ops.Op]) -> set[Allocation]:
-    """Their mbarriers, and the counts that give their slots. With no slot left full, these are as good as new."""
+    """Their mbarriers, and the counts that give their slots. They stay as good as new: a proved turn drains them."""
     definitions = {result: op for op in turn for result in op.results}
     pending = {value for op in turn if isinstance(op, hardware.Open) for value in op.operands[:2]}
     reached = set[Value]()
@@ -102,51 +102,18 @@ def _state_of_pipelines(turn: list[ops.Op]) -> set[Allocation]:
     return {value for value in reached if isinstance(value, Allocation)}
 
 
-def expand_claims(kernel: ops.Kernel, *, is_gpu: bool) -> ops.Kernel:
-    """It changes the kernel that it is given."""
+def repeat_turns(kernel: ops.Kernel) -> ops.Kernel:
+    """It changes the kernel that it is given. The rest of the turn's region goes into the loop too, and ends it."""
     if not (turn := _find_turn(kernel)):
         return kernel
-    full_slots, rank = turn.region.ops[turn.start].operands
-    indices = _make_loop(turn) if is_gpu else {}
-    for region in kernel.body.with_nested():
-        _count_full_slots(region, full_slots, rank)
-    return copy_kernel(kernel, indices)
-
-
-def _make_loop(turn: _Turn) -> dict[Value, Value]:
-    """Gives what stands for each `block.idx`. The rest of the region goes into the loop too, to end its last turn."""
     region, end = turn.region, turn.region.ops[turn.end]
-    build, index = Builder(end.span), [Value(Scalar.I64) for _ in range(3)]
-    renamed = {
-        op.results[0]: index[op.axis]
-        for op in turn.body.walk()
-        if isinstance(op, ops.Coordinate) and op.register == "block"
-    }
-    own = [build.define(ops.Coordinate(register="block", axis=axis, span=end.span), Scalar.I64) for axis in range(3)]
-    loop = build.append(ops.Loop(operands=own, regions=[ops.Region(index, turn.body.ops)], span=end.span))
-    with build.inside(loop.regions[0]):
-        _when(build, end.operands[0], ops.Continue(target=loop, operands=end.operands[1:], span=end.span))
-    loop.regions[0].ops += region.ops[turn.end + 1 :]
+    build, span, index = Builder(end.span), end.span, [Value(Scalar.I64) for _ in range(3)]
+    reads = (op for op in turn.body.walk() if isinstance(op, ops.Coordinate) and _is_block_index(op))
+    renamed = {op.results[0]: index[op.axis] for op in reads}
+    own = [build.define(ops.Coordinate(register="block", axis=axis, span=span), Scalar.I64) for axis in range(3)]
+    loop, branch = build.append(ops.Loop(operands=own, span=span)), ops.If(operands=end.operands[:1], span=span)
+    ways = ops.Continue(target=loop, operands=end.operands[1:], span=span), ops.Leave(target=branch, span=span)
+    branch.regions = [ops.Region(ops=[jump]) for jump in ways]
+    loop.regions = [ops.Region(index, [*turn.body.ops, branch, *region.ops[turn.end + 1 :]])]
     region.ops[turn.start :] = build.region.ops
-    return renamed
-
-
-def _count_full_slots(region: ops.Region, full_slots: Value, rank: Value) -> None:
-    """One count serves all the pipelines, as none can have consumed more than it has produced."""
-    build = Builder(region.ops[0].span)
-    for op in region.ops:
-        if isinstance(op, hardware.Close):
-            build.span, consumes = op.span, op.role == "consume"
-            leader = Const(Scalar.I64, 32 * (op.ring[consumes].first or 0))
-            operands = [full_slots, TRUE, Const(Scalar.I64, 0), Const(Scalar.I32, -1 if consumes else 1)]
-            update = ops.Atomic(kind="add", order="relaxed", visibility="block", operands=operands, span=op.span)
-            update.results = [Value(Scalar.I32)]
-            _when(build, build.compare("eq", rank, leader), update)
-        build.region.ops.append(op)
-    region.ops = build.region.ops
-
-
-def _when(build: Builder, condition: Value, op: ops.Op) -> None:
-    branch = build.append(ops.If(operands=[condition], span=build.span))
-    onward = [] if isinstance(op, ops.Jump) else [ops.Leave(target=branch, span=build.span)]
-    branch.regions = [ops.Region(ops=[op, *onward]), ops.Region(ops=[ops.Leave(target=branch, span=build.span)])]
+    return copy_kernel(kernel, renamed)

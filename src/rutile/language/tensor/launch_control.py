@@ -9,12 +9,10 @@ from typing import Any
 
 from rutile.ir.hardware import Needs
 from rutile.language import block, cluster, lanes
-from rutile.language.numbers import i32, u32, u64
-from rutile.language.primitives import allocate, check
+from rutile.language.numbers import u32, u64
+from rutile.language.primitives import allocate
 from rutile.language.tensor.instructions import MEMORY
 from rutile.language.tensor.primitives import end_turn, fork, native, shared_address, start_turn
-
-_LEFT_FULL = "a turn of `cluster.claimed()` must consume every slot that it produces, but this leaves {}"
 
 # These give 1 and the index of a cancelled cluster's first block, or else zeros. The operand is the address of the
 # hardware's answer, which is 16 bytes long and has an mbarrier after it.
@@ -46,14 +44,9 @@ def claimed() -> Iterator[tuple[int, int, int]]:
     The whole cluster runs the loop, each of whose turns ends in a `cluster.sync()`. Each turn starts from the variables
     as they were before the loop, and has its index as `block.idx`. What is outside the loop can only set things up.
     """
-    full_slots = allocate("shared", 1, i32)
-    if lanes.thread_rank() == 0:
-        full_slots[0] = 0
-    block.sync()
-    start_turn(full_slots, lanes.thread_rank())
+    start_turn()
     yield block.idx.x, block.idx.y, block.idx.z
     cluster.sync()
-    check(full_slots[0] == 0, RuntimeError, _LEFT_FULL, full_slots[0])
     end_turn(*fork(_next_turn, lambda: (False, 0, 0, 0), True))
 
 

@@ -43,6 +43,6 @@ TENSOR_PRIMITIVES: dict[object, Callable[..., Any]] = {
     primitives.open_slot: slots.open_slot,
     primitives.close_slot: slots.close_slot,
     primitives.require_unsafe: _require_unsafe,
-    primitives.start_turn: lambda full_slots, rank: None,
+    primitives.start_turn: lambda: None,
     primitives.end_turn: lambda goes_on, x, y, z: None,
 }

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from rutile.devices.sanitizer import places
+from rutile.devices.sanitizer import places, scheduler
 from rutile.devices.sanitizer.tensor.state import state_of
 from rutile.devices.sanitizer.threads import WARP_SIZE, Block, Thread, current_worker
 from rutile.devices.sanitizer.views import View
@@ -111,4 +111,6 @@ def together(team: Team, action: str, subject: str, values: tuple[Any, ...]) -> 
             help="guard the call by `warp.index()`, or give the pipeline other `producers` or `consumers`",
         )
     axes = tuple([axis for axis in team.axes if block.run.cluster[axis] > 1])
+    while axes and len(block.cluster.blocks) * block.size < block.cluster.size:  # the others have yet to start
+        scheduler.pause()
     _itinerary(block, warps, axes).follow(thread, action, subject, [_comparable(value) for value in values])

@@ -21,17 +21,17 @@ _Matrix = np.ndarray[Any, Any]
 def _both_halves(own: _Matrix) -> _Matrix:
     """The wait orders nothing, as the prover takes no order from it."""
     thread = current_worker().thread
-    block, blocks = thread.block, thread.block.cluster.blocks
+    block, peer = thread.block, thread.block.cluster.blocks[thread.block.rank ^ 1]
     state_of(block).offers[thread.rank].append(own)
     block.run.scheduler.progress += 1
-    while not ((peer := block.rank ^ 1) < len(blocks) and state_of(blocks[peer]).offers[thread.rank]):
-        if peer < len(blocks) and not (blocks[peer].ready or blocks[peer].paused):
+    while not (offered := state_of(peer).offers[thread.rank]):
+        if not (peer.ready or peer.paused):
             raise DivergenceError(
-                f"{thread} calls `mma` for a pair, but block {blocks[peer].index} never will",
+                f"{thread} calls `mma` for a pair, but block {peer.index} never will",
                 help="both blocks of a pair must make the same call, in the same turn of every loop around it",
             )
         scheduler.pause()
-    theirs = state_of(blocks[peer]).offers[thread.rank].pop(0)
+    theirs = offered.pop(0)
     return np.hstack((theirs, own) if block.rank % 2 else (own, theirs))
 
 
