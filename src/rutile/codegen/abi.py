@@ -75,7 +75,24 @@ class TensorMap(NamedTuple):
     axes: tuple[int, ...]
     box: tuple[int, int]
     swizzle: int
+    item_size: int
     span: Span
+
+    @property
+    def whole_box(self) -> tuple[int, ...]:
+        return *self.box, *[1] * (len(self.axes) - len(self.box))
+
+    @property
+    def enumerators(self) -> dict[str, str]:
+        """The driver's names for what `cuTensorMapEncodeTiled` takes, by their types and in its order."""
+        swizzle = "NONE" if self.swizzle == MAP_STEP else f"{self.swizzle}B"
+        return {
+            "CUtensorMapDataType": f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * self.item_size}",
+            "CUtensorMapInterleave": "CU_TENSOR_MAP_INTERLEAVE_NONE",
+            "CUtensorMapSwizzle": f"CU_TENSOR_MAP_SWIZZLE_{swizzle}",
+            "CUtensorMapL2promotion": "CU_TENSOR_MAP_L2_PROMOTION_L2_128B",
+            "CUtensorMapFloatOOBfill": "CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE",  # which fills with zeros
+        }
 
 
 class Site(NamedTuple):
@@ -112,7 +129,8 @@ def argument_layout(kernel: ops.Kernel) -> struct.Struct:
 
 
 def tensor_maps(kernel: ops.Kernel) -> list[TensorMap]:
-    return [TensorMap(*key, op.span) for key, op in hardware.tensor_maps(kernel).items()]
+    sizes = [array.array_type.element.size for array in kernel.arrays]
+    return [TensorMap(*key, sizes[key[0]], op.span) for key, op in hardware.tensor_maps(kernel).items()]
 
 
 def argument_fields(layout: struct.Struct) -> list[str]:

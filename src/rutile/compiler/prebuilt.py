@@ -77,11 +77,16 @@ class PrebuiltProgram(Program):
     code: PrebuiltGpuCode | Bitcode | None
     has_prints: bool
     syncs_grid: bool
+    maps: list[abi.TensorMap]
 
     @functools.cached_property
     def layout(self) -> struct.Struct:
         channels = len(abi.PrintChannel._fields) * self.has_prints + self.syncs_grid
         return struct.Struct(abi.argument_layout(self.kernel).format + "Q" * channels)
+
+    @functools.cached_property
+    def tensor_maps(self) -> list[abi.TensorMap]:
+        return self.maps
 
     @functools.cached_property
     def prints(self) -> bool:

@@ -13,6 +13,7 @@ from rutile.runtime.saving import container
 from tests.runtime.saving.test_version_1 import SAMPLES
 
 WHOLE = (SAMPLES / "saxpy.rutile").read_bytes()
+A_MAP = {"array": 0, "axes": [1, 0], "box": [8, 8], "swizzle": 32, "item_size": 4}
 
 
 @pytest.fixture
@@ -84,6 +85,7 @@ def test_oversized_files_and_bombs(refusal, tmp_path, monkeypatch):
         (lambda kernel: kernel["proofs"][0].update(reads=[99]), "does not exist"),
         (lambda kernel: kernel["variants"][0]["code"].update(ptx=[0, 10**9]), "beyond its end"),
         (lambda kernel: kernel["variants"][0]["layouts"].pop(), "a layout for each array"),
+        (lambda kernel: kernel.update(tensor_maps=[{**A_MAP, "place": kernel["place"]}]), "the axes of its array"),
     ],
 )
 def test_a_manifest_that_is_wrong_despite_its_checksum(refusal, edit, complaint):

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import rutile as rt
-from rutile import Array, MutArray, block, f16, f32, grid, i64, thread
+from rutile import Array, MutArray, block, f16, f32, grid, i64, thread, tma
+from rutile import tensor_core as tc
+from rutile.devices import selection
 
 
 class Scaling(NamedTuple):
@@ -35,14 +37,20 @@ def größe(länge: int, sums: MutArray[i64], total: MutArray[rt.i32]):
         print(sums[2])
 
 
-PROGRAM = r"""
+@rt.kernel(block=32, arch="sm_90")
+def corner(x: Array[f32], out: MutArray[f32]):
+    pipe = tma.pipeline(1, tc.Layout((8, 8), f32, "F"))
+    with pipe.produce() as (tile,):
+        tma.load(tile, x, (0, 0))
+    with pipe.consume() as (tile,):
+        tma.store(out, tile.T, (0, 0))
+
+
+PRELUDE = r"""
 #include <cuda.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include "scale.h"
-#include "size.h"
 #define OK(call) do { CUresult status = call; if (status) { printf("%s: %d\n", #call, status); exit(1); } } while (0)
-#define SIZE(name) gr_u00f6_u00dfe_##name
 
 static void *zeros(size_t size) {
     CUdeviceptr address;
@@ -60,11 +68,38 @@ static CUfunction load(const char *path, const char *symbol) {
     return function;
 }
 
-int main(int count, char **words) {
+static void start(void) {
     CUcontext context;
     OK(cuInit(0));
     OK(cuDevicePrimaryCtxRetain(&context, 0));
     OK(cuCtxSetCurrent(context));
+}
+"""
+
+WITH_MAPS = r"""
+#include "corner.h"
+
+int main(void) {
+    start();
+    float *x = (float *)zeros(256), *out = (float *)zeros(256);
+    for (int i = 0; i < 64; i++) x[i] = i;
+    struct corner_arguments arguments = {
+        {(uint64_t)zeros(8), (uint64_t)zeros(sizeof(struct rutile_fault)), (uint64_t)zeros(8), 7},
+        {(uint64_t)x, {3, 5}, {4, 48}}, {(uint64_t)out, {8, 8}, {32, 4}}};
+    OK(corner_launch(load("corner.cubin", corner_SYMBOL), 1, 1, 1, 0, arguments));
+    OK(cuCtxSynchronize());
+    printf("%g %g %g %g\n", out[2], out[3], out[4 * 8 + 1], out[5 * 8]);
+    return 0;
+}
+"""
+
+PROGRAM = r"""
+#include "scale.h"
+#include "size.h"
+#define SIZE(name) gr_u00f6_u00dfe_##name
+
+int main(int count, char **words) {
+    start();
     struct rutile_fault *fault = (struct rutile_fault *)zeros(sizeof *fault);
     struct rutile_fault_channel faults = {(uint64_t)zeros(8), (uint64_t)fault, (uint64_t)zeros(8), 7};
     float *x = (float *)zeros(4096), *out = (float *)zeros(4096);
@@ -95,12 +130,18 @@ int main(int count, char **words) {
 
 
 @pytest.fixture
-def export(tmp_path, assembler):
-    """Writes the files, and gives the start of a command that compiles the program with them."""
+def gcc(assembler):
+    """The start of a command."""
     from cuda.pathfinder import find_nvidia_header_directory
 
     if not (shutil.which("gcc") and (headers := find_nvidia_header_directory("cudart"))):
         pytest.skip("needs gcc and cuda.h")
+    return ["gcc", "-Wall", "-Wextra", "-Werror", "-isystem", headers]
+
+
+@pytest.fixture
+def export(tmp_path, gcc):
+    """Writes the files, and gives the start of a command that compiles the program with them."""
 
     def write(general):
         x = np.zeros(1024, f32)
@@ -109,8 +150,8 @@ def export(tmp_path, assembler):
             compiled.export(tmp_path / f"scale.{suffix}", general=general)
         for suffix in "h", "ptx":
             größe[4].compile(7000, np.zeros(8, i64), np.zeros((), rt.i32)).export(tmp_path / f"size.{suffix}")
-        (tmp_path / "main.c").write_text(PROGRAM)
-        return compiled, ["gcc", "-Wall", "-Wextra", "-Werror", "-isystem", headers]
+        (tmp_path / "main.c").write_text(PRELUDE + PROGRAM)
+        return compiled, gcc
 
     return write
 
@@ -143,3 +184,26 @@ def test_launching_from_c(export, tmp_path, general, length):
     lines = subprocess.run(["./main", str(length)], cwd=tmp_path, capture_output=True, text=True).stdout.splitlines()
     assert lines[:2] == ["4 2", "1 -1395 0"]
     assert [(line[:8], "IndexError" in line) for line in lines[2:]] == [("187 699 ", True)] * general
+
+
+@pytest.fixture
+def with_maps(tmp_path):
+    compiled = corner[1].compile(np.zeros((8, 8), f32).T, np.zeros((8, 8), f32))
+    for suffix in "h", "cubin":
+        compiled.export(tmp_path / f"corner.{suffix}", general=True)
+    (tmp_path / "main.c").write_text(PRELUDE + WITH_MAPS)
+
+
+def test_a_header_encodes_tensor_maps(gcc, with_maps, tmp_path):
+    subprocess.run([*gcc, "-fsyntax-only", "-std=c11", "-pedantic", "main.c"], cwd=tmp_path, check=True)
+    header = (tmp_path / "corner.h").read_text()
+    for condition in "x.strides[0] == 4", "out.strides[0] is a positive multiple of 16 below 2^40":
+        assert f" *   for TMA: {condition}\n" in header
+
+
+@pytest.mark.gpu
+def test_launching_with_tensor_maps_from_c(gcc, with_maps, tmp_path):
+    if selection.current_device().architecture.capability != 90:
+        pytest.skip("the cubin is for sm_90")
+    subprocess.run([*gcc, "main.c", "-l:libcuda.so.1", "-o", "main"], cwd=tmp_path, check=True)
+    assert subprocess.run(["./main"], cwd=tmp_path, capture_output=True, text=True).stdout == "2 0 49 0\n"

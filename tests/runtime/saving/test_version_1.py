@@ -17,6 +17,7 @@ from rutile.codegen import abi, host, host_thread, shared_memory
 from rutile.compiler import gate
 from rutile.compiler.program import Program
 from rutile.compiler.tailoring import Fit
+from rutile.devices import selection
 from rutile.ir import ops
 from rutile.optimize.layouts import Layout, layout_of
 from rutile.prove.proof import Proof
@@ -79,6 +80,20 @@ def test_neighbours():
     assert x.tolist() == [i ^ 32 for i in range(128)]
 
 
+def test_square():
+    square, x, out = sample("square"), (np.arange(50 * 48) % 7).astype(f16).reshape(50, 48), np.zeros((50, 50), f32)
+    with pytest.raises(rt.LaunchError, match=r"TMA cannot reach `x`(.|\n)*tma\.load\(tile, x,"):
+        square[1](x[:, 1:], out)
+    assert square[1].compile(x, out).arch == "sm_90a"
+    if (architecture := selection.current_device().architecture) and architecture.capability != 90:
+        with pytest.raises(rt.LaunchError, match="sm_90a"):
+            square[1](x, out)
+        return
+    for width in 48, 43:
+        square[1](x[:, :width], out)
+        np.testing.assert_array_equal(out, x[:, :width].astype(f32) @ x[:, :width].T)
+
+
 def test_loading_and_launching_need_no_source_and_no_compiler(tmp_path):
     script = """
 import sys, numpy as np, rutile as rt
@@ -106,6 +121,7 @@ def test_the_calling_convention():
     assert abi.PrintChannel._fields == ("counters", "buffer", "first_site")
     assert (abi.WORDS_TAKEN, abi.PRINTS_DROPPED, abi.PRINT_WORDS, abi.SITE_BITS) == (0, 1, 2**21, 24)
     assert (abi.GRID_STATE_BYTES, shared_memory.ALIGNMENT) == (4, 16)
+    assert (abi.TENSOR_MAP_BYTES, abi.MAP_STEP, shared_memory.TILE_ALIGNMENT) == (128, 16, 1024)
     assert (host.SHARED_BYTES, host.GRID, host.WORK_WORDS, host_thread.SCRATCH_ALIGNMENT) == (0, 1, 18, 64)
     assert (gate.VERDICT_WORDS, gate.broken_promise_code(3), gate.beyond_limit_code(3)) == (5, 7, 8)
 
@@ -125,7 +141,8 @@ def test_nothing_that_a_launch_depends_on_is_left_out():
         Options: "block cluster min_blocks fast_math fma arch passes",
         Program: "kernel as_written guards captured written grid_axes shared",
         ops.Kernel: "name span block arrays scalars body waivers cluster dense compact short_rows is_unaliased "
-        "merged_blocks",
+        "stays_in_step merged_blocks",
+        abi.TensorMap: "position axes box swizzle item_size span",
         Fit: "layouts merged tickets gated passes is_for_gpu",
         Layout: "is_dense alignment is_compact short_row flat_alignment",
         Proof: "positions ranges slack_steps slacks fit_steps fits limits_entries tickets preconditions _known",
@@ -171,4 +188,4 @@ def test_the_schema():
         return repr(shape) if isinstance(shape, range | type) else "itself"
 
     text = json.dumps(schema.MANIFEST, default=plain, sort_keys=True)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "f6b06b642c59ff4b"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "4d25f0a5f63d795d"

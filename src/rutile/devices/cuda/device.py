@@ -1,7 +1,6 @@
 """Runs kernels on an NVIDIA GPU."""
 
 import atexit
-import functools
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -77,6 +76,7 @@ class CudaDevice(Device):
         self.after_wait: Callable[[], None] | None = None  # shows what foreign kernels print
         self.graphs: Graphs | None = None  # until one is recorded
         self._grid_states: dict[int, int] = {}  # by the stream's unique number
+        self._zeros = 0  # until a kernel has a tensor map
         with self.context.beside_captures():
             self.pool = Pool(self, ordinal, self._new_queue())
             self.faults = FaultInbox(self.wait_for_queues, self._new_queue().handle)
@@ -127,13 +127,15 @@ class CudaDevice(Device):
         checked(driver.cuMemsetD8Async, self._grid_states[number], 0, GRID_STATE_BYTES, stream)
         yield self._grid_states[number]
 
-    @functools.cached_property
+    @property
     def zeros(self) -> int:
         """The address of `MAP_STEP` bytes that nothing writes."""
         with LOCK, self.context.beside_captures():
-            address = int(checked(self._driver.cuMemAlloc, MAP_STEP))
-            zero_now(address, MAP_STEP, self.faults.stream)
-        return address
+            if not self._zeros:
+                address = int(checked(self._driver.cuMemAlloc, MAP_STEP))
+                zero_now(address, MAP_STEP, self.faults.stream)
+                self._zeros = address
+        return self._zeros
 
     def copy(self, destination: int, source: int, size: int, stream: int, source_device: Device | None = None) -> None:
         peer = source_device.context if isinstance(source_device, CudaDevice) and source_device is not self else None
@@ -234,7 +236,12 @@ class CudaDevice(Device):
         if not arch.runs_on(self._exact):
             raise LaunchError(f'`{program.kernel.name}` has `arch="{arch.name}"`, which {self.description} cannot run')
         code = pipeline.compile_for_gpu(program, tuning, arch)
-        cubin, _ = code.assemble(code.architecture if code.architecture.name.endswith("a") else self._exact)
+        if (is_special := code.architecture.name.endswith("a")) and not code.architecture.runs_on(self._exact):
+            raise LaunchError(
+                f"`{program.kernel.name}` is compiled for {code.architecture.name}, whose instructions "
+                f"{self.description} lacks"
+            )
+        cubin, _ = code.assemble(code.architecture if is_special else self._exact)
         with self.current():
             # It is never unloaded, as a queued launch or a captured graph may need the code.
             module = checked(self._driver.cuModuleLoadData, cubin)

@@ -13,7 +13,6 @@ from rutile.devices.cuda.context import Context
 from rutile.devices.cuda.driver import bindings, checked, failure
 
 _MOST_FORMS, _MOST_ADDRESSES = 64, 256
-SWIZZLES = {16: "NONE", 32: "32B", 64: "64B", 128: "128B"}
 
 
 @functools.cache
@@ -33,7 +32,6 @@ class MapEncoder:
     def __init__(self, context: Context, program: Program, wanted: abi.TensorMap, zeros: int) -> None:
         arrays = program.kernel.arrays
         self._context, self._wanted, self._zeros = context, wanted, zeros
-        self._item_size = arrays[wanted.position].array_type.element.size
         self.address_at = sum(1 + 2 * len(array.shape) for array in arrays[: wanted.position])
         self._for_form = functools.lru_cache(_MOST_FORMS)(self._new_form)
 
@@ -48,25 +46,17 @@ class MapEncoder:
     def _new_form(self, *numbers: int) -> Callable[[int], bytes]:
         driver, wanted, rank = self._context.driver, self._wanted, len(self._wanted.axes)
         shape, strides = numbers[:rank], numbers[rank:]
-        extents, steps = described(wanted.axes, shape, strides, self._item_size)
-        type = getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * self._item_size}")
-        form = (
-            (ctypes.c_uint64 * rank)(*extents),
-            (ctypes.c_uint64 * rank)(*steps),
-            (ctypes.c_uint32 * rank)(*wanted.box, *[1] * (rank - 2)),
-            (ctypes.c_uint32 * rank)(*[1] * rank),
-            int(driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE),
-            int(getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{SWIZZLES[wanted.swizzle]}")),
-            int(driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B),
-            int(driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),  # which fills with zeros
-        )
+        extents, steps = described(wanted.axes, shape, strides, wanted.item_size)
+        type, *modes = (int(getattr(getattr(driver, enum), name)) for enum, name in wanted.enumerators.items())
+        wide, narrow = ctypes.c_uint64 * rank, ctypes.c_uint32 * rank
+        form = wide(*extents), wide(*steps), narrow(*wanted.whole_box), narrow(*[1] * rank), *modes
 
         @functools.lru_cache(_MOST_ADDRESSES)
         def encode(address: int) -> bytes:
             room = ctypes.create_string_buffer(2 * abi.TENSOR_MAP_BYTES)
             made = ctypes.addressof(room) + -ctypes.addressof(room) % abi.TENSOR_MAP_BYTES
             with self._context.beside_captures():
-                status = _encode_tiled()(made, int(type), rank, self._zeros if 0 in shape else address, *form)
+                status = _encode_tiled()(made, type, rank, self._zeros if 0 in shape else address, *form)
             if status:
                 raise failure(driver.cuTensorMapEncodeTiled, driver.CUresult(status))
             return ctypes.string_at(made, abi.TENSOR_MAP_BYTES)

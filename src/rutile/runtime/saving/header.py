@@ -61,6 +61,11 @@ class Header:
             ),
             count=len(offsets),
             offsets=", ".join(map(str, offsets)),
+            maps=len(program.tensor_maps),
+            encodings="".join(
+                _encoding(wanted, members[1 + wanted.position].name, at)
+                for at, wanted in enumerate(program.tensor_maps, len(offsets))
+            ),
             derived="".join(f"    arguments.{member} = {value};\n" for member, value in self._derived()),
             faults="".join(f"    case {at}: return {_quoted(_site(site))};\n" for at, site in enumerate(module.sites)),
         )
@@ -117,6 +122,8 @@ class Header:
             yield from [f"{array.name} is {array.promise}{f', from -{limit} to {limit}' * bool(limit)}"] * bool(
                 array.promise
             )
+        mapped = (line for wanted in program.tensor_maps for line in _for_tma(arrays[wanted.position].name, wanted))
+        yield from dict.fromkeys(mapped)
         for at in example.variant.program.shared.inputs:
             yield f"{self._numbers[at]} == {example.numbers[at]!s}, which sizes shared memory"
         registers: list[str] = []
@@ -163,6 +170,34 @@ def _layout(array: Allocation, layout: Layout) -> Iterator[str]:
         unit = offset_unit(size)
         span = f"{name} spans fewer than {unit * (2**31 - OFFSET_MARGIN)} bytes"
         yield f"{span}, taking a stride of 0 as {unit}; {unit} divides its strides"
+
+
+def _for_tma(name: str, wanted: abi.TensorMap) -> Iterator[str]:
+    inner, *outer = (f"{name}.strides[{axis}]" for axis in wanted.axes)
+    yield f"for TMA: each axis of {name} is from 1 to 2^30 long, and {abi.MAP_STEP} divides {name}.address"
+    yield f"for TMA: {inner} == {wanted.item_size}"
+    yield from (f"for TMA: {stride} is a positive multiple of {abi.MAP_STEP} below 2^40" for stride in outer)
+
+
+def _encoding(wanted: abi.TensorMap, member: str, parameter: int) -> str:
+    """The statements that make the kernel's parameter at that position."""
+    (type, *modes), rank, name = wanted.enumerators.values(), len(wanted.axes), f"map_{parameter}"
+    extents = ", ".join(f"(cuuint64_t)arguments.{member}.shape[{axis}]" for axis in wanted.axes)
+    strides = ", ".join(f"(cuuint64_t)arguments.{member}.strides[{axis}]" for axis in wanted.axes[1:])
+    return f"""\
+    CUtensorMap {name};
+    {{
+        const cuuint64_t extents[] = {{{extents}}};
+        const cuuint64_t strides[] = {{{strides}}};
+        const cuuint32_t box[] = {{{", ".join(map(str, wanted.whole_box))}}}, steps[] = {{{", ".join("1" * rank)}}};
+        CUresult status = cuTensorMapEncodeTiled(
+            &{name}, {type}, {rank}, (void *)(uintptr_t)arguments.{member}.address,
+            extents, strides, box, steps, {", ".join(modes[:2])},
+            {", ".join(modes[2:])});
+        if (status != CUDA_SUCCESS) return status;
+        parameters[{parameter}] = &{name};
+    }}
+"""
 
 
 def _polynomial(terms: Sum, registers: Sequence[str]) -> str:

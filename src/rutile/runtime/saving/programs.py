@@ -19,7 +19,7 @@ from rutile.ir.values import Allocation, Parameter
 from rutile.runtime.saving import messages
 from rutile.runtime.saving.conditions import read_shared
 from rutile.runtime.saving.container import Blobs
-from rutile.runtime.saving.messages import Data, read_place, read_scalar
+from rutile.runtime.saving.messages import Data, read_place, read_scalar, write_place
 
 _RESOURCES = ("registers", "shared_bytes", "local_bytes", "spill_bytes")
 
@@ -39,6 +39,7 @@ class CodeWriter:
             "ptx": self._blobs.add(code.ptx.encode()),
             "cubin": self._cubin(code),
             "placed_bytes": -code.segment_bytes(0) if code.has_shared_segment else None,
+            "tensor_maps": [*map(write_tensor_map, abi.tensor_maps(code.kernel))],
             **self._reports(code.module.sites, code.module.print_sites),
         }
 
@@ -76,6 +77,18 @@ class CodeWriter:
         }
 
 
+def write_tensor_map(wanted: abi.TensorMap) -> Data:
+    form = {"axes": list(wanted.axes), "box": list(wanted.box), "swizzle": wanted.swizzle}
+    return {"array": wanted.position, **form, "item_size": wanted.item_size, "place": write_place(wanted.span)}
+
+
+def _read_tensor_map(saved: Data, kernel: ops.Kernel) -> abi.TensorMap:
+    position, axes, box = saved["array"], tuple(saved["axes"]), tuple(saved["box"])
+    if len(axes) < len(box) or sorted(axes) != list(range(len(kernel.arrays[position].shape))):
+        raise ValueError("a tensor map does not have the axes of its array")
+    return abi.TensorMap(position, axes, box, saved["swizzle"], saved["item_size"], read_place(saved["place"]))
+
+
 def architecture_of(saved: Data) -> Architecture:
     """A later release may know more of them."""
     name = saved["arch"]
@@ -103,8 +116,8 @@ class Maker:
         written = frozenset(at for at, array in enumerate(saved["arrays"]) if array["written"])
         shared = SharedMemory([read_shared(array, self.number_count) for array in saved["shared"]])
         prints, syncs_grid = (any(variant[key] for variant in saved["variants"]) for key in ("prints", "cooperative"))
-        axes = frozenset(saved["grid_axes"])
-        self.contract = PrebuiltProgram(kernel, kernel, [], [], written, axes, shared, None, prints, syncs_grid)
+        axes, maps = frozenset(saved["grid_axes"]), [_read_tensor_map(each, kernel) for each in saved["tensor_maps"]]
+        self.contract = PrebuiltProgram(kernel, kernel, [], [], written, axes, shared, None, prints, syncs_grid, maps)
 
     def _array(self, name: str, rank: int) -> Allocation:
         type = ArrayType(Element.packed(Scalar.U8), rank, "global")  # passing it takes only its rank
@@ -120,7 +133,10 @@ class Maker:
             merged_blocks=merged_blocks,
         )
         code, prints, syncs_grid = self._code(kernel, variant["code"]), variant["prints"], variant["cooperative"]
-        return dataclasses.replace(self.contract, kernel=kernel, code=code, has_prints=prints, syncs_grid=syncs_grid)
+        maps = [_read_tensor_map(each, whole) for each in variant["code"].get("tensor_maps", ())]
+        return dataclasses.replace(
+            self.contract, kernel=kernel, code=code, has_prints=prints, syncs_grid=syncs_grid, maps=maps
+        )
 
     def _code(self, kernel: ops.Kernel, code: Data) -> PrebuiltGpuCode | Bitcode:
         blobs = self._blobs

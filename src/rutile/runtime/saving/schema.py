@@ -135,6 +135,15 @@ _FORMULA = [
 ]
 _SHARED = {"name": str, "place": _PLACE, "item_size": _COUNT, "shape": [_optional(_COUNT)], "formulas": [_FORMULA]}
 
+_TENSOR_MAP = {
+    "array": _COUNT,
+    "axes": [range(5)],
+    "box": (range(1, 257), range(1, 257)),
+    "swizzle": Either(*(range(size, size + 1) for size in (16, 32, 64, 128))),
+    "item_size": Either(*(range(size, size + 1) for size in (1, 2, 4, 8))),
+    "place": _PLACE,
+}
+
 # Code
 
 _RESOURCES = {"registers": _COUNT, "shared_bytes": _COUNT, "local_bytes": _COUNT, "spill_bytes": _COUNT}
@@ -145,6 +154,7 @@ _CODE = Tagged(
         "ptx": _BLOB,
         "cubin": _optional({"image": _BLOB, "cuda": _COUNT, **_RESOURCES}),
         "placed_bytes": _optional(_COUNT),
+        "tensor_maps": [_TENSOR_MAP],
         **_REPORTS,
     },
     cpu={"system": str, "bitcode": _BLOB, "level": range(4), **_REPORTS},
@@ -176,6 +186,7 @@ _KERNEL = {
     "scalars": [{"name": str, "type": _SCALAR}],
     "grid_axes": [range(3)],
     "shared": [_SHARED],
+    "tensor_maps": [_TENSOR_MAP],
     "faults": [_FAULT],
     "prints": [_PRINT],
     "proofs": [_PROOF],

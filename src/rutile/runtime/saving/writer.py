@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rutile.codegen.architectures import Architecture
+from rutile.codegen.gpu_tensor import architecture_for
 from rutile.compiler import pipeline, widening
 from rutile.compiler.ledger import Ledger
 from rutile.compiler.ledger_rows import ledger_of
@@ -94,6 +95,8 @@ class _Writer:
         self._example, self._blobs, self._is_validator = example, blobs, is_validator
         self._program, self._tailor = example.variant.program, Tailor(example.variant.program)
         self._codes = programs.CodeWriter(blobs)
+        # The example's form may lack an instruction that the others have, and a file has one architecture.
+        self._architecture = architecture_for(self._program.kernel, example.code.architecture)
         self._gated = tuple(at for at, array in enumerate(self._program.kernel.arrays) if array.promise)
 
     def kernel(self) -> Data:
@@ -106,7 +109,7 @@ class _Writer:
             "place": write_place(whole.span),
             "block": list(whole.block),
             "cluster": list(whole.cluster),
-            "arch": example.code.architecture.name,
+            "arch": self._architecture.name,
             "options": {
                 "arch": bool(options.arch),
                 "min_blocks": options.min_blocks,
@@ -122,6 +125,7 @@ class _Writer:
             "scalars": [{"name": scalar.name, "type": str(scalar.scalar_type)} for scalar in whole.scalars],
             "grid_axes": sorted(program.grid_axes),
             "shared": [*map(conditions.write_shared, program.shared.arrays)],
+            "tensor_maps": [*map(programs.write_tensor_map, program.tensor_maps)],
             "proofs": [self._proof(merged, proof) for merged, proof in proofs],
             "variants": self._variants(proofs),
             **self._codes.tables(),
@@ -208,8 +212,9 @@ class _Writer:
         code, tuning = self._example.code, self._example.options.tuning
         if not is_for_gpu:
             return self._codes.for_host(program, tuning)
-        is_example = program.kernel is code.kernel
-        return self._codes.for_gpu(code if is_example else pipeline.compile_for_gpu(program, tuning, code.architecture))
+        if program.kernel is not code.kernel or code.architecture != self._architecture:
+            code = pipeline.compile_for_gpu(program, tuning, self._architecture)
+        return self._codes.for_gpu(code)
 
 
 def _row(ledger: Ledger, name: str) -> Data:

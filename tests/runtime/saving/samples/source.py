@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 import rutile as rt
-from rutile import Array, Const, Distinct, MutArray, atomic, block, cluster, f16, f32, grid, i32, i64, thread
+from rutile import Array, Const, Distinct, MutArray, atomic, block, cluster, f16, f32, grid, i32, i64, thread, tma
+from rutile import tensor_core as tc
 
 WEIGHTS = np.array([1, 10, 100], np.int64)
 
@@ -70,6 +71,17 @@ def neighbours(x: MutArray[i64]):
     x[thread.index_1d()] = cells[cluster.rank(), t]
 
 
+@rt.kernel(block=128, arch="sm_90")
+def square(x: Array[f16], out: MutArray[f32]):
+    """It has tiles and a tensor map, and only sm_90a runs it."""
+    pipe = tma.pipeline(1, tc.Layout((64, 64), f16))
+    with pipe.produce() as (tile,):
+        tma.load(tile, x, (block.idx.x, 0))
+    with pipe.consume() as (tile,):
+        product = tc.mma(tile, tile.T, tc.zeros((64, 64), f32, "warpgroup"))
+    tc.store(out, product, (block.idx.x, 0))
+
+
 def plus(offset):
     return lambda value: value + offset
 
@@ -81,6 +93,8 @@ if __name__ == "__main__":
         totals: (longs[0], Window(4, 1.5), longs[1], Mode.SUM, plus(1)),
         scatter: (ints[0], np.arange(1024, dtype=i32), ints[1], ints[2], longs[0]),
         neighbours: (longs[0],),
+        square: (np.zeros((512, 64), f16), np.zeros((512, 64), f32)),
     }
     for kernel, arguments in examples.items():
-        kernel.over(1024).compile(*arguments).save(f"{sys.argv[1]}/{kernel.__name__}.rutile")
+        launch = kernel[8] if kernel is square else kernel.over(1024)
+        launch.compile(*arguments).save(f"{sys.argv[1]}/{kernel.__name__}.rutile")
