@@ -25,6 +25,7 @@ _WEIGHTS = {
     operations.replace_a_graph: 2,
     # The rest wait for the device. More of them would keep the queues short.
     steps.read: 4,
+    steps.copy_behind_a_slow_writer: 1,
     steps.copy_from_numpy: 2,
     steps.launch_from_numpy: 1,
     steps.launch_into_numpy: 1,

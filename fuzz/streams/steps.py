@@ -8,6 +8,7 @@ from fuzz.streams.plans import Part, are_apart
 
 _TURNS_ON_A_GPU = 20_000, 100_000  # up to a millisecond or two, in which the host queues tens of steps
 _TURNS_ON_THE_CPU = 200_000, 1_000_000
+_TURNS_THAT_OUTLAST_A_WAIT = 1_000_000  # several time slices of a GPU that other processes share
 
 
 class Mismatch(Exception):
@@ -19,9 +20,9 @@ def compare(found, expected):
         raise Mismatch(f"{wrong} of {len(expected)} values differ from the model's")
 
 
-def stirring(plan, out, *, is_slow=False):
+def stirring(plan, out, *, is_slow=False, turns=0):
     """Gives the action."""
-    turns = plan.random.choice(_TURNS_ON_A_GPU if plan.is_gpu else _TURNS_ON_THE_CPU) if is_slow else 0
+    turns = plan.random.choice(_TURNS_ON_A_GPU if plan.is_gpu else _TURNS_ON_THE_CPU) if is_slow else turns
     kernels.model_of_stir(values := plan.write(out), key := plan.key(), turns)
     launch = plan.stir.over(len(values))
     return lambda: launch(out(), key, turns)
@@ -199,6 +200,29 @@ def read(plan, part=None):
     part = part or plan.part()
     expected = plan.read(part).copy()
     plan.add("checked read", lambda: compare(part().numpy(), expected))
+
+
+def copy_behind_a_slow_writer(plan):
+    """The host reads or overwrites what another stream is still writing.
+
+    Such a copy first waits for its own stream. Ordinary work on the others ends meanwhile, above all on a shared GPU.
+    """
+    part, overwrites = plan.part(), plan.random.random() < 0.3
+    stir, model = stirring(plan, part, turns=_TURNS_THAT_OUTLAST_A_WAIT), plan.write(part)
+    if overwrites:
+        model[:] = plan.values(len(model))
+    expected = model.copy()
+
+    def action():
+        view = part()
+        with (writer := rt.Stream()):
+            stir()
+        if overwrites:
+            view.copy_from(expected)
+            writer.synchronize()
+        compare(view.numpy(), expected)
+
+    plan.add("copy behind a writer", action)
 
 
 def wait_for_an_event(plan):
