@@ -49,7 +49,7 @@ def warp_barriers_order_blocks(patch):
 
     def wide(self, op, state):
         after = barrier(self, op, state)
-        return after._replace(phases=(after.phases[OUTER], after.phases[WARP], after.phases[WARP]))
+        return after._replace(phases=(after.phases[OUTER], after.phases[WARP], *after.phases[BLOCK + 1 :]))
 
     patch(Walk, "_barrier", wide)
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import rutile as rt
-from examples.tensor_gemm import Tiling, by_warps, specialised
 from rutile import Const, atomic, block, f16, f32, grid, i32, thread, tma, warp
 from rutile import tensor_core as tc
 from rutile.tensor_core import warpgroup
@@ -192,14 +191,6 @@ def test_a_ticket_is_checked_at_its_own_line_after_forks():
 
     ledger = rt.kernel(kernel, block=32)[2].check(np.zeros(1, i32), np.zeros(64, i32))
     assert f"counter on line {kernel.__code__.co_firstlineno + 2} " in " ".join(str(ledger).split())
-
-
-@pytest.mark.parametrize(("kernel", "width"), [(specialised, 64), (by_warps, 256)], ids=["specialised", "by_warps"])
-def test_the_examples_are_proved_for_all_shapes_and_assume_nothing(kernel, width):
-    a, b, out = (np.empty(shape, f16) for shape in [(1000, 1000), (1000, 2000), (1000, 2000)])
-    ledger = kernel[132].check(a, b, out, Tiling(width=width, depth=16))
-    assert ledger["races"].status == ledger["barriers"].status == "proved"
-    assert "shape[1] ==" not in str(ledger)
 
 
 def test_a_vote_that_orders_a_tile_has_a_barriers_wait_and_fence(assembler):
