@@ -48,8 +48,8 @@ class Tiling(NamedTuple):
 
     height: int = 128
     width: int = 128
-    depth: int = 16
-    rows: int = 8
+    depth: int = 8
+    rows: int = 16
     columns: int = 8
     min_blocks: int = 2
 

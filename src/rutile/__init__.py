@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ml_dtypes import float8_e4m3fn as f8e4m3
     from ml_dtypes import float8_e5m2 as f8e5m2
 
-    from rutile import bits, cluster, cuda, random
+    from rutile import bits, cluster, cuda, random, tensor_core, tma
     from rutile import torch as torch  # not in `__all__`, as `import *` would have it replace PyTorch
     from rutile.compiler.compiled import Compiled
     from rutile.compiler.ledger import Ledger
@@ -75,7 +75,7 @@ else:
     _LATE = {  # a module, and a name in it unless the module itself is meant
         **{name: (f"rutile.{module}", name) for module, names in _MEMBERS.items() for name in names.split()},
         **{name: (f"rutile.language.{name}", None) for name in ("atomic", "block", "grid", "thread", "warp")},
-        **{name: (f"rutile.{name}", None) for name in ("bits", "cluster", "cuda", "random", "torch")},
+        **{name: (f"rutile.{name}", None) for name in ("bits", "cluster", "cuda", "random", "tensor_core", "tma", "torch")},
         "bf16": ("ml_dtypes", "bfloat16"),
         "f8e4m3": ("ml_dtypes", "float8_e4m3fn"),
         "f8e5m2": ("ml_dtypes", "float8_e5m2"),
@@ -158,7 +158,9 @@ __all__ = [
     "ptx",
     "random",
     "synchronize",
+    "tensor_core",
     "thread",
+    "tma",
     "to_device",
     "u8",
     "u16",

@@ -14,6 +14,7 @@ from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Form, Tile
 
 _MOST_UNROLLED = 32
 _CHUNKS_IN_A_LINE = 8
+_PREFETCHING = AMPERE._replace(ptx_version=74)
 
 
 def _check_types(of_tile: Any, of_array: Any) -> None:
@@ -34,7 +35,8 @@ def place_of_chunk(chunk: int, form: Form) -> tuple[int, int]:
     """Its row and its byte. Chunks are counted down strips of a cache line, so a thread's share needs few addresses."""
     across = form.columns * form.item_size // CHUNK_BYTES
     wide = min(across & -across, _CHUNKS_IN_A_LINE)
-    return chunk // wide % form.rows, (chunk // (wide * form.rows) * wide + chunk % wide) * CHUNK_BYTES
+    strip = chunk // (wide * form.rows) % (across // wide)  # the remainder shows that it is in bounds
+    return chunk // wide % form.rows, (strip * wide + chunk % wide) * CHUNK_BYTES
 
 
 def _steps(form: Form, threads: int) -> tuple[tuple[int, int], ...]:
@@ -82,7 +84,7 @@ def copy(tile: Tile, array: Any, index: tuple[int, int]) -> None:
 
 
 def _text(offset: int) -> str:
-    return f"cp.async.cg.shared.global [$0], [$1+{offset}], 16;"
+    return f"cp.async.cg.shared.global.L2::128B [$0], [$1+{offset}], 16;"
 
 
 def _on_gpu(tile: Tile, array: Any, top: int, left: int, rank: int, threads: int) -> None:
@@ -94,7 +96,7 @@ def _on_gpu(tile: Tile, array: Any, top: int, left: int, rank: int, threads: int
         source = start + row * down + byte
         for rows_on, bytes_on in steps:
             operands = tiles.chunk_address(tile, row, byte + bytes_on, rows_on), source + rows_on * down
-            native(computed(_text, bytes_on), AMPERE, MEMORY, operands)
+            native(computed(_text, bytes_on), _PREFETCHING, MEMORY, operands)
     elif is_aligned:
         for chunk in range(rank, form.size_in_bytes // CHUNK_BYTES, threads):
             row, byte = place_of_chunk(chunk, form)

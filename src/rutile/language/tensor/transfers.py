@@ -154,6 +154,6 @@ def store(array: Any, tile: Tile, index: tuple[int, int], *, group: Group = "blo
 def _drain_by_elements(tile: Tile, array: Any, top: int, left: int, rank: int, threads: int) -> None:
     form = tile._form
     for at in range(rank, form.rows * form.columns, threads):
-        row, column = at // form.columns, at % form.columns
+        row, column = at // form.columns % form.rows, at % form.columns
         if top + row < array.shape[0] and left + column < array.shape[1]:
             array[top + row, left + column] = tiles.element(tile, row, column)
