@@ -19,7 +19,7 @@ from rutile.optimize.pruning import prune
 from rutile.optimize.tensor_memory import allocate_tensor_memory
 
 _MEMORY = ops.Effect.READS | ops.Effect.WRITES
-_HOPPER = Needs("this", 90, 80)
+_HOPPER = Needs("a kernel with TMA or a warpgroup's product", 90, 80)
 _PROXY_FENCE = "fence.proxy.async.shared::cta;"
 _STORES_HAVE_READ = "cp.async.bulk.wait_group.read 0;"
 _COPIES_ARRIVE = "cp.async.mbarrier.arrive.noinc.shared.b64 [$0];"

@@ -17,6 +17,8 @@ AMPERE = Needs("this", 80, 71)
 TMA = Needs("TMA", 90, 80)
 MULTICAST = Needs("a pipeline across a cluster", 90, 80)
 
+WARP_BARRIER = "bar.warp.sync -1;"
+
 WARP_SIZE = 32
 WARPGROUP_SIZE = WARP_SIZE * WARPS_IN_A_WARPGROUP
 

@@ -9,7 +9,7 @@ from rutile.language import cluster, lanes
 from rutile.language.numbers import u32, u64
 from rutile.language.primitives import allocate, barrier
 from rutile.language.tensor import primitives
-from rutile.language.tensor.instructions import AMPERE, MEMORY, MULTICAST
+from rutile.language.tensor.instructions import AMPERE, MEMORY, MEMORY_IN_STEP, MULTICAST, WARP_BARRIER
 from rutile.language.tensor.primitives import computed, fork, native, require_unsafe, shared_address
 
 _MOST_ARRIVALS = 2**20 - 1
@@ -62,7 +62,7 @@ def arrive_as_a_warp(barriers: Any, index: int, is_for_cluster: bool) -> None:
     """On a GPU one lane arrives for all, and may do so in each block of the cluster. Elsewhere each thread arrives."""
 
     def on_gpu() -> None:
-        native("bar.warp.sync -1;", AMPERE, MEMORY)
+        native(WARP_BARRIER, AMPERE, MEMORY_IN_STEP)
         if not is_for_cluster:
             if lanes.lane() == 0:
                 native(_ARRIVE, AMPERE, MEMORY, (address(barriers, index),))

@@ -24,7 +24,7 @@ from rutile.language.tensor.fragments import (
     top_of_warp,
     word_of,
 )
-from rutile.language.tensor.instructions import AMPERE, MEMORY_IN_STEP, listed, warps_in
+from rutile.language.tensor.instructions import AMPERE, MEMORY_IN_STEP, WARP_BARRIER, listed, warps_in
 from rutile.language.tensor.primitives import computed, fork, native, together
 from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Tile
 
@@ -153,9 +153,11 @@ def _store_in_tile(tile: Tile, fragment: Fragment) -> None:
         squares = computed(_squares, spread, False)
         count, words = squares.down * squares.across, tuple(fragment._words[at] for at in squares.order)
         text = computed(_text, "st", count, tile._form.is_transposed)
+        native(WARP_BARRIER, AMPERE, MEMORY_IN_STEP)  # the proof takes each element for its holder's own access
         for at in unroll(range(len(squares.corners))):
             address = _lane_address(tile, spread, squares, *squares.corners[at])
             native(text, _STMATRIX, MEMORY_IN_STEP, (address, *words[at * count : (at + 1) * count]))
+        native(WARP_BARRIER, AMPERE, MEMORY_IN_STEP)
 
     fork(on_gpu, lambda: _each_in_a_loop(fragment, put), False)
 
