@@ -170,6 +170,9 @@ def length(cx: Context, value: Value) -> Value:
     if isinstance(value, Tuple):
         return Constant(len(value.items))
     if isinstance(value, Range):
+        start, stop, step = map(known_integer, value.parts)
+        if start is not None and stop is not None and step and abs(stop - start) in PY_INT.part.limits:
+            return Constant(len(range(start, stop, step)))  # unrolling asks in every turn
         return cx.call(sequences.range_length, *value.parts)
     if isinstance(value, View):
         if not value.shape:

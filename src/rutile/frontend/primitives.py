@@ -10,6 +10,7 @@ from rutile.frontend.atomics import ATOMICS
 from rutile.frontend.casts import known_integer, machine, machine_parts, type_of
 from rutile.frontend.comparisons import truth
 from rutile.frontend.context import Context
+from rutile.frontend.fragments import FRAGMENTS
 from rutile.frontend.hardware import HARDWARE
 from rutile.frontend.inline_ptx import inline_ptx
 from rutile.frontend.numerics import NUMERICS
@@ -155,6 +156,7 @@ PRIMITIVES: dict[object, Callable[..., Value]] = {
     primitives.ptx: inline_ptx,
     print: print_values,
     **ATOMICS,
+    **FRAGMENTS,
     **HARDWARE,
     **NUMERICS,
 }

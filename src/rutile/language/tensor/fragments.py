@@ -11,16 +11,15 @@ from typing import Any, Literal, NamedTuple
 
 from rutile.ir.hardware import Needs
 from rutile.ir.ops import Effect
-from rutile.language import bits, lanes, numbers
+from rutile.language import lanes, numbers
 from rutile.language.helpers import unroll
-from rutile.language.numbers import f32, u8, u16, u32
+from rutile.language.numbers import f32, u32
 from rutile.language.primitives import require
-from rutile.language.tensor.instructions import element_type, matrix_shape, warps_in
-from rutile.language.tensor.primitives import computed, fork, native
+from rutile.language.tensor.instructions import WORD_BYTES, element_type, matrix_shape, warps_in
+from rutile.language.tensor.primitives import computed, fork, native, pack, unpack
 from rutile.language.tensor.tiles import CELL_ROWS, shape_of
 
 ACCUMULATOR_RUN = 2
-WORD_BYTES = 4
 _MOST_WORDS = 256
 _PAIRS = Needs("this")
 
@@ -113,29 +112,6 @@ def pair_conversion(source: Any, target: Any) -> str:
     return f"cvt.rn.{name}x2.f32 $0, $2, $1;" if source is f32 and name in ("f16", "bf16") else ""
 
 
-def packed(values: tuple[Any, ...], spread: Spread) -> tuple[Any, ...]:
-    size, dtype = spread.item_size, spread.dtype
-    if size == WORD_BYTES:
-        return tuple(dtype(value) for value in values)
-    step = WORD_BYTES // size
-    return tuple(word_of(values[at : at + step], spread) for at in unroll(range(0, len(values), step)))
-
-
-def word_of(values: tuple[Any, ...], spread: Spread) -> Any:
-    word = u32(0)
-    for at in unroll(range(len(values))):
-        narrow = bits.bitcast(spread.dtype(values[at]), u16 if spread.item_size == 2 else u8)
-        word |= u32(narrow) << 8 * spread.item_size * at
-    return word
-
-
-def unpacked(word: Any, spread: Spread) -> tuple[Any, ...]:
-    size, dtype = spread.item_size, spread.dtype
-    if size == 2:
-        return bits.bitcast(u16(word), dtype), bits.bitcast(u16(word >> 16), dtype)
-    return tuple(bits.bitcast(u8(word >> shift), dtype) for shift in (0, 8, 16, 24))
-
-
 @dataclass(frozen=True)
 class Fragment:
     """A matrix in the registers of a warp or a warpgroup, each of whose threads holds some elements. It is a value."""
@@ -161,9 +137,8 @@ class Fragment:
     @property
     def values(self) -> tuple[Any, ...]:
         """The elements that this thread holds."""
-        if self._spread.item_size == WORD_BYTES:
-            return self._words
-        return tuple(value for word in self._words for value in unpacked(word, self._spread))
+        values: tuple[Any, ...] = unpack(self._words, self.dtype)
+        return values
 
     @property
     def indices(self) -> tuple[tuple[int, int], ...]:
@@ -180,13 +155,13 @@ class Fragment:
             step = WORD_BYTES // spread.item_size
             return Fragment(tuple(self._words[at // step] for at in positions[::step]), spread)
         values = self.values
-        return Fragment(packed(tuple(values[at] for at in positions), spread), spread)
+        return Fragment(pack(tuple(values[at] for at in positions), self.dtype), spread)
 
     def with_values(self, values: Iterable[Any]) -> "Fragment":
         """A fragment like this one that has other `values`, each converted to its dtype."""
         given = tuple(values)
         require(len(given) == self._spread.held, "`with_values` needs as many values as the fragment's `values`")
-        return Fragment(packed(given, self._spread), self._spread)
+        return Fragment(pack(given, self.dtype), self._spread)
 
     def map(self, function: Callable[..., Any], *others: "Fragment") -> "Fragment":
         """Applies a function to each element, and to the same one of each other fragment. The dtype stays."""
@@ -206,8 +181,8 @@ class Fragment:
             return tuple(native(conversion, _PAIRS, Effect.NONE, pair, words=1)[0] for pair in pairs)
 
         if conversion := computed(pair_conversion, self.dtype, spread.dtype):
-            return Fragment(fork(by_pairs, lambda: packed(values, spread), False), spread)
-        return Fragment(packed(self.values, spread), spread)
+            return Fragment(fork(by_pairs, lambda: pack(values, spread.dtype), False), spread)
+        return Fragment(pack(self.values, spread.dtype), spread)
 
 
 def zeros(shape: tuple[int, int], dtype: Any, group: Literal["warp", "warpgroup"] = "warp") -> Fragment:

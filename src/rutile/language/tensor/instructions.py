@@ -19,6 +19,7 @@ MULTICAST = Needs("a pipeline across a cluster", 90, 80)
 
 WARP_BARRIER = "bar.warp.sync -1;"
 
+WORD_BYTES = 4
 WARP_SIZE = 32
 WARPGROUP_SIZE = WARP_SIZE * WARPS_IN_A_WARPGROUP
 

@@ -12,20 +12,17 @@ from rutile.language.numbers import u32
 from rutile.language.primitives import allocate, require
 from rutile.language.tensor import tiles
 from rutile.language.tensor.fragments import (
-    WORD_BYTES,
     Fragment,
     Spread,
     first_place,
     offsets,
-    packed,
     pair_conversion,
     row_of_cell,
     spread_of,
     top_of_warp,
-    word_of,
 )
-from rutile.language.tensor.instructions import AMPERE, MEMORY_IN_STEP, WARP_BARRIER, listed, warps_in
-from rutile.language.tensor.primitives import computed, fork, native, together
+from rutile.language.tensor.instructions import AMPERE, MEMORY_IN_STEP, WARP_BARRIER, WORD_BYTES, listed, warps_in
+from rutile.language.tensor.primitives import computed, fork, from_local, native, pack, to_local, together
 from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Tile
 
 _STMATRIX = Needs("`stmatrix`, which stores a fragment of 16-bit numbers in a tile,", 90, 78)
@@ -43,14 +40,14 @@ def load(tile: Tile, side: Literal["left", "right"] = "left", group: Literal["wa
     return Fragment(words, spread).T if is_right else Fragment(words, spread)
 
 
-def _words_in_a_loop(tile: Tile, spread: Spread) -> tuple[Any, ...]:
+def _words_in_a_loop(tile: Tile, spread: Spread) -> Any:
     (top, left), across, count = first_place(spread), spread.cells_across, spread.held // spread.run
     words = allocate("local", count, spread.dtype if spread.run == 1 else u32)
     for at in range(count):
         row, column = top + row_of_cell(spread, at // across), left + at % across * 4 * spread.run
         run = tuple(tiles.element(tile, row, column + step) for step in unroll(range(spread.run)))
-        words[at] = run[0] if spread.run == 1 else word_of(run, spread)
-    return tuple(words[at] for at in unroll(range(count)))
+        words[at] = pack(run, spread.dtype)[0]
+    return from_local(words)
 
 
 class _Squares(NamedTuple):
@@ -98,7 +95,7 @@ def _lane_address(tile: Tile, spread: Spread, squares: _Squares, i: int, j: int)
 def words_on_gpu(tile: Tile, spread: Spread, is_right: bool) -> tuple[Any, ...]:
     if tile._form.is_transposed and spread.item_size != 2:  # `ldmatrix` transposes only 16-bit elements
         (top, left), places = first_place(spread), computed(offsets, spread)
-        return packed(tuple(tiles.element(tile, top + i, left + j) for i, j in places), spread)
+        return tuple(pack(tuple(tiles.element(tile, top + i, left + j) for i, j in places), spread.dtype))
     squares = computed(_squares, spread, is_right)
     count = squares.down * squares.across
     text = computed(_text, "ld", count, tile._form.is_transposed)
@@ -191,7 +188,7 @@ def _each_unrolled(fragment: Fragment, put: Callable[[int, int, Any], None]) -> 
 
 def _each_in_a_loop(fragment: Fragment, put: Callable[[int, int, Any], None]) -> None:
     """A loop for each digit of the indices, which is what the prover sees through soonest."""
-    spread, values = fragment._spread, in_an_array(fragment.values, fragment.dtype)
+    spread, values = fragment._spread, to_local(fragment.values, fragment.dtype)
     (top, left), halves = first_place(spread), 1 if spread.warps == 1 else 2
     for band in range(spread.cells_down // halves):
         for half in range(halves):
@@ -200,10 +197,3 @@ def _each_in_a_loop(fragment: Fragment, put: Callable[[int, int, Any], None]) ->
                     row = top + (band * halves * spread.warps + half) * CELL_ROWS
                     at = ((band * halves + half) * spread.cells_across + cell) * spread.run + step
                     put(row, left + cell * 4 * spread.run + step, values[at])
-
-
-def in_an_array(values: tuple[Any, ...], dtype: Any) -> Any:
-    """So that a loop can index them."""
-    array = allocate("local", len(values), dtype)
-    array[:] = values
-    return array

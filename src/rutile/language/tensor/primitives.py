@@ -35,6 +35,16 @@ def allocate_tile(shape: tuple[int, int, int], dtype: Any, swizzle: int, tag: in
 
 
 @primitive
+def pack(values: tuple[Any, ...], dtype: Any) -> Any:
+    """The numbers converted and, if they are then narrower than 32 bits, put into u32s from the low end."""
+
+
+@primitive
+def unpack(words: tuple[Any, ...], dtype: Any) -> Any:
+    """The inverse of `pack`."""
+
+
+@primitive
 def mbarrier(kind: MbarrierKind, barriers: Any, index: Any, number: Any, awaited: str) -> None:
     """What `hardware.Mbarrier` does."""
 
@@ -90,6 +100,19 @@ def peer_barrier() -> None:
 @primitive
 def peer_load(cells: Any, index: tuple[Any, ...]) -> Any:
     """The element of a whole tile at an index that is in bounds, as the peer has it."""
+
+
+# Only the loops over a fragment call these, which the sanitizer replaces.
+
+
+@primitive
+def to_local(values: tuple[Any, ...], dtype: Any) -> Any:
+    """A local array that holds the numbers, so that a loop can index them."""
+
+
+@primitive
+def from_local(array: Any) -> Any:
+    """The elements of a whole 1-D local array, as a tuple."""
 
 
 # Only the first function of a `fork` calls these.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from rutile.ir.hardware import Needs
 from rutile.ir.types import Scalar
-from rutile.language.tensor.fragments import ACCUMULATOR_RUN, WORD_BYTES, Spread
-from rutile.language.tensor.instructions import element_type, listed
+from rutile.language.tensor.fragments import ACCUMULATOR_RUN, Spread
+from rutile.language.tensor.instructions import WORD_BYTES, element_type, listed
 from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Form, shape_of
 
 STEP_BYTES = 32

@@ -9,9 +9,9 @@ from rutile.language.helpers import unroll
 from rutile.language.numbers import f32, u32
 from rutile.language.primitives import allocate, exchange, require
 from rutile.language.tensor import moves, product_text, tiles
-from rutile.language.tensor.fragments import WORD_BYTES, Fragment, row_of_cell, spread_of, top_of_warp, unpacked
-from rutile.language.tensor.instructions import IN_STEP, MEMORY_IN_STEP
-from rutile.language.tensor.primitives import computed, fork, native, settle, together
+from rutile.language.tensor.fragments import Fragment, row_of_cell, spread_of, top_of_warp
+from rutile.language.tensor.instructions import IN_STEP, MEMORY_IN_STEP, WORD_BYTES
+from rutile.language.tensor.primitives import computed, fork, from_local, native, settle, to_local, together, unpack
 from rutile.language.tensor.product_text import WGMMA, Product
 from rutile.language.tensor.tiles import CELL_ROWS, Tile
 
@@ -108,20 +108,20 @@ def _reader(operand: Tile | Fragment, dtype: Any) -> Any:
         return lambda cell, top, line, at: tuple(
             widened(tiles.element(operand, top + line, at * run + step), size, dtype) for step in unroll(range(run))
         )
-    spread, words = operand._spread, moves.in_an_array(_as_bits(operand._words, size), u32)
+    spread, words = operand._spread, to_local(_as_bits(operand._words, size), u32)
 
     def from_its_lane(cell: int, top: int, line: int, at: int) -> tuple[Any, ...]:
         word = exchange(words[cell * spread.cells_across + at // 4], 4 * line + at % 4)
-        values = (bits.bitcast(word, f32),) if run == 1 else unpacked(word, spread)
+        values = (bits.bitcast(word, f32),) if run == 1 else unpack((word,), spread.dtype)
         return tuple(widened(value, size, dtype) for value in values)
 
     return from_its_lane
 
 
-def _in_a_loop(a: Tile | Fragment, columns: Tile | Fragment, total: Fragment, product: Product) -> tuple[Any, ...]:
+def _in_a_loop(a: Tile | Fragment, columns: Tile | Fragment, total: Fragment, product: Product) -> Any:
     spread, lane, run = total._spread, lanes.lane(), product.step // 8
     down, across = spread.cells_down, 2 * spread.cells_across
-    sums, left = moves.in_an_array(total._words, total.dtype), allocate("local", (down, run), total.dtype)
+    sums, left = to_local(total._words, total.dtype), allocate("local", (down, run), total.dtype)
     of_a, of_b = _reader(a, total.dtype), _reader(columns, total.dtype)
     for at in range(product.k // run):
         for i in range(down):
@@ -131,4 +131,4 @@ def _in_a_loop(a: Tile | Fragment, columns: Tile | Fragment, total: Fragment, pr
             for i in range(down):
                 for step in unroll(range(run)):
                     sums[i * across + j] += left[i, step] * right[step]
-    return tuple(sums[at] for at in unroll(range(down * across)))
+    return from_local(sums)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from rutile.devices.sanitizer.tensor import arguments, slots, teams, tiles
+from rutile.devices.sanitizer.tensor import arguments, shortcuts, slots, teams, tiles
 from rutile.devices.sanitizer.tensor.mbarriers import mbarrier
 from rutile.devices.sanitizer.threads import current_worker
 from rutile.diagnostics.errors import CompileError
@@ -34,6 +34,8 @@ def _require_unsafe(subject: str) -> None:
 
 TENSOR_PRIMITIVES: dict[object, Callable[..., Any]] = {
     primitives.computed: _computed,
+    primitives.pack: shortcuts.packed,
+    primitives.unpack: lambda words, dtype: tuple(shortcuts.unpacked(words, dtype)),
     primitives.fork: lambda on_gpu, elsewhere, is_hidden: elsewhere(),
     primitives.allocate_tile: tiles.allocate_tile,
     primitives.mbarrier: mbarrier,

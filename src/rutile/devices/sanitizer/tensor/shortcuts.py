@@ -15,8 +15,8 @@ from rutile.devices.sanitizer.threads import WARP_SIZE, current_worker
 from rutile.devices.sanitizer.views import View
 from rutile.ir.types import Scalar
 from rutile.language.tensor import copies, fragments, moves, products, tiles, transfers
-from rutile.language.tensor.fragments import WORD_BYTES, Fragment, Spread
-from rutile.language.tensor.instructions import element_type
+from rutile.language.tensor.fragments import Fragment, Spread
+from rutile.language.tensor.instructions import WORD_BYTES, element_type
 from rutile.language.tensor.product_text import Product
 from rutile.language.tensor.tiles import CHUNK_BYTES, Tile
 
@@ -47,22 +47,26 @@ def own_lines(spread: Spread) -> tuple[_Matrix, _Matrix]:
     return _lines(spread, current_worker().thread.rank % (spread.warps * WARP_SIZE))
 
 
+def unpacked(words: tuple[Any, ...], dtype: Any) -> _Matrix:
+    part = element_type(dtype).part
+    stored: _Matrix = np.array(words, part.numpy if part.size == WORD_BYTES else np.uint32)
+    return stored.view(np.dtype(part.numpy))
+
+
 def _unpacked(fragment: Fragment) -> _Matrix:
-    dtype = element_type(fragment.dtype).part.numpy
-    words: _Matrix = np.array(fragment._words, dtype if fragment._spread.item_size == WORD_BYTES else np.uint32)
-    return words.view(np.dtype(dtype))
+    return unpacked(fragment._words, fragment.dtype)
 
 
 def _as_words(values: _Matrix) -> tuple[Any, ...]:
     return tuple(values if values.itemsize == WORD_BYTES else values.view(np.uint32))
 
 
-def _packed(values: tuple[Any, ...], spread: Spread) -> tuple[Any, ...]:
-    target = element_type(spread.dtype)
+def packed(values: tuple[Any, ...], dtype: Any) -> tuple[Any, ...]:
+    target = element_type(dtype)
     if target.part in (Scalar.F16, Scalar.BF16) and set(map(type, values)) == {np.float32}:  # which NumPy rounds alike
         return _as_words(np.array(values, np.float32).astype(target.part.numpy))
     convert = converter(target)
-    return _as_words(np.array([v if type(v) is spread.dtype else convert(v) for v in values], target.part.numpy))
+    return _as_words(np.array([v if type(v) is dtype else convert(v) for v in values], target.part.numpy))
 
 
 def _rows_of(operand: Tile | Fragment, rows: _Matrix) -> _Matrix:
@@ -128,8 +132,6 @@ def _drain(tile: Tile, array: View, top: int, left: int, rank: int, threads: int
 
 TENSOR_SHORTCUTS: dict[object, Callable[..., Any]] = {
     copies.fill_by_elements: _fill,
-    fragments.packed: _packed,
-    vars(Fragment)["values"].fget: lambda fragment: tuple(_unpacked(fragment)),
     moves._each_in_a_loop: _each,
     moves._words_in_a_loop: _load,
     products._in_a_loop: _multiply,
