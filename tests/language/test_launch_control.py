@@ -113,6 +113,12 @@ def pipeline_inside(out):
         tma.pipeline(2, tc.Layout((8, 4), f32))  # here
 
 
+def index_in_ptx(out):
+    for _ in cluster.claimed():
+        with rt.unsafe("it reads a register"):
+            out[thread.index_1d()] = rt.ptx("mov.u32 %0, %%ctaid.x;", returns=i32, fallback=lambda: i32(0))  # here
+
+
 def grid_barrier(out):
     for _ in cluster.claimed():
         grid.sync()  # here
@@ -128,6 +134,7 @@ def grid_barrier(out):
         (kept_across_turns, "would start from other values"),
         (in_a_loop, "only once"),
         (pipeline_inside, "before the loop"),
+        (index_in_ptx, "cannot read `%ctaid`"),
         (grid_barrier, "wait for the grid"),
     ],
     ids=name_of,
@@ -136,6 +143,20 @@ def test_what_cancelling_would_change_is_refused(function, message):
     with rt.device("cpu"), pytest.raises(rt.CompileError, match=message) as caught:
         rt.kernel(block=32)(function)[2](np.zeros(64, i32))
     assert f":{marked_line(function)}:" in str(caught.value)
+
+
+def test_an_extern_that_writes_is_refused_outside_the_loop(assembler):
+    pytest.importorskip("cuda.bindings", reason="needs the cu13 or cu12 extra")
+    source = "__device__ int calls; __device__ int count() { return atomicAdd(&calls, 1); }"
+    count = rt.extern("count", source, ((), i32))
+
+    def kernel(out):
+        ticket = count()
+        for _ in cluster.claimed():
+            out[thread.index_1d()] = ticket
+
+    with pytest.raises(rt.CompileError, match="may write memory or print"):
+        rt.kernel(kernel, block=32, arch="sm_100")[2].compile(np.zeros(64, i32))
 
 
 def one_block_leaves(out):

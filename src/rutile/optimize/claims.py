@@ -4,6 +4,7 @@ The proof is of one turn. It holds for all, as each turn is what the cancelled b
 barrier, from the same values, with its own index. All that differs is what lies in memory that the kernel has not set.
 """
 
+import re
 from typing import NamedTuple
 
 from rutile.diagnostics.errors import CompileError
@@ -14,6 +15,7 @@ from rutile.ir.types import Scalar
 from rutile.ir.values import Allocation, Value
 
 _MOVE_INSIDE = "move it into the loop: a cluster that is cancelled runs nothing else"
+_INDEX_REGISTER = re.compile(r"%(ctaid|clusterid)\b")
 
 
 class _Turn(NamedTuple):
@@ -58,9 +60,15 @@ def check_claims(kernel: ops.Kernel) -> None:
         if isinstance(op, ops.ExternCall) and (not op.conduct or op.conduct.grid_axes):
             message = "with `cluster.claimed()` an extern cannot read `blockIdx`, which is the first turn's"
             raise CompileError(message, span=op.span, help="pass it the index")
+        if isinstance(op, ops.InlinePtx) and (register := _INDEX_REGISTER.search(op.text)):
+            message = f"with `cluster.claimed()` inline PTX cannot read `{register[0]}`, which is the first turn's"
+            raise CompileError(message, span=op.span, help="pass it the index")
     for op in (*before, *after):
         if _is_block_index(op):
             message = "outside the loop over `cluster.claimed()` a block has no index"
+            raise CompileError(message, span=op.span, help=_MOVE_INSIDE)
+        if isinstance(op, ops.ExternCall) and op.may_write:
+            message = "this extern may write memory or print, so it cannot be outside the loop over `cluster.claimed()`"
             raise CompileError(message, span=op.span, help=_MOVE_INSIDE)
         if isinstance(op, ops.Print | hardware.Open) or any(a.array_type.space == "global" for a in written(op)):
             raise CompileError(

@@ -230,6 +230,12 @@ def paired_and_not():
         total.load(0, 8)
 
 
+def each_lane_chooses():
+    odd = tc.tensor_memory((128, 16), f32)
+    even = tc.tensor_memory((128, 16), f32)
+    (odd if rt.thread.idx.x % 2 else even).load(0, 8)  # here
+
+
 def slots_out_of_step():
     pipe = tma.pipeline(2, tc.Layout((128, 16), f16), tc.Layout((16, 16), f16))
     with pipe.consume() as operands:
@@ -242,6 +248,7 @@ def slots_out_of_step():
         (too_many_columns, "576 columns"),
         (unrolled, "only one piece of memory"),
         (paired_and_not, "or none"),
+        (each_lane_chooses, "must be known"),
         (slots_out_of_step, "multicast=True"),
     ],
     ids=case_name,

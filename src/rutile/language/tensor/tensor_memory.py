@@ -24,6 +24,7 @@ from rutile.language.tensor.primitives import (
     peer_barrier,
     peer_load,
     settle,
+    shared_address,
     tensor_columns,
     together,
 )
@@ -184,6 +185,7 @@ def _in_a_loop(total: TensorMemory, a: Tile, b: Tile, depth: int) -> None:
 
 
 def _loaded(total: TensorMemory, left: int, spread: Spread) -> tuple[Any, ...]:
+    shared_address(total._barriers)  # refuses a choice of accumulator, as a warp's lanes must give one address
     text, start = computed(tensor_memory_text.for_a_load, spread), u32((_top_of_warp() << ROW_SHIFT) + left)
     words = native(text, TCGEN05, MEMORY_IN_STEP, (total._address + start,), words=spread.held)
     return tuple(bits.bitcast(word, spread.dtype) for word in words)
