@@ -1,6 +1,6 @@
 """A matrix product of 16-bit floats for sm_100, with tensor memory, pairs of blocks and cluster launch control.
 
-It assembles for that GPU, but has not run on one. Without one it runs on the CPU.
+It assembles for that GPU, but none has tested it. With any other GPU it uses the CPU.
 """
 
 import functools
@@ -45,21 +45,21 @@ def gemm(a: Array, b: Array, out: MutArray) -> None:
         warpgroup.specialise(functools.partial(load, i, j), functools.partial(multiply, i, j))
 
 
-@rt.kernel(block=32)
-def nothing() -> None:
-    """It is compiled for the GPU at hand, and so tells which that is."""
-
-
 def main() -> None:
     random = np.random.default_rng(0)
     a, b = (random.standard_normal(shape, f32).astype(bf16) for shape in [(300, 392), (392, 328)])
     out = np.empty((len(a), b.shape[1]), bf16)
     launch = gemm[2 * rt.cdiv(out.shape[0], 2 * HEIGHT), rt.cdiv(out.shape[1], WIDTH)]
-    with rt.device(None if nothing[1].compile().arch == "sm_100" else "cpu") as device:
+    try:
+        device = rt.device()
         launch(a, b, out)
+    except rt.LaunchError as error:
+        print(f"Using the CPU, as {error}")
+        with rt.device("cpu") as device:
+            launch(a, b, out)
     if not np.allclose(out.astype(f32), a.astype(f32) @ b.astype(f32), rtol=2**-8, atol=1e-3):
         sys.exit("FAILED: the product differs from NumPy's")
-    print(f"PASSED: a product of {a.shape} and {b.shape} matches NumPy's, run on {device}")
+    print(f"PASSED: a product of {a.shape} and {b.shape} matches NumPy's, computed by {device}")
 
 
 if __name__ == "__main__":
