@@ -44,4 +44,6 @@ def piece(array, index, shape):
 
 
 def case_name(value):
-    return getattr(value, "__name__", None) or str(value).replace(" ", "")
+    if isinstance(value, tuple):
+        return "x".join(map(case_name, value))
+    return getattr(value, "__name__", None) or str(value)

@@ -59,6 +59,13 @@ def test_whole_cut_and_absent_pieces_of_aligned_and_other_arrays(layout, is_pipe
     assert_copies(x, layout, is_piped)
 
 
+@pytest.mark.gpu
+def test_a_pipeline_as_ampere_runs_it():
+    x, out = distinct((48, 96)), np.ones((4, 4, 16, 32), u16)
+    pieces.options(arch="sm_80")[4, 4](x, out, tc.Layout((16, 32), u16), True)
+    np.testing.assert_array_equal(out[1:, 1:].swapaxes(1, 2).reshape(x.shape), x)
+
+
 @pytest.mark.usefixtures("each_device")
 def test_a_view_that_the_kernel_makes():
     @rt.kernel(block=32)

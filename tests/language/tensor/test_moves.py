@@ -48,6 +48,19 @@ def test_fragments_hold_what_their_indices_say(threads, dtype, shape, orders, si
     np.testing.assert_array_equal(out, x)
 
 
+@pytest.mark.parametrize(("orders",), [("CF",), *on_gpu_only(("FC",))])
+def test_before_hopper_a_store_needs_no_stmatrix(orders):
+    x = distinct((16, 16))
+    seen, out = np.zeros_like(x), np.zeros_like(x)
+    launch, arguments = (
+        round_trip.options(block=32, arch="sm_80")[1],
+        (x, seen, out, x.shape, tuple(orders), "left", None),
+    )
+    launch(*arguments)
+    np.testing.assert_array_equal(out, x)
+    assert "stmatrix" not in launch.compile(*arguments).ptx
+
+
 @pytest.mark.usefixtures("each_device")
 @pytest.mark.parametrize(("dtype",), [(bf16,), *on_gpu_only((f16,), (f64,), (i32,))], ids=case_name)
 def test_a_store_converts_and_is_clipped(dtype):

@@ -25,7 +25,7 @@ from rutile.language.tensor.instructions import AMPERE, MEMORY_IN_STEP, WARP_BAR
 from rutile.language.tensor.primitives import computed, fork, from_local, native, pack, to_local, together
 from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Tile
 
-_STMATRIX = Needs("`stmatrix`, which stores a fragment of 16-bit numbers in a tile,", 90, 78)
+_STMATRIX = Needs("`stmatrix`", 90, 78)
 
 
 def load(tile: Tile, side: Literal["left", "right"] = "left", group: Literal["warp", "warpgroup"] = "warp") -> Fragment:
@@ -81,6 +81,25 @@ def _inverse(order: tuple[int, ...]) -> tuple[int, ...]:
 def _text(name: str, count: int, is_transposed: bool) -> str:
     operands = f"{listed(0, range(count))}, [${count}]" if name == "ld" else f"[$0], {listed(1, range(count))}"
     return f"{name}matrix.sync.aligned.m8n8.x{count}{'.trans' * is_transposed}.shared.b16 {operands};"
+
+
+def _stores_by_lanes(count: int, is_transposed: bool) -> str:
+    """What `stmatrix` does, for GPUs before it. A lane asks the one that has its row's address."""
+    lines = [
+        "{ .reg .b32 lane, line, pair, source, at; .reg .b16 half<2>;",
+        "mov.u32 lane, %laneid; shr.u32 line, lane, 2; and.b32 pair, lane, 3;",
+    ]
+    fetch = "shfl.sync.idx.b32 at, $0, source, 31, -1;"
+    for cell in range(count):
+        if not is_transposed:
+            lines.append(f"add.u32 source, line, {CELL_ROWS * cell}; {fetch} mad.lo.u32 at, pair, 4, at;")
+            lines.append(f"st.shared.b32 [at], ${1 + cell};")
+            continue
+        lines.append(f"mov.b32 {{half0, half1}}, ${1 + cell};")
+        for half in range(2):
+            lines.append(f"mad.lo.u32 source, pair, 2, {CELL_ROWS * cell + half}; {fetch} mad.lo.u32 at, line, 2, at;")
+            lines.append(f"st.shared.b16 [at], half{half};")
+    return " ".join([*lines, "}"])
 
 
 def _lane_address(tile: Tile, spread: Spread, squares: _Squares, i: int, j: int) -> Any:
@@ -149,11 +168,12 @@ def _store_in_tile(tile: Tile, fragment: Fragment) -> None:
             return
         squares = computed(_squares, spread, False)
         count, words = squares.down * squares.across, tuple(fragment._words[at] for at in squares.order)
-        text = computed(_text, "st", count, tile._form.is_transposed)
+        text = computed(_stores_by_lanes, count, tile._form.is_transposed)
+        later = _STMATRIX, computed(_text, "st", count, tile._form.is_transposed)
         native(WARP_BARRIER, AMPERE, MEMORY_IN_STEP)  # the proof takes each element for its holder's own access
         for at in unroll(range(len(squares.corners))):
             address = _lane_address(tile, spread, squares, *squares.corners[at])
-            native(text, _STMATRIX, MEMORY_IN_STEP, (address, *words[at * count : (at + 1) * count]))
+            native(text, AMPERE, MEMORY_IN_STEP, (address, *words[at * count : (at + 1) * count]), later=later)
         native(WARP_BARRIER, AMPERE, MEMORY_IN_STEP)
 
     fork(on_gpu, lambda: _each_in_a_loop(fragment, put), False)
