@@ -22,7 +22,7 @@ LOADERS, MULTIPLIERS = range(4), range(4, 8)
 def gemm(a: Array, b: Array, out: MutArray) -> None:
     """Each block has a tile of `out`. A pair's tiles lie one above the other, so each loads only half of `b`'s."""
     layouts = tc.Layout((HEIGHT, DEPTH), a.dtype), tc.Layout((DEPTH, WIDTH // 2), b.dtype)
-    pipe = tma.pipeline(STAGES, *layouts, producers=LOADERS, consumers=MULTIPLIERS, multicast=True)
+    pipe = tma.pipeline(STAGES, *layouts, producers=LOADERS, consumers=MULTIPLIERS, across_cluster=True)
     staged, turns = tc.shared((HEIGHT, STRIP), out.dtype), rt.cdiv(a.shape[1], DEPTH)
 
     def load(i: int, j: int) -> None:

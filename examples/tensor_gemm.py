@@ -48,7 +48,7 @@ def tile_at(position: int, out: Array) -> tuple[int, int]:
 def one_at_a_time(a: Array, b: Array, out: MutArray, orders: Const[Orders]) -> None:
     """Each warp multiplies a part of the tile by `mma.sync`, but only once the whole block has loaded."""
     of_a, of_b = layouts(a, orders)
-    left, right, total = tc.shared(*of_a), tc.shared(*of_b), tc.zeros((SIDE, SIDE), f32)
+    left, right, total = tc.shared(of_a), tc.shared(of_b), tc.zeros((SIDE, SIDE), f32)
     (i, j), (y, x) = tile_at(block.idx.x, out), divmod(warp.index(), WIDTH // SIDE)
     for turn in range(rt.cdiv(a.shape[1], DEPTH)):
         tc.copy(left, a, (i, turn))
@@ -61,7 +61,7 @@ def one_at_a_time(a: Array, b: Array, out: MutArray, orders: Const[Orders]) -> N
 
 @rt.kernel(block=256)
 def pipelined(a: Array, b: Array, out: MutArray, orders: Const[Orders], move: Callable[..., None]) -> None:
-    """`move` loads the tiles of later turns meanwhile, and each step's fragments load while the last step multiplies."""
+    """`move` loads the tiles of later turns meanwhile, and a step's fragments load while the last one multiplies."""
     pipe, turns = tma.pipeline(STAGES, *layouts(a, orders)), rt.cdiv(a.shape[1], DEPTH)
     (i, j), (y, x) = tile_at(block.idx.x, out), divmod(warp.index(), WIDTH // SIDE)
 

@@ -75,7 +75,10 @@ else:
     _LATE = {  # a module, and a name in it unless the module itself is meant
         **{name: (f"rutile.{module}", name) for module, names in _MEMBERS.items() for name in names.split()},
         **{name: (f"rutile.language.{name}", None) for name in ("atomic", "block", "grid", "thread", "warp")},
-        **{name: (f"rutile.{name}", None) for name in ("bits", "cluster", "cuda", "random", "tensor_core", "tma", "torch")},
+        **{
+            name: (f"rutile.{name}", None)
+            for name in ("bits", "cluster", "cuda", "random", "tensor_core", "tma", "torch")
+        },
         "bf16": ("ml_dtypes", "bfloat16"),
         "f8e4m3": ("ml_dtypes", "float8_e4m3fn"),
         "f8e5m2": ("ml_dtypes", "float8_e5m2"),

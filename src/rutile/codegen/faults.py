@@ -19,7 +19,6 @@ from rutile.ir.types import Scalar
 from rutile.ir.values import Const, Value
 
 _SMALL = 1 << 16
-_LAST_RESORT = 1 << 20  # turns between polls, where a thread that exits may leave others waiting
 _PLACE_SIZE = 4
 _NO_SITE, _NO_WORD = Operand("i32", "-1"), Operand("i64", "0")
 
@@ -29,7 +28,6 @@ class Faults:
         kernel, code = target.kernel, target.code
         self._target, self._code = target, code
         self.goes_on = kernel.stays_in_step or analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
-        self.period = _LAST_RESORT if kernel.stays_in_step else target.POLL_PERIOD
         self._bounded = _bounded_loops(kernel)
         checks = [op for op in kernel.body.walk() if isinstance(op, ops.Check)]
         value_counts = [_value_count(op) for op in checks]
@@ -108,14 +106,14 @@ class Faults:
         code = self._code
         ticks = code.binary("add", code.load("i32", self._ticks), 1)
         code.store(ticks, self._ticks)
-        with code.when(code.compare("eq", code.binary("urem", ticks, self.period), 0), expect=False):
+        with code.when(code.compare("eq", code.binary("urem", ticks, self._target.POLL_PERIOD), 0), expect=False):
             self.poll()
 
     def poll(self) -> None:
         target, code = self._target, self._code
         self.flush()
         if self._can_fail or target.IS_INTERRUPTIBLE:
-            with code.when(target.has_failed(code), expect=False):
+            with code.when(target.has_failed(code), expect=False), code.when(target.gives_up()):
                 target.exit(early=True)
                 code.start(code.label("never"))
         target.pause()

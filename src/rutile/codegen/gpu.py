@@ -133,6 +133,7 @@ class _Gpu(Target):
         self._in_constant_memory, self._table_space = _tables_in_constant_memory(kernel)
         self._arrivals = self.code.variable(Operand("i32", "0"))
         self._lifetime = gpu_cluster.Lifetime(self)
+        self._deadline = self.code.variable(Operand("i32", "0")) if kernel.stays_in_step else None
         self._maps = list(hardware.tensor_maps(kernel))
         self.entry_registers = gpu_tensor.entry_registers(kernel, tuning, architecture)
 
@@ -207,6 +208,9 @@ class _Gpu(Target):
             self.code.call_external("void", "llvm.nvvm.bar.warp.sync", [_WHOLE_WARP])
         else:
             self.code.call_external("void", "llvm.nvvm.barrier.cta.sync.aligned.all", [Operand("i32", "0")])
+
+    def gives_up(self) -> Operand:
+        return gpu_tensor.is_overdue(self.code, self._deadline) if self._deadline else super().gives_up()
 
     def warpgroup_barrier(self, span: Span) -> None:
         gpu_tensor.warpgroup_barrier(self)

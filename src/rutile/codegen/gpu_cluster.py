@@ -57,7 +57,7 @@ class Lifetime:
     def __init__(self, target: Target) -> None:
         self._target, kernel = target, target.kernel
         self._remote = analysis.remote_accesses(kernel)
-        self._counts = bool(self._remote) and _may_end_early(kernel) and not kernel.stays_in_step
+        self._counts = bool(self._remote) and _may_end_early(kernel)
 
     def begin(self) -> None:
         target, code = self._target, self._target.code

@@ -15,6 +15,7 @@ from rutile.ir.hardware import Needs
 from rutile.ir.types import ArrayType
 
 _WARPGROUP_SIZE = 32 * hardware.WARPS_IN_A_WARPGROUP
+_TICK_BITS, _PATIENCE = 20, 2000  # ticks of about a millisecond
 _REGISTERS, _MOST_FOR_A_THREAD, _REGISTER_STEP = 64 * 1024, 248, 8
 
 
@@ -66,6 +67,18 @@ def warpgroup_barrier(target: Target) -> None:
     rank = code.binary("add", code.binary("mul", code.binary("add", code.binary("mul", z, height), y), width), x)
     name = code.binary("add", code.binary("udiv", rank, _WARPGROUP_SIZE), 1)
     inline_ptx(code, f"bar.sync $0, {_WARPGROUP_SIZE};", "void", [name], ORDERS_MEMORY)
+
+
+def is_overdue(code: Function, deadline: Operand) -> Operand:
+    """Whether about two seconds have passed since the thread first asked. The variable starts as 0.
+
+    A thread that ends may leave others waiting, so after a fault the kernel first gets time to end by itself.
+    """
+    nanoseconds = inline_ptx(code, "mov.u64 $0, %globaltimer;", "i64", [], ops.Effect.OUTSIDE)
+    now, known = code.cast("trunc", code.binary("lshr", nanoseconds, _TICK_BITS), "i32"), code.load("i32", deadline)
+    due = code.select(code.compare("eq", known, 0), code.binary("or", code.binary("add", now, _PATIENCE), 1), known)
+    code.store(due, deadline)
+    return code.compare("sge", code.binary("sub", now, due), 0)
 
 
 def entry_registers(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture) -> int:

@@ -257,7 +257,7 @@ class Lowering:
         counter, head, stretch = code.variable(start), code.label("for"), code.label("stretch")
         if is_polled := self._faults.is_polled(op):
             # The turns run in stretches with a poll between them, which leaves the inner loop as it would be without.
-            reach = saturating("sshl", step, Operand(type, str(self._faults.period.bit_length() - 1)))
+            reach = saturating("sshl", step, Operand(type, str(self._target.POLL_PERIOD.bit_length() - 1)))
             self._faults.tick()
             code.fall_into(stretch)
             end = saturating("sadd", code.load(type, counter), reach)

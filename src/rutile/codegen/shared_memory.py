@@ -46,7 +46,7 @@ def room_for(allocation: Allocation) -> int:
 
 def reserved_bytes(kernel: ops.Kernel) -> int:
     """At the start of the segment."""
-    if not (kernel.has_clusters and analysis.allocations(kernel, "cluster")):
+    if not (kernel.has_clusters and (analysis.allocations(kernel, "cluster") or analysis.remote_accesses(kernel))):
         return 0
     return TILE_ALIGNMENT if has_tiles(kernel) else RESERVED_BYTES
 

@@ -61,6 +61,10 @@ class Target(ABC):
     def has_failed(self, code: Function) -> Operand:
         return code.compare("eq", code.let("i64", f"load volatile i64, {self.flag}"), self.ticket)
 
+    def gives_up(self) -> Operand:
+        """Whether a thread that has seen the launch fail ends now."""
+        return Operand("i1", "true")
+
     def may_spin(self, loop: ops.Op) -> bool:
         """Whether a thread in this loop may be waiting for another to update memory."""
         if not self.observed_atomics:

@@ -31,7 +31,7 @@ from rutile.ir.verify import verify
 from rutile.optimize.aliases import merge_arrays
 from rutile.optimize.claims import check_claims
 from rutile.optimize.dead_code import remove_dead_code
-from rutile.optimize.devices import check_raises
+from rutile.optimize.devices import check_for_gpus
 from rutile.optimize.tensor_memory import check_tensor_memory
 from rutile.prove.ownership import check_ownership
 from rutile.prove.tensor.tiles import check_tiles
@@ -71,7 +71,7 @@ def build_program(
         check_ownership(as_written)
         check_tiles(as_written)
         kernel = _optimised(copy_kernel(as_written))
-        check_raises(kernel)
+        check_for_gpus(kernel)
         check_claims(kernel)
         check_tensor_memory(kernel)
     check_limits(kernel, abi.argument_layout(kernel))

@@ -170,6 +170,6 @@ def scope(cx: Context, body: Callable[[Junction], Value | None], subject: str = 
 
 
 def unreachable(cx: Context) -> NoReturn:
-    cx.builder.check(FALSE, ops.Failure(AssertionError, "this was expected to be unreachable"))
+    cx.builder.check(FALSE, ops.UNREACHABLE)
     cx.builder.append(ops.Exit(failed=True, span=cx.builder.span))
     raise Diverged

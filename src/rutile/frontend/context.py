@@ -86,6 +86,7 @@ class Context:
         self.unrolled_turns: list[int] = []
         self.definitions: dict[FunctionType, Definition] = {}
         self.allocations: dict[Hashable, View] = {}
+        self.tile_turns: dict[Hashable, tuple[int, ...]] = {}  # the `unrolled_turns` in which each tile was made
         self.loop_types: dict[Hashable, dict[tuple[int, str], Value]] = {}
         self.arrivals: list[list[Edge]] = []  # for each edge so far, the list that it was added to
         self.warnings: dict[tuple[str, int, type], tuple[Warning, Span]] = {}

@@ -40,7 +40,7 @@ def _computed(cx: Context, function: Value, *constants: Value) -> Value:
     arguments = [_on_the_host(constant) for constant in constants]
     try:
         result = _on_the_host(function)(*arguments)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise CompileError(str(error)) from None
     return cx.host.lift(result, "", lambda: result)
 
@@ -53,6 +53,11 @@ def _fork(cx: Context, on_gpu: Value, elsewhere: Value, is_hidden: Value) -> Val
 def _allocate_tile(cx: Context, shape: Value, dtype: Value, swizzle: Value, tag: Value) -> Value:
     extents, element, width = _on_the_host(shape), layouts.of_annotation(_on_the_host(dtype)), _on_the_host(swizzle)
     key = chain_of_calls(cx.frame.call_sites), element, extents, width, _on_the_host(tag)
+    if cx.tile_turns.setdefault(key, tuple(cx.unrolled_turns)) != tuple(cx.unrolled_turns):
+        raise CompileError(
+            "each turn of this loop would get the very same tile, as each call in the source has only one",
+            help="write a call for each tile, or make one before the loop and take a `part` of it",
+        )
     if key not in cx.allocations:
         type = ArrayType(element.element, len(extents), "shared", Swizzle(width, *extents[1:]))
         fixed = [ir.Const(Scalar.I64, extent) for extent in extents]
@@ -175,7 +180,7 @@ def _copiers(cx: Context, barriers: Value) -> Value:
 
 
 def _placement(cx: Context, matrix: Value) -> Value:
-    view = _view(matrix)
+    view, _ = _view(matrix), _allocation(matrix, "global")
     first = address(cx, view)
     return Tuple((*(number(PY_INT, x) for x in (first, *(stride(cx, view, at, first) for at in (0, 1)))), view.valid))
 

@@ -247,6 +247,9 @@ class Failure:
     help: str | None = None
 
 
+UNREACHABLE = Failure(AssertionError, "this was expected to be unreachable")
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class Check(Op):
     """Operands: a condition, and values to report if it is false.

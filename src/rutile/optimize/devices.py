@@ -12,10 +12,11 @@ from rutile.ir import analysis, hardware, ops
 from rutile.ir.builder import Builder
 from rutile.ir.copying import copy_kernel
 from rutile.ir.hardware import BulkUse, Needs
-from rutile.ir.types import ArrayType, Scalar
+from rutile.ir.types import Scalar
 from rutile.ir.values import Const, Value
 from rutile.optimize.claims import repeat_turns
 from rutile.optimize.pruning import prune
+from rutile.optimize.raising import check_raises, go_on_after_raising
 from rutile.optimize.tensor_memory import allocate_tensor_memory
 
 _MEMORY = ops.Effect.READS | ops.Effect.WRITES
@@ -31,7 +32,7 @@ def for_device(kernel: ops.Kernel, *, is_gpu: bool) -> ops.Kernel:
         return kernel
     kernel = replace(copy_kernel(kernel), stays_in_step=is_gpu)
     if is_gpu:
-        _go_on_after_raising(kernel.body, [], _left(kernel))
+        go_on_after_raising(kernel)
         kernel = allocate_tensor_memory(repeat_turns(kernel))
         _Ordering(kernel).add_to(kernel.body)
     everything = list(kernel.body.walk())
@@ -55,11 +56,16 @@ def _copiers(everything: list[ops.Op]) -> dict[Value, Value]:
     return {op.results[0]: Const(Scalar.I64, threads.get(op.operands[0], 0)) for op in asking}
 
 
-def check_raises(kernel: ops.Kernel) -> None:
-    """Refuses, for every device, what `for_device` would for a GPU."""
-    if has_two_forms(kernel):
-        twin = copy_kernel(kernel)
-        _go_on_after_raising(twin.body, [], _left(twin))
+def check_for_gpus(kernel: ops.Kernel) -> None:
+    """Refuses, on every device, what a GPU could not run."""
+    if not has_two_forms(kernel):
+        return
+    check_raises(kernel)
+    is_trading = False
+    for op in (op for op in kernel.body.walk() if isinstance(op, hardware.Registers)):
+        if is_trading and not op.restores:
+            raise CompileError("a job that has its own `registers` cannot share them out again", span=op.span)
+        is_trading = not op.restores
 
 
 def has_two_forms(kernel: ops.Kernel) -> bool:
@@ -67,32 +73,6 @@ def has_two_forms(kernel: ops.Kernel) -> bool:
         isinstance(op, hardware.OnGpu | hardware.Marker) or (isinstance(op, ops.Barrier) and op.group == "warpgroup")
         for op in kernel.body.walk()
     )
-
-
-def _left(kernel: ops.Kernel) -> set[ops.Op]:
-    return {op.target for op in kernel.body.walk() if isinstance(op, ops.Leave)}
-
-
-def _go_on_after_raising(region: ops.Region, enclosing: list[ops.Op], left: set[ops.Op]) -> None:
-    """A thread that ended would leave the rest of its warp or its pipeline waiting, so it goes on with zeros."""
-    for op in region.ops:
-        for nested in op.regions:
-            _go_on_after_raising(nested, [*enclosing, op], left)
-    end = region.ops[-1]
-    target = next((op for op in reversed(enclosing) if op in left or isinstance(op, ops.For)), None)
-    if not (isinstance(end, ops.Exit) and end.failed and target):
-        return
-    if isinstance(target, ops.For):
-        region.ops[-1] = ops.Continue(target=target, operands=list(ops.carried(target)), span=end.span)
-        return
-    if any(isinstance(result.type, ArrayType) for result in target.results):
-        raise CompileError(
-            "with tensor cores or pipelines, a thread goes on after it raises, and here it would lack an array",
-            span=end.span,
-            help="check first, as with `assert`, and choose the array afterwards",
-        )
-    zeros: list[Value] = [Const(result.type, 0.0 if result.scalar_type.is_float else 0) for result in target.results]
-    region.ops[-1] = ops.Leave(target=target, operands=zeros, span=end.span)
 
 
 class _Ordering:

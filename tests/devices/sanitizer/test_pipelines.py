@@ -218,7 +218,7 @@ def test_a_team_is_its_warps_at_one_call():
 def test_a_team_across_a_cluster():
     def multicast(turns, step):
         def kernel(x):
-            pipe = tma.pipeline(1, tc.Layout((16, 4), i32), multicast=True)
+            pipe = tma.pipeline(1, tc.Layout((16, 4), i32), across_cluster=True)
             for _ in range(turns[block.idx.x]):
                 with pipe.produce() as (tile,):
                     tma.load(tile, x, (step * block.idx.x, 0), multicast="x")

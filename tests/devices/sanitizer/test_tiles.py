@@ -137,8 +137,16 @@ def write_while_draining(x, out):
         tile[0, 1] = 0  # here
 
 
+def through_a_slot(x):
+    pipe = tma.pipeline(1, tc.Layout((8, 4), i32))
+    with pipe.produce() as (tile,):
+        tc.copy(tile, x, (0, 0))
+    with pipe.consume():
+        pass
+
+
 def source_written_later(x, out):
-    filled(x)
+    through_a_slot(x)
     block.sync()
     atomic.add(x, (0, 0), 1)  # here
 
@@ -146,11 +154,13 @@ def source_written_later(x, out):
 def source_written_earlier(x, out):
     x[own()] = 0
     grid.sync()
-    tc.copy(tc.shared((8, 4), i32), x, (0, 0))  # here
+    with tma.pipeline(1, tc.Layout((8, 4), i32)).produce() as (tile,):
+        tc.copy(tile, x, (0, 0))  # here
 
 
 def source_is_shared(x, out):
-    tc.copy(tc.shared((8, 4), i32), block.shared((8, 4), i32), (0, 0))  # here
+    with tma.pipeline(1, tc.Layout((8, 4), i32)).produce() as (tile,):
+        tc.copy(tile, block.shared((8, 4), i32), (0, 0))  # here
 
 
 def boxes_meet(x, out):

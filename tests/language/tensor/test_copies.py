@@ -23,7 +23,7 @@ def pieces(x: Array, out: MutArray, layout: Const[tc.Layout], is_piped: Const[bo
         with pipe.consume() as (tile,):
             write_out(tile, own)
     else:
-        tile = tc.shared(*layout)
+        tile = tc.shared(layout)
         tc.copy(tile, x, index)
         block.sync()
         write_out(tile, own)

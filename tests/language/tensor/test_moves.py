@@ -16,7 +16,7 @@ def round_trip(x: Array, seen: MutArray, out: MutArray, shape: Const, orders: Co
     for at in range(thread.idx.x, x.size, block.dim.x):
         source[divmod(at, shape[1])] = x[divmod(at, shape[1])]
     block.sync()
-    fragment = tc.load(source, side, "warp" if block.dim.x == 32 else "warpgroup")
+    fragment = tc.load(source, side, group="warp" if block.dim.x == 32 else "warpgroup")
     with rt.unsafe("the test is of whether they differ"):
         for index, value in zip(fragment.indices, fragment.values, strict=True):
             seen[index] = value
@@ -48,7 +48,7 @@ def test_fragments_hold_what_their_indices_say(threads, dtype, shape, orders, si
     np.testing.assert_array_equal(out, x)
 
 
-@pytest.mark.parametrize(("orders",), [("CF",), *on_gpu_only(("FC",))])
+@pytest.mark.parametrize("orders", ["CF", *on_gpu_only(["FC"])])
 def test_before_hopper_a_store_needs_no_stmatrix(orders):
     x = distinct((16, 16))
     seen, out = np.zeros_like(x), np.zeros_like(x)
@@ -62,7 +62,7 @@ def test_before_hopper_a_store_needs_no_stmatrix(orders):
 
 
 @pytest.mark.usefixtures("each_device")
-@pytest.mark.parametrize(("dtype",), [(bf16,), *on_gpu_only((f16,), (f64,), (i32,))], ids=case_name)
+@pytest.mark.parametrize("dtype", [bf16, *on_gpu_only([f16], [f64], [i32])], ids=case_name)
 def test_a_store_converts_and_is_clipped(dtype):
     @rt.kernel(block=32)
     def fill(out: MutArray, turned: MutArray):

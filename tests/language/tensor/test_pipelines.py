@@ -112,6 +112,16 @@ def held_across_a_yield():
         yield 1
 
 
+def in_a_job():
+    warpgroup.specialise(int, registers=(128,))
+
+
+def turns_or_raise(n):
+    if n > thread.idx.x:
+        return n // 2
+    raise ValueError
+
+
 MISUSES = {
     "from 1 to 64 stages, not 0": lambda n: tma.pipeline(0, WORDS),
     "known only at run time": lambda n: tma.pipeline(n, WORDS),
@@ -123,6 +133,12 @@ MISUSES = {
     "does not divide into parts": lambda n: tc.shared((32, 4), i32).part((0, 0), (24, 4)),
     "up to 32 bits, not `f64`": lambda n: tc.shared((32, 4), rt.f64),
     "cannot `yield` while it holds a slot": lambda n: sum(held_across_a_yield()),
+    "the very same tile": lambda n: [tc.shared(WORDS) for _ in (0, 1)],
+    "as (tile,):": lambda n: tc.copy((tc.shared(WORDS),), thread.local((2, 2), i32), (0, 0)),
+    "two integers": lambda n: tc.zeros((16, 8), i32).part(0, (16, 8)),
+    "too small to fill a register": lambda n: tc.load(tc.shared((16, 4), i32)).astype(rt.i8),
+    "cannot share them out again": lambda n: warpgroup.specialise(in_a_job, registers=(64,)),
+    "it would have no way to": lambda n: warpgroup.sync() if turns_or_raise(n) else None,
     "2 warpgroups, but there are 3 jobs": lambda n: warpgroup.specialise(int, int, int),
     "a multiple of 8 from 24 to 256": lambda n: warpgroup.specialise(int, int, registers=(20, 200)),
 }

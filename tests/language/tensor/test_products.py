@@ -18,7 +18,7 @@ def multiply(a: Array, b: Array, out: MutArray, shape: Const, orders: Const, reg
     tc.copy(left, a, (0, 0))
     tc.copy(right, b, (0, 0))
     block.sync()
-    first = tc.load(left, "left", group) if registers >= 1 else left
+    first = tc.load(left, "left", group=group) if registers >= 1 else left
     second = tc.load(right, "right") if registers == 2 else right
     total = tc.zeros((m, n), out.dtype, group)
     total = total.with_values(i - 2 * j for i, j in total.indices)
@@ -91,7 +91,7 @@ def test_in_the_sanitizer(threads, registers):
         assert_multiplies(threads, f16, (threads // 2, 8, 16), "CF", registers, None)
 
 
-@pytest.mark.parametrize(("threads",), [(32,), *on_gpu_only((128,))])
+@pytest.mark.parametrize("threads", [32, *on_gpu_only([128])])
 def test_f32_operands_lose_their_last_13_bits(threads):
     m = threads // 2
     a, b, out = (

@@ -249,7 +249,7 @@ def slots_out_of_step():
         (unrolled, "only one piece of memory"),
         (paired_and_not, "or none"),
         (each_lane_chooses, "must be known"),
-        (slots_out_of_step, "multicast=True"),
+        (slots_out_of_step, "across_cluster=True"),
     ],
     ids=case_name,
 )

@@ -19,10 +19,10 @@ def there_and_back(x: Array, seen: MutArray, out: MutArray, layout: Const[tc.Lay
 
 
 @pytest.mark.parametrize(
-    ("layout",),
+    "layout",
     [
-        (tc.Layout((8, 16), u16),),
-        (tc.Layout((12, 8), f32, "F"),),
+        tc.Layout((8, 16), u16),
+        tc.Layout((12, 8), f32, "F"),
         *on_gpu_only(
             *((tc.Layout((64, 128), u16, order, swizzle),) for order in "CF" for swizzle in (16, 32, 64, 128)),
             (tc.Layout((320, 48), u8),),
@@ -42,11 +42,32 @@ def test_loads_pad_and_stores_clip(layout):
     np.testing.assert_array_equal(whole.numpy(), padded(turn(x[1])).base)
 
 
+@pytest.mark.gpu
+def test_a_fault_in_one_block_of_a_multicast_hangs_none():
+    skip_unless_hopper()
+
+    @rt.kernel(block=32, cluster=2)
+    def lookup(x: Array[u16], table: Array[u16], out: MutArray[u16]):
+        pipe = tma.pipeline(2, tc.Layout((32, 8), u16), across_cluster=True)
+        for turn in range(5):
+            with pipe.produce() as (tile,):
+                tma.load(tile, x, (0, turn), multicast="x")
+            with pipe.consume() as (tile,):
+                out[block.idx.x, thread.idx.x] = table[tile[thread.idx.x, cluster.rank()]]
+
+    x, table, out = np.zeros((32, 40), u16), u16([5]), np.zeros((4, 32), u16)
+    x[3, 9] = 1
+    with pytest.raises(IndexError, match="index 1 is out of bounds"):
+        lookup[4](x, table, out)
+    lookup[4](0 * x, table, out)
+    assert (out == 5).all()
+
+
 @pytest.mark.usefixtures("each_device")
 def test_multicast_along_each_axis():
     @rt.kernel(block=32, cluster=(2, 2))
     def outer_sums(a: Array[u16], b: Array[u16], out: MutArray[u16]):
-        pipe = tma.pipeline(2, tc.Layout((16, 8), u16), tc.Layout((32, 8), u16), multicast=True)
+        pipe = tma.pipeline(2, tc.Layout((16, 8), u16), tc.Layout((32, 8), u16), across_cluster=True)
         for turn in range(len(out)):
             with pipe.produce() as (left, right):
                 tma.load(left, a, (block.idx.y, turn), multicast="x")

@@ -117,10 +117,13 @@ def test_a_stored_array_has_no_other_access(other):
     assert_refused(rt.RaceError, "at any time", kernel, other)
 
 
-def test_a_copied_array_is_not_written_even_in_place():
+def test_an_array_that_fills_a_slot_is_not_written_even_in_place():
     def kernel(x, out):
-        tc.copy(tc.shared((8, 8), f16), x, (0, 0))
-        block.sync()
+        pipe = tma.pipeline(1, tc.Layout((8, 8), f16))
+        with pipe.produce() as (tile,):
+            tc.copy(tile, x, (0, 0))
+        with pipe.consume():
+            block.sync()
         out[99, thread.idx.x] = 1
 
     assert_proved(kernel)

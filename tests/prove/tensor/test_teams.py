@@ -122,7 +122,7 @@ def test_a_warp_ends_its_turn_together():
 
 
 def multicast(x, out, fault: Const[str]):
-    pipe = tma.pipeline(2, SMALL, tc.Layout((16, 8), f16), multicast=True)
+    pipe = tma.pipeline(2, SMALL, tc.Layout((16, 8), f16), across_cluster=True)
     for turn in range(len(x) + (block.idx.y if fault == "turns" else cluster.idx.y)):
         with pipe.produce() as (own, common):
             tma.load(own, x, (block.idx.x, turn))

@@ -24,6 +24,7 @@ def _check_types(of_tile: Any, of_array: Any) -> None:
 
 def oriented(tile: Tile, array: Any, index: Any) -> tuple[Tile, Any, int, int]:
     """The tile as it lies in memory, the array turned likewise, and where the piece starts in that."""
+    require(not isinstance(tile, tuple), "a slot gives a tuple of tiles: write `with pipe.produce() as (tile,):`")
     require(isinstance(tile, Tile) and not isinstance(array, Tile), "this copies between a tile and an array")
     require(array.ndim == 2, "the array must be 2-D: pick a matrix of a batch by its indices, as in `x[b]`")
     computed(_check_types, tile.dtype, array.dtype)
@@ -63,8 +64,8 @@ def fill_by_elements(tile: Tile, array: Any, top: int, left: int, rank: int, thr
 def copy(tile: Tile, array: Any, index: tuple[int, int]) -> None:
     """Fills the tile with the piece of a 2-D array at that index, and with zeros beyond its edges.
 
-    Into a pipeline's slot the producers call it, and go on while it runs. Into any other tile the whole block calls it,
-    and each thread writes a share, as by plain stores. The kernel must not write the array.
+    Into a pipeline's slot the producers call it, and go on while it runs, so the kernel must not write the array. Into
+    any other tile the whole block calls it, and each thread moves a share, as by plain loads and stores.
     """
     tile, array, top, left = oriented(tile, array, index)
     if tile._slot is None:
@@ -73,8 +74,8 @@ def copy(tile: Tile, array: Any, index: tuple[int, int]) -> None:
     else:
         team = tile._slot.producers._replace(axes=())
         tiles.mark(tile, "copy", team, "`copy`")
+        bulk("source", team.size, array, (), ())
     together(team, "`copy`", "piece of the array", (array, top, left))
-    bulk("source", team.size, array, (), ())
     rank, threads = lanes.thread_rank() - (team.first or 0) * WARP_SIZE, team.size * WARP_SIZE
     fork(
         lambda: _on_gpu(tile, array, top, left, rank % threads, threads),

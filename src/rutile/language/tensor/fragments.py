@@ -5,17 +5,18 @@ A fragment is a grid of *cells* of 8 rows. In each, lane `l` holds a *run* of ad
 narrow elements packed into words.
 """
 
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from rutile.ir.hardware import Needs
 from rutile.ir.ops import Effect
-from rutile.language import lanes, numbers
+from rutile.language import lanes, numbers, warp
 from rutile.language.helpers import unroll
 from rutile.language.numbers import f32, u32
 from rutile.language.primitives import require
-from rutile.language.tensor.instructions import WORD_BYTES, element_type, matrix_shape, warps_in
+from rutile.language.tensor.instructions import WORD_BYTES, element_type, matrix_shape, pair_of, warps_in
 from rutile.language.tensor.primitives import computed, fork, native, pack, unpack
 from rutile.language.tensor.tiles import CELL_ROWS, shape_of
 
@@ -55,6 +56,8 @@ def spread_of(shape: object, dtype: object, warps: int, run: int) -> Spread:
     cell = CELL_ROWS if warps == 1 and run * spread.item_size >= WORD_BYTES else 2 * CELL_ROWS * warps, 4 * run
     if rows % cell[0] or columns % cell[1]:
         raise ValueError(f"the shape of this fragment must be a multiple of {cell}, but is {shape}")
+    if spread.held * spread.item_size % WORD_BYTES:
+        raise ValueError(f"a fragment of {shape} is too small to fill a register of each thread with {type}")
     if (words := spread.held * spread.item_size // WORD_BYTES) > _MOST_WORDS:
         raise ValueError(
             f"a fragment of {shape} takes {words} registers of each thread, and the limit is {_MOST_WORDS}"
@@ -70,7 +73,7 @@ def _check_alike(spread: Spread, other: Spread) -> None:
     if shape_of(spread) != shape_of(other):
         raise ValueError(f"these fragments have the shapes {shape_of(spread)} and {shape_of(other)}")
     if spread._replace(dtype=None, item_size=0) != other._replace(dtype=None, item_size=0):
-        raise ValueError("these fragments are spread differently over the threads: pass one through a tile")
+        raise ValueError("these fragments are spread differently over the threads: `load` both for the same `side`")
 
 
 def offsets(spread: Spread) -> tuple[tuple[int, int], ...]:
@@ -119,6 +122,8 @@ class Fragment:
     _words: tuple[Any, ...]
     _spread: Spread
 
+    __array_ufunc__ = None  # so that a NumPy number on the left of an operator leaves it to the fragment
+
     @property
     def shape(self) -> tuple[int, int]:
         """A constant."""
@@ -150,7 +155,7 @@ class Fragment:
 
     def part(self, index: tuple[int, int], shape: tuple[int, int]) -> "Fragment":
         """The piece at a constant index, of those of a constant shape that the fragment divides into."""
-        spread, positions = computed(_part, self._spread, index, shape)
+        spread, positions = computed(_part, self._spread, pair_of(index), shape)
         if spread.run * spread.item_size >= WORD_BYTES:
             step = WORD_BYTES // spread.item_size
             return Fragment(tuple(self._words[at // step] for at in positions[::step]), spread)
@@ -163,12 +168,57 @@ class Fragment:
         require(len(given) == self._spread.held, "`with_values` needs as many values as the fragment's `values`")
         return Fragment(pack(given, self.dtype), self._spread)
 
-    def map(self, function: Callable[..., Any], *others: "Fragment") -> "Fragment":
-        """Applies a function to each element, and to the same one of each other fragment. The dtype stays."""
-        for other in others:
-            computed(_check_alike, self._spread, other._spread)
-        columns = tuple(fragment.values for fragment in (self, *others))
+    def map(self, function: Callable[..., Any], *others: Any) -> "Fragment":
+        """Applies a function to each element, with the same one of each other fragment or number. The dtype stays."""
+        columns = tuple(self._alongside(other) for other in (self, *others))
         return self.with_values(function(*each) for each in zip(*columns, strict=True))
+
+    def _alongside(self, other: Any) -> tuple[Any, ...]:
+        if not isinstance(other, Fragment):
+            return (other,) * self._spread.held
+        computed(_check_alike, self._spread, other._spread)
+        return other.values
+
+    def reduce_rows(self, op: Callable[[Any, Any], Any]) -> "Fragment":
+        """With each element replaced by its whole row, combined in some order by a commutative function."""
+        require(not self._spread.is_transposed, "a transposed fragment has each row in many warps or lanes")
+        values, length = self.values, self._spread.held // self._spread.cells_down
+        results: tuple[Any, ...] = ()
+        for start in unroll(range(0, len(values), length)):
+            combined = values[start]
+            for value in values[start + 1 : start + length]:
+                combined = op(combined, value)
+            for distance in 1, 2:
+                combined = op(combined, warp.shuffle_xor(combined, distance))
+            results += (combined,) * length
+        return self.with_values(results)
+
+    def __add__(self, other: Any) -> "Fragment":
+        return self.map(operator.add, other)
+
+    def __radd__(self, other: Any) -> "Fragment":
+        return self.map(lambda own, given: given + own, other)
+
+    def __sub__(self, other: Any) -> "Fragment":
+        return self.map(operator.sub, other)
+
+    def __rsub__(self, other: Any) -> "Fragment":
+        return self.map(lambda own, given: given - own, other)
+
+    def __mul__(self, other: Any) -> "Fragment":
+        return self.map(operator.mul, other)
+
+    def __rmul__(self, other: Any) -> "Fragment":
+        return self.map(lambda own, given: given * own, other)
+
+    def __truediv__(self, other: Any) -> "Fragment":
+        return self.map(operator.truediv, other)
+
+    def __rtruediv__(self, other: Any) -> "Fragment":
+        return self.map(lambda own, given: given / own, other)
+
+    def __neg__(self) -> "Fragment":
+        return self.map(operator.neg)
 
     def astype(self, dtype: Any) -> "Fragment":
         """With each element converted."""

@@ -1,11 +1,13 @@
 """What the instructions need and do, and the groups of threads that run them."""
 
+import operator
 from typing import Any, Literal
 
 from rutile.ir.hardware import WARPS_IN_A_WARPGROUP, Needs
 from rutile.ir.ops import Effect
 from rutile.language import numbers
 from rutile.language.numbers import NumberType
+from rutile.language.primitives import require
 
 Group = Literal["warp", "warpgroup", "block"]
 
@@ -37,8 +39,8 @@ def warps_in(group: object, threads: int, allowed: tuple[str, ...]) -> int:
 def element_type(dtype: Any) -> NumberType:
     type = numbers.of_class(dtype) or numbers.of_dtype(dtype)
     if not type or type.weak or type.kind not in (numbers.Kind.INTEGER, numbers.Kind.FLOAT) or type.part.size > 4:
-        name = type or getattr(dtype, "__name__", dtype)
-        raise ValueError(f"tiles and fragments hold integers or floats of up to 32 bits, not `{name}`")
+        name = str(type) if type else getattr(dtype, "__name__", repr(dtype))
+        raise ValueError(f"tiles and fragments hold a type such as `f16` or `i8`, of up to 32 bits, not `{name}`")
     return type
 
 
@@ -47,6 +49,11 @@ def matrix_shape(shape: Any) -> tuple[int, int]:
     if not is_pair or min(shape) < 1:
         raise ValueError(f"a shape must be two positive integers, not {shape!r}")
     return int(shape[0]), int(shape[1])
+
+
+def pair_of(index: Any) -> tuple[int, int]:
+    require(isinstance(index, (tuple, list)) and len(index) == 2, "an index here is two integers, as in `(i, j)`")
+    return int(operator.index(index[0])), int(operator.index(index[1]))
 
 
 def listed(first: int, positions: Any) -> str:

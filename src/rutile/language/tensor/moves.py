@@ -1,7 +1,6 @@
 """Moves fragments from and to memory: by `ldmatrix` and `stmatrix` where those apply, and else by elements."""
 
 import itertools
-import operator
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -20,18 +19,33 @@ from rutile.language.tensor.fragments import (
     row_of_cell,
     spread_of,
     top_of_warp,
+    zeros,
 )
-from rutile.language.tensor.instructions import AMPERE, MEMORY_IN_STEP, WARP_BARRIER, WORD_BYTES, listed, warps_in
+from rutile.language.tensor.instructions import (
+    AMPERE,
+    MEMORY_IN_STEP,
+    WARP_BARRIER,
+    WORD_BYTES,
+    listed,
+    pair_of,
+    warps_in,
+)
 from rutile.language.tensor.primitives import computed, fork, from_local, native, pack, to_local, together
 from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES, Tile
 
 _STMATRIX = Needs("`stmatrix`", 90, 78)
 
 
-def load(tile: Tile, side: Literal["left", "right"] = "left", group: Literal["warp", "warpgroup"] = "warp") -> Fragment:
-    """The tile in the registers of a group, spread as `mma` takes its operand on that side."""
+def load(
+    tile: Tile, side: Literal["left", "right", "total"] = "left", *, group: Literal["warp", "warpgroup"] = "warp"
+) -> Fragment:
+    """The tile in the registers of a group, spread as `mma` takes its left or right operand, or its accumulator."""
     require(isinstance(tile, Tile), "`load` takes a tile: fill one with `copy` or `tma.load`")
-    require(side in ("left", "right"), '`side` must be "left" or "right"')
+    require(side in ("left", "right", "total"), '`side` must be "left", "right" or "total"')
+    if side == "total" and tile._form.item_size != 2:
+        total = zeros(tile.shape, tile._form.dtype, group)
+        tiles.mark(tile, "read", Team(total._spread.warps), "`load`")
+        return total.with_values(tiles.element(tile, i, j) for i, j in total.indices)
     warps, is_right = computed(warps_in, group, lanes.thread_count(), ("warp", "warpgroup")), side == "right"
     lines = tile.T if is_right else tile
     spread = computed(spread_of, lines.shape, tile._form.dtype, warps, WORD_BYTES // tile._form.item_size)
@@ -146,8 +160,8 @@ def store(target: Any, fragment: Fragment, index: tuple[int, int] | None = None)
 
 def corner(index: Any, shape: tuple[int, int]) -> tuple[int, int]:
     """Where the piece at an index starts."""
-    i, j = index
-    return int(operator.index(i)) * shape[0], int(operator.index(j)) * shape[1]
+    i, j = pair_of(index)
+    return i * shape[0], j * shape[1]
 
 
 def _check_shapes(of_tile: tuple[int, int], of_fragment: tuple[int, int]) -> None:

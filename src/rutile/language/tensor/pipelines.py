@@ -5,6 +5,7 @@ role up to twice the number of slots, which gives the slot and the parity.
 """
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from rutile.ir.hardware import Ring, Role, Team
@@ -72,7 +73,7 @@ class Turn:
 
 def _ring_of(stages: Any, producers: Any, consumers: Any, is_for_cluster: bool, threads: int) -> Ring:
     warps = range(warps_in("block", threads, ("block",)))
-    if stages not in range(1, _MOST_STAGES + 1):
+    if not isinstance(stages, Integral) or int(stages) not in range(1, _MOST_STAGES + 1):
         raise ValueError(f"a pipeline has from 1 to {_MOST_STAGES} stages, not {stages!r}")
 
     def team(name: str, given: Any) -> Team:
@@ -89,16 +90,16 @@ def pipeline(
     *layouts: Layout,
     producers: range | None = None,
     consumers: range | None = None,
-    multicast: bool = False,
+    across_cluster: bool = False,
 ) -> Pipeline:
     """So many slots, each with a tile for each layout. The whole block calls it once, and it is a `block.sync()`.
 
     producers, consumers: which warps, by `warp.index()`; all by default. Each of them takes every slot, in order.
-    multicast: whether `tma.load` may fill a slot of several blocks. The cluster's blocks then take their slots in step,
-    and this is a `cluster.sync()`.
+    across_cluster: whether the cluster's blocks take their slots in step, as a multicast or a pair's product needs.
+    This is then a `cluster.sync()`.
     """
     require(len(layouts) > 0, "a pipeline needs the `Layout` of at least one tile")
-    is_for_cluster = computed(bool, multicast) and cluster.size() > 1
+    is_for_cluster = computed(bool, across_cluster) and cluster.size() > 1
     ring = computed(_ring_of, stages, producers, consumers, is_for_cluster, lanes.thread_count())
     full, empty = ring.producers.size, ring.consumers.size
     on_gpu = (full,) * stages + (empty * (cluster.size() if is_for_cluster else 1),) * stages

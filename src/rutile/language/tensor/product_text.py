@@ -56,7 +56,7 @@ def product_of(a: Operand, b: Operand, total: Spread) -> Product:
     if element_type(total.dtype).part is not (wanted := Scalar.I32 if is_integer else Scalar.F32):
         raise ValueError(f"the accumulator of this product must hold {wanted}, not {element_type(total.dtype)}")
     if total.run != ACCUMULATOR_RUN or total.is_transposed:
-        raise ValueError("an accumulator must come from `zeros`: to give it values, use its `with_values`")
+        raise ValueError('an accumulator must come from `zeros`, or from `load(tile, "total")`')
     if m % 16 or k % (step := STEP_BYTES // a.item_size):
         raise ValueError(f"the shape of the left operand must be a multiple of {16, STEP_BYTES // a.item_size}")
     if isinstance(a, Spread):
@@ -75,7 +75,8 @@ def _check_fragment(spread: Spread, warps: int, which: str) -> None:
     if spread.warps != warps:
         raise ValueError(f"the {which} operand and the accumulator must belong to the same `group`")
     if spread.is_transposed or spread.run * spread.item_size != WORD_BYTES:
-        raise ValueError(f'the {which} operand is spread wrongly over the threads: use `load(tile, "{which}")`')
+        remedy = f'use `load(tile, "{which}")` of a tile of its dtype'
+        raise ValueError(f"the {which} operand is spread wrongly over the threads: {remedy}")
 
 
 def check_described(form: Operand, which: str) -> None:

@@ -43,7 +43,7 @@ def mma(a: Tile | Fragment, b: Tile | Fragment, total: Fragment) -> Fragment:
     return start_mma(a, b, total).wait()
 
 
-def start_mma(a: Tile | Fragment, b: Tile | Fragment, total: Fragment | Pending) -> Pending:
+def start_mma(a: Tile | Fragment, b: Tile | Fragment, total: Fragment) -> Pending:
     """As `mma`, but a warpgroup goes on meanwhile. Until the `wait`, it must keep the tiles as they are."""
     require(isinstance(a, (Tile, Fragment)) and isinstance(b, (Tile, Fragment)), "`mma` multiplies tiles or fragments")
     require(not isinstance(total, Pending), "this accumulator is still in flight: call its `.wait()` first")

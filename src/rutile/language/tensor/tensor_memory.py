@@ -78,7 +78,7 @@ class TensorMemory:
         for tile in a, b:
             if team.axes and tile._slot is not None:  # the hardware reads one address in both blocks
                 is_in_step = len(tile._slot.producers.axes) > 0
-                require(is_in_step, "a pair must take its slots in step: make the pipeline with `multicast=True`")
+                require(is_in_step, "a pair must take its slots in step: make the pipeline with `across_cluster=True`")
             tiles.mark(tile, "operand", team, "`mma`")
         fork(lambda: _on_tensor_cores(self, a, b), lambda: _in_a_loop(self, a, b, depth), True)
         settle()

@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from rutile.ir.hardware import BulkUse, Team
 from rutile.language.numbers import u32
-from rutile.language.primitives import check
-from rutile.language.tensor.instructions import element_type, matrix_shape
+from rutile.language.primitives import check, require
+from rutile.language.tensor.instructions import element_type, matrix_shape, pair_of
 from rutile.language.tensor.primitives import allocate_tile, bulk, computed, shared_address, together
 
 CHUNK_BYTES, CELL_ROWS = 16, 8
@@ -90,7 +90,7 @@ def _form_of_part(whole: Form, shape: object) -> Form:
 
 @dataclass(frozen=True)
 class Tile:
-    """A matrix in shared memory, or a part of one. `tile[i, j]` reads and writes an element, as in an array."""
+    """A matrix in shared memory, or a part of one. `tile[i, j]` is an element; no index counts from the end."""
 
     _cells: Any
     _origin: tuple[int, int, int]
@@ -115,7 +115,8 @@ class Tile:
     def part(self, index: tuple[int, int], shape: tuple[int, int]) -> "Tile":
         """The piece at that index, of those of a constant shape that the tile divides into."""
         form, (slot, top, left) = computed(_form_of_part, self._form, shape), self._origin
-        i, j = position(index[0], self.shape[0] // shape[0]), position(index[1], self.shape[1] // shape[1])
+        i, j = pair_of(index)
+        i, j = position(i, self.shape[0] // shape[0]), position(j, self.shape[1] // shape[1])
         i, j = (j, i) if form.is_transposed else (i, j)
         return Tile(self._cells, (slot, top + i * form.rows, left + j * form.columns), form, self._slot)
 
@@ -126,7 +127,7 @@ class Tile:
         self._cells[self._place(index)] = value
 
     def _place(self, index: tuple[int, int]) -> tuple[int, int, int]:
-        i, j = index
+        i, j = pair_of(index)
         i, j = position(i, self.shape[0]), position(j, self.shape[1])
         return place(self, j, i) if self._form.is_transposed else place(self, i, j)
 
@@ -139,8 +140,13 @@ def position(index: Any, count: int) -> int:
     return at if 0 <= at < count else 0
 
 
-def shared(shape: tuple[int, int], dtype: Any, order: Literal["C", "F"] = "C", swizzle: int | None = None) -> Tile:
-    """A tile that the block's threads share, unset. The arguments are constants, as for a `Layout`."""
+def shared(
+    shape: tuple[int, int] | Layout, dtype: Any = None, order: Literal["C", "F"] = "C", swizzle: int | None = None
+) -> Tile:
+    """A tile that the block's threads share, unset. It takes a `Layout`, or the fields of one."""
+    if isinstance(shape, Layout):
+        require(dtype is None and order == "C" and swizzle is None, "pass a `Layout` or its fields, but not both")
+        return allocated(shape, 1, 0, None)
     return allocated(Layout(shape, dtype, order, swizzle), 1, 0, None)
 
 

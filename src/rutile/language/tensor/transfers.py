@@ -32,7 +32,7 @@ def _sharing(multicast: Any, shape: tuple[int, ...], allowed: tuple[int, ...]) -
         raise ValueError(f'`multicast` names axes of the cluster, as in "x" or "xy", but is {multicast!r}')
     axes = tuple(axis for axis in range(3) if "xyz"[axis] in multicast and shape[axis] > 1)
     if axes and not allowed:
-        raise ValueError("`multicast` needs the slot of a pipeline that was made with `multicast=True`")
+        raise ValueError("`multicast` needs the slot of a pipeline that was made with `across_cluster=True`")
     places = [place[::-1] for place in itertools.product(*map(range, shape[::-1]))]
     rest = [[at for axis, at in enumerate(place) if axis not in axes] for place in places]
     groups = [[rank for rank, other in enumerate(rest) if other == own] for own in rest]

@@ -12,7 +12,7 @@ from rutile.language.tensor.primitives import computed, fork, set_registers, tog
 __all__ = ["index", "specialise", "sync"]
 
 _REGISTER_COUNTS = range(24, 257, 8)
-_REGISTERS = 64 * 1024
+_REGISTERS, _MOST_AT_ENTRY = 64 * 1024, 248
 
 
 def index() -> int:
@@ -47,7 +47,7 @@ def _register_counts(jobs: int, registers: Any, threads: int) -> tuple[int, ...]
     if not isinstance(registers, tuple) or len(registers) != jobs or any(n not in _REGISTER_COUNTS for n in registers):
         raise ValueError(f"`registers` needs a multiple of 8 from 24 to 256 for each job, but is {registers!r}")
     counts = tuple(int(registers[min(group, jobs - 1)]) for group in range(groups))
-    if sum(counts) > (most := _REGISTERS // threads // 8 * 8 * groups):
+    if sum(counts) > (most := min(_REGISTERS // threads // 8 * 8, _MOST_AT_ENTRY) * groups):
         raise ValueError(f"the warpgroups ask for {' + '.join(map(str, counts))} registers, but have {most} in all")
     return counts
 
