@@ -59,7 +59,7 @@ def test_only_a_cluster_of_one_needs_no_hopper():
 def test_an_atomic_on_the_own_part_stays_in_the_block():
     @rt.kernel(block=32, cluster=2, arch="sm_90")
     def count():
-        counts = cluster.shared((), f32, fill=0)
+        counts = cluster.shared((), rt.i32, fill=0)
         atomic.add(counts, cluster.rank(), 1)
         atomic.add(counts, 0, 1)
 
