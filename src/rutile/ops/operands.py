@@ -1,0 +1,126 @@
+"""An op's arrays, whoever owns them, and views of them. `calls.Call` makes these, and shows how an op uses them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rutile.diagnostics.errors import LaunchError
+from rutile.ir.types import dense_strides
+from rutile.ops.kinds import DType, Shape, kind_of
+from rutile.runtime.arguments import Arguments
+from rutile.runtime.arrays import ArrayInfo
+
+_MOST_ALIGNMENT = 256
+
+
+class Operand:
+    """Pass `.array` to a kernel. As in NumPy, strides are in bytes."""
+
+    __slots__ = ("array", "dtype", "info", "name", "shape", "strides")
+
+    def __init__(self, name: str, array: Any, info: ArrayInfo | None = None) -> None:
+        info = info or Arguments().take_array(name, array, None).info
+        self.name, self.array, self.info = name, array, info
+        self.shape, self.strides, self.dtype = info.shape, info.strides, info.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_contiguous(self) -> bool:
+        return _is_dense(self.shape, self.strides, self.dtype.itemsize)
+
+    def is_contiguous_along(self, axis: int) -> bool:
+        return self.shape[axis] <= 1 or self.strides[axis] == self.dtype.itemsize
+
+    def alignment(self, axis: int = -1) -> int:
+        """The largest power of two, up to 256, that divides the address of each row that runs along `axis`."""
+        others = (self.strides[at] for at in range(self.ndim) if at != axis % self.ndim and self.shape[at] > 1)
+        return math.gcd(_MOST_ALIGNMENT, self.info.address, *others)
+
+    def require_dtype(self, allowed: Collection[npt.DTypeLike]) -> None:
+        if self.dtype not in allowed:
+            *others, last = (str(np.dtype(each)) for each in allowed)
+            wanted = f"{', '.join(others)} or {last}" if others else last
+            raise LaunchError(f"`{self.name}` must be an array of {wanted}, but it holds {self.dtype}")
+
+    def require_shape(self, shape: Shape) -> None:
+        if self.shape != shape:
+            raise LaunchError(f"`{self.name}` must have the shape {shape}, but it has {self.shape}")
+
+    def require_ndim(self, least: int, most: int | None = None) -> None:
+        if self.ndim < least or (most is not None and self.ndim > most):
+            wanted = f"at least {least}-D" if most is None else f"{least}-D" + f" to {most}-D" * (most != least)
+            raise LaunchError(f"`{self.name}` must be {wanted}, but it has the shape {self.shape}")
+
+    def view(self, shape: Shape, strides: Shape, offset: int = 0, dtype: npt.DTypeLike | None = None) -> Operand:
+        """Any view that starts `offset` bytes on. Nothing checks that it stays within this one."""
+        old, element = self.info, self.dtype if dtype is None else np.dtype(dtype)
+        if shape == old.shape and strides == old.strides and not offset and element == old.dtype:
+            return self
+        ownership = old.device, old.is_writable, old.stream, old.has_own_stream, old.on_write, old.allocation
+        form = old.address + offset, shape, strides, element
+        new = ArrayInfo(old.owner, *form, *ownership, old.storage, old.is_pooled, old.is_frozen)
+        return Operand(self.name, kind_of(self.array.__class__).view(self.array, old, new), new)
+
+    def reshaped(self, shape: Shape) -> Operand | None:
+        """A view, if the strides allow one. `Call.reshape` copies if they do not."""
+        if shape == self.shape:
+            return self
+        strides = _reshaped_strides(self.shape, self.strides, self.dtype.itemsize, shape)
+        return None if strides is None else self.view(shape, strides)
+
+    def permuted(self, *axes: int) -> Operand:
+        return self.view(tuple([self.shape[at] for at in axes]), tuple([self.strides[at] for at in axes]))
+
+    @property
+    def mT(self) -> Operand:
+        """With the last two axes swapped."""
+        return self.permuted(*range(self.ndim - 2), -1, -2)
+
+    def broadcast_to(self, shape: Shape) -> Operand:
+        """The caller has checked that the shapes agree."""
+        own = (stride if extent > 1 else 0 for extent, stride in zip(self.shape, self.strides, strict=True))
+        return self.view(shape, (*[0] * (len(shape) - self.ndim), *own))
+
+    def part(self, axis: int, start: int, stop: int) -> Operand:
+        """As a slice along one axis, with `0 <= start <= stop`."""
+        shape = list(self.shape)
+        shape[axis] = max(min(stop, shape[axis]) - start, 0)
+        return self.view(tuple(shape), self.strides, start * self.strides[axis] if shape[axis] else 0)
+
+    def __getitem__(self, index: int) -> Operand:
+        """Without the first axis."""
+        return self.view(self.shape[1:], self.strides[1:], range(self.shape[0])[index] * self.strides[0])
+
+    def __repr__(self) -> str:
+        return f"<Operand `{self.name}`: {self.shape} of {self.dtype}, with strides {self.strides}>"
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_dense(shape: Shape, strides: Shape, itemsize: int) -> bool:
+    axes = zip(shape, strides, dense_strides(shape, itemsize), strict=True)
+    return 0 in shape or all(extent == 1 or own == dense for extent, own, dense in axes)
+
+
+@functools.lru_cache(maxsize=1024)
+def _reshaped_strides(shape: Shape, strides: Shape, itemsize: int, wanted: Shape) -> Shape | None:
+    assert math.prod(shape) == math.prod(wanted)
+    if _is_dense(shape, strides, itemsize):
+        return dense_strides(wanted, itemsize)
+    element: DType = np.dtype(f"V{itemsize}")
+    try:
+        return ArrayInfo(None, 0, shape, strides, element).as_numpy().reshape(wanted, copy=False).strides
+    except ValueError:
+        return None
