@@ -1,0 +1,3 @@
+"""The benchmark of `rutile.ops`. Each family is a module with `ROWS`: see `rows.py`."""
+
+FAMILIES: list[str] = []
