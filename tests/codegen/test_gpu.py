@@ -122,6 +122,16 @@ def test_fma_and_fast_math():
     assert "div.approx" in fast
 
 
+def test_fmax_and_a_fast_exp2_are_one_instruction_each():
+    def formula(x):
+        x[0] = math.exp2(np.fmax(x[1], x[2]))
+
+    ptx = rt.kernel(formula, block=1, fast_math=True)[1].compile(vector()).ptx
+    assert "max.f32" in ptx
+    assert "ex2.approx.ftz.f32" in ptx
+    assert "selp" not in ptx
+
+
 def test_resources_and_min_blocks():
     compiled = in_rutile.matmul.options(min_blocks=2)[1].compile(*matrices())
     assert ".minnctapersm 2" in compiled.ptx

@@ -171,6 +171,8 @@ class _Gpu(Target):
     def library_function(self, name: str, scalar: Scalar) -> str:
         if scalar is Scalar.F64:
             return f"__nv_{name}"
+        if self.tuning.fast_math and name == "exp2":  # libdevice's takes three more instructions for subnormal results
+            return "llvm.nvvm.ex2.approx.ftz.f"
         return f"__nv_fast_{name}f" if self.tuning.fast_math and name in _APPROXIMATED else f"__nv_{name}f"
 
     def coordinate(self, register: ops.Register, axis: int) -> Operand:

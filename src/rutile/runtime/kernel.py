@@ -125,6 +125,7 @@ def kernel(
     cluster: blocks along x, y and z that run together, 8 at most. By default one. More need sm_90.
     min_blocks: how many blocks must fit on a multiprocessor at once, which caps the registers.
     fast_math: on the GPU, approximate f32 division, `sqrt`, `exp`, `log`, `pow`, `sin`, `cos` and `tan`.
+    `exp2` then gives 0 for a subnormal result.
     fma: whether `a * b + c` may be rounded once. By default it may.
     arch: the architecture to compile for, such as "sm_90". By default the device's.
     """

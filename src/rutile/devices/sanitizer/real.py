@@ -37,7 +37,7 @@ _WHERE_PYTHON_RAISES: dict[str, Callable[..., Any]] = {
 """Any other function gives NaN there."""
 
 _ONLY_IN_C: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in ("ceil", "floor", "rint", "trunc")},
+    **{name: getattr(np, name) for name in ("ceil", "floor", "fmax", "fmin", "rint", "trunc")},
     "logb": lambda x: math.frexp(x)[1] - 1 if x and math.isfinite(x) else np.log(abs(x)),
 }
 

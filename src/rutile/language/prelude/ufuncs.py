@@ -157,6 +157,8 @@ _ON_FLOATS: _Loops = {
     **_ON_NUMBERS,
     **_as_in(math, _ELEMENTARY),
     **_as_in(math, "exp2 expm1 log2 log1p cbrt atan2 hypot degrees radians fabs copysign fmod frexp ldexp modf"),
+    np.fmin: lambda a, b: c_math("fmin", a, b),
+    np.fmax: lambda a, b: c_math("fmax", a, b),
     np.floor: lambda x: c_math("floor", x),
     np.ceil: lambda x: c_math("ceil", x),
     np.trunc: lambda x: c_math("trunc", x),
