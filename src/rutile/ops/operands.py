@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy.typing as npt
 
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.types import dense_strides
+from rutile.ops.dtypes import VECTOR_BYTES
 from rutile.ops.kinds import DType, Shape, kind_of
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.arrays import ArrayInfo
@@ -49,6 +51,11 @@ class Operand:
         others = (self.strides[at] for at in range(self.ndim) if at != axis % self.ndim and self.shape[at] > 1)
         return math.gcd(_MOST_ALIGNMENT, self.info.address, *others)
 
+    @property
+    def has_vectors(self) -> bool:
+        """Whether its rows can be accessed 16 bytes at a time."""
+        return self.is_contiguous_along(-1) and self.alignment() >= VECTOR_BYTES
+
     def require_dtype(self, allowed: Collection[npt.DTypeLike]) -> None:
         if self.dtype not in allowed:
             *others, last = (str(np.dtype(each)) for each in allowed)
@@ -69,9 +76,7 @@ class Operand:
         old, element = self.info, self.dtype if dtype is None else np.dtype(dtype)
         if shape == old.shape and strides == old.strides and not offset and element == old.dtype:
             return self
-        ownership = old.device, old.is_writable, old.stream, old.has_own_stream, old.on_write, old.allocation
-        form = old.address + offset, shape, strides, element
-        new = ArrayInfo(old.owner, *form, *ownership, old.storage, old.is_pooled, old.is_frozen)
+        new = replace(old, address=old.address + offset, shape=shape, strides=strides, dtype=element)
         return Operand(self.name, kind_of(self.array.__class__).view(self.array, old, new), new)
 
     def reshaped(self, shape: Shape) -> Operand | None:
@@ -80,6 +85,10 @@ class Operand:
             return self
         strides = _reshaped_strides(self.shape, self.strides, self.dtype.itemsize, shape)
         return None if strides is None else self.view(shape, strides)
+
+    def merged(self, *, in_any_order: bool = False) -> Operand:
+        """The same elements along as few axes as can be, but at least one. Any order is that of their addresses."""
+        return self.view(*_merged(self.shape, self.strides, self.dtype.itemsize, in_any_order))
 
     def permuted(self, *axes: int) -> Operand:
         return self.view(tuple([self.shape[at] for at in axes]), tuple([self.strides[at] for at in axes]))
@@ -124,3 +133,18 @@ def _reshaped_strides(shape: Shape, strides: Shape, itemsize: int, wanted: Shape
         return ArrayInfo(None, 0, shape, strides, element).as_numpy().reshape(wanted, copy=False).strides
     except ValueError:
         return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _merged(shape: Shape, strides: Shape, itemsize: int, in_any_order: bool) -> tuple[Shape, Shape, int]:
+    axes, offset = [axis for axis in zip(strides, shape, strict=True) if axis[1] > 1], 0
+    if 0 in shape or not axes:
+        return (math.prod(shape),), (itemsize,), 0
+    if in_any_order:
+        offset = sum(stride * (extent - 1) for stride, extent in axes if stride < 0)
+        axes = sorted(((abs(stride), extent) for stride, extent in axes), key=lambda axis: -(axis[0] or math.inf))
+    kept = axes[:1]
+    for stride, extent in axes[1:]:
+        kept.append((stride, extent * kept.pop()[1] if kept[-1][0] == stride * extent else extent))
+    steps, extents = zip(*kept, strict=True)
+    return extents, steps, offset

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+import rutile as rt
+from rutile import ops
+from tests.ops.layouts import LAYOUTS, values
+
+
+@pytest.mark.parametrize("size", [0, 2**23 + 2**18 + 3, *(pytest.param(n, marks=pytest.mark.gpu) for n in (3, 8192))])
+def test_each_level_of_the_board(size):
+    x = np.random.default_rng(0).integers(-1, 2, size).astype(rt.f32)  # whose sums are exact
+    np.testing.assert_array_equal(ops.cumsum(x), x.cumsum(), strict=True)
+
+
+def test_floats_are_accurate_and_always_the_same():
+    x = abs(values((7, 1_300_001), rt.f32))
+    x[-1, -9], x[-1, -5] = np.inf, np.nan
+    sums = ops.cumsum(x)
+    np.testing.assert_allclose(sums, x.cumsum(dtype=float), 5e-7)
+    np.testing.assert_array_equal(sums, ops.cumsum(x))
+
+
+def test_on_the_sanitizer():
+    x = values(4099, rt.i32)
+    with rt.device("sanitizer"):
+        np.testing.assert_array_equal(ops.cumsum(x), x.cumsum(), strict=True)
+
+
+def test_the_result_is_flat():
+    with pytest.raises(rt.LaunchError, match=r"`out` must have the shape \(6,\)"):
+        ops.cumsum(np.ones((2, 3)), out=np.ones((2, 3)))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [bool, rt.i8, rt.u64, rt.bf16, rt.f64, rt.c64, rt.c128])
+def test_types_are_numpys(dtype):
+    x = values(300_007, dtype)
+    sums = ops.cumsum(x)
+    assert sums.dtype == x[:1].cumsum().dtype
+    if x.dtype.kind in "biu":
+        np.testing.assert_array_equal(sums, x.cumsum())
+    else:
+        error = {rt.bf16: 4e-3, rt.c64: 1e-6}.get(dtype, 1e-13)
+        np.testing.assert_allclose(sums.astype(complex), x.astype(complex).cumsum(), error, 1e3 * min(error, 1e-6))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("layout", ["transposed", "misaligned"])
+def test_layouts(layout):
+    x = values((33, 7, 201), rt.i32)
+    np.testing.assert_array_equal(ops.cumsum(LAYOUTS[layout](x)).numpy(), x.cumsum())
+
+
+@pytest.mark.gpu
+def test_more_than_2_31_elements_in_place():
+    size = 2**31 + 5
+    x = rt.full(size, 0.1, rt.f32)
+    ops.cumsum(x, out=x)
+    np.testing.assert_allclose(x[::-99_991].numpy(), 0.1 * np.arange(size, 0, -99_991), 1e-6)
