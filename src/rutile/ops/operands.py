@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,31 @@ from rutile.runtime.arguments import Arguments
 from rutile.runtime.arrays import ArrayInfo
 
 _MOST_ALIGNMENT = 256
+_all_but_the_form = operator.attrgetter(*[field.name for field in fields(ArrayInfo)][5:])  # `replace` is much slower
 
 
 class Operand:
     """Pass `.array` to a kernel. As in NumPy, strides are in bytes."""
 
-    __slots__ = ("array", "dtype", "info", "name", "shape", "strides")
+    __slots__ = ("_whole", "_whole_info", "address", "dtype", "name", "shape", "strides")
 
     def __init__(self, name: str, array: Any, info: ArrayInfo | None = None) -> None:
         info = info or Arguments().take_array(name, array, None).info
-        self.name, self.array, self.info = name, array, info
-        self.shape, self.strides, self.dtype = info.shape, info.strides, info.dtype
+        self.name, self._whole, self._whole_info = name, array, info
+        self.address, self.shape, self.strides, self.dtype = info.address, info.shape, info.strides, info.dtype
+
+    @property
+    def info(self) -> ArrayInfo:
+        whole, form = self._whole_info, (self.address, self.shape, self.strides, self.dtype)
+        if form == (whole.address, whole.shape, whole.strides, whole.dtype):
+            return whole
+        return ArrayInfo(whole.owner, *form, *_all_but_the_form(whole))
+
+    @property
+    def array(self) -> Any:
+        """A framework is slow to make a view, so those on the way to this one are never made."""
+        whole, info = self._whole, self.info
+        return whole if info is self._whole_info else kind_of(whole.__class__).view(whole, self._whole_info, info)
 
     @property
     def ndim(self) -> int:
@@ -48,8 +63,7 @@ class Operand:
 
     def alignment(self, axis: int = -1) -> int:
         """The largest power of two, up to 256, that divides the address of each row that runs along `axis`."""
-        others = (self.strides[at] for at in range(self.ndim) if at != axis % self.ndim and self.shape[at] > 1)
-        return math.gcd(_MOST_ALIGNMENT, self.info.address, *others)
+        return math.gcd(self.address, _step_between_rows(self.shape, self.strides, axis))
 
     @property
     def has_vectors(self) -> bool:
@@ -73,11 +87,10 @@ class Operand:
 
     def view(self, shape: Shape, strides: Shape, offset: int = 0, dtype: npt.DTypeLike | None = None) -> Operand:
         """Any view that starts `offset` bytes on. Nothing checks that it stays within this one."""
-        old, element = self.info, self.dtype if dtype is None else np.dtype(dtype)
-        if shape == old.shape and strides == old.strides and not offset and element == old.dtype:
-            return self
-        new = replace(old, address=old.address + offset, shape=shape, strides=strides, dtype=element)
-        return Operand(self.name, kind_of(self.array.__class__).view(self.array, old, new), new)
+        view = Operand(self.name, self._whole, self._whole_info)
+        view.address, view.shape, view.strides = self.address + offset, shape, strides
+        view.dtype = self.dtype if dtype is None else np.dtype(dtype)
+        return view
 
     def reshaped(self, shape: Shape) -> Operand | None:
         """A view, if the strides allow one. `Call.reshape` copies if they do not."""
@@ -115,6 +128,12 @@ class Operand:
 
     def __repr__(self) -> str:
         return f"<Operand `{self.name}`: {self.shape} of {self.dtype}, with strides {self.strides}>"
+
+
+@functools.lru_cache(maxsize=1024)
+def _step_between_rows(shape: Shape, strides: Shape, axis: int) -> int:
+    others = (strides[at] for at, extent in enumerate(shape) if at != axis % len(shape) and extent > 1)
+    return math.gcd(_MOST_ALIGNMENT, *others)
 
 
 @functools.lru_cache(maxsize=1024)
