@@ -112,6 +112,7 @@ class Device(ABC):
     ordinal = 0  # among the GPUs
     is_gpu = False  # else it works in host memory
     architecture: Architecture | None = None  # of a GPU
+    multiprocessors = 0  # of a GPU
     shared_bytes: int = MOST_SHARED_BYTES  # the most that a block can have
     passes: Pass = ALL_PASSES
     interpreter: Interpreter | None = None  # what runs launches in place of compiled code, if anything does

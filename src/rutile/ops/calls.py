@@ -52,7 +52,7 @@ class Call:
     @property
     def multiprocessors(self) -> int:
         """Off a GPU it is a small number, which does not depend on the machine."""
-        return getattr(self.device, "multiprocessors", _MULTIPROCESSORS_OF_THE_HOST)
+        return self.device.multiprocessors or _MULTIPROCESSORS_OF_THE_HOST
 
     def scratch(self, shape: Shape, dtype: npt.DTypeLike, name: str = "scratch") -> Operand:
         """Dense, unset, aligned to 16 bytes and on the device. It may be dropped as soon as its launches are queued."""
