@@ -1,6 +1,7 @@
 """A matrix product of 16-bit floats on tensor cores, in steps from one tile at a time to specialised warpgroups.
 
-`python -m benchmarks.gemm` times them beside cuBLAS.
+`python -m benchmarks.gemm` times them beside cuBLAS. On a GPU they need Hopper, whose shared memory the pipelines
+fill; `rutile.ops.matmul` runs on any.
 """
 
 import functools
@@ -71,7 +72,7 @@ def pipelined(a: Array, b: Array, out: MutArray, orders: Const[Orders], move: Ca
                 move(left, a, (i, turn))
                 move(right, b, (turn, j))
 
-    for turn in range(STAGES - 2):
+    for turn in range(STAGES - 1):
         fetch(turn)
     total, nothing = tc.zeros((SIDE, SIDE), f32), tc.zeros((SIDE, STEP), a.dtype)
     loaded = nothing, nothing.T
@@ -80,8 +81,7 @@ def pipelined(a: Array, b: Array, out: MutArray, orders: Const[Orders], move: Ca
             for k in unroll(range(DEPTH // STEP)):
                 following = tc.load(left.part((y, k), (SIDE, STEP))), tc.load(right.part((k, x), (STEP, SIDE)), "right")
                 total, loaded = tc.mma(*loaded, total), following
-                if k == 0:
-                    fetch(turn + STAGES - 2)
+        fetch(turn + STAGES - 1)
     tc.store(out, tc.mma(*loaded, total), (i * (HEIGHT // SIDE) + y, j * (WIDTH // SIDE) + x))
 
 
