@@ -100,7 +100,8 @@ def of_class(cls: object) -> NumberType | None:
     """The type that `f32` or `float` names."""
     if not isinstance(cls, type):
         return None
-    return _OF_CLASS.get(cls) or (_OF_ML_DTYPES.get(cls.__name__) if cls.__module__ == "ml_dtypes" else None)
+    is_narrow = cls.__module__ == "ml_dtypes" and issubclass(cls, np.generic)  # a dtype's class has the same name
+    return _OF_CLASS.get(cls) or (_OF_ML_DTYPES.get(cls.__name__) if is_narrow else None)
 
 
 def of_dtype(dtype: object) -> NumberType | None:
