@@ -24,6 +24,7 @@ def ledger_of(program: Program, merged: Merged, proved: Proved, bounds: Bounds) 
         limit = f", from -{proved.entry_limit} to {proved.entry_limit}" * bool(proved.entry_limit)
         preconditions += [f"{array.name} is {array.promise}{limit}"] * bool(array.promise)
     rests_on = ["given that " + "; ".join(preconditions)] * bool(preconditions)
+    rests_on += ["each program writes only its own piece of each output"] * program.is_partitioned
     if counters := [everything[ticket.position].span for ticket in proved.proof.tickets]:
         rests_on.append(f"the counter on {_lines(counters, kernel)} faults rather than give a ticket twice")
 

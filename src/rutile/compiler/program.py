@@ -3,12 +3,12 @@
 import functools
 import math
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rutile.codegen import abi
 from rutile.compiler.shared_memory import SharedMemory
 from rutile.frontend.host import CapturedArray, Guard
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, hardware, ops
 from rutile.optimize.devices import has_two_forms
 
 Merged = tuple[tuple[int, int], ...]
@@ -24,6 +24,7 @@ class Program:
     written: frozenset[int]  # positions of the arrays that it may write
     grid_axes: frozenset[int]  # along which it tells blocks apart
     shared: SharedMemory
+    is_partitioned: bool = field(default=False, kw_only=True)  # it is a tile kernel's, and so needs no proof
 
     @functools.cached_property
     def layout(self) -> struct.Struct:
@@ -43,6 +44,10 @@ class Program:
     def has_two_forms(self) -> bool:
         """Whether a GPU runs other ops than other devices do."""
         return has_two_forms(self.kernel)
+
+    @functools.cached_property
+    def has_pipelines(self) -> bool:
+        return any(isinstance(op, hardware.Open) for op in self.kernel.body.walk())
 
     @functools.cached_property
     def prints(self) -> bool:

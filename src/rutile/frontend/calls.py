@@ -90,9 +90,22 @@ def call(cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str,
     target = SUBSTITUTES.get(key, target)
     if not isinstance(target, FunctionType) or protocols.is_generated(target):
         raise uncallable(callee)
+    if cx.has_tiles and str(target.__module__).startswith("rutile.language.tile."):
+        given: list[tuple[int | str, Value]] = [*enumerate(args), *kwargs.items()]
+        for at, argument in given:  # these need to know each tile's shape and type
+            if isinstance(argument, Union):
+                return dispatch(cx, argument, functools.partial(_call_with, cx, callee, args, kwargs, at))
     if target in INSTRUCTIONS:
         return _intrinsic(cx, target, args, kwargs)
     return inlining.call_function(cx, target, args, kwargs)
+
+
+def _call_with(
+    cx: Context, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value], at: int | str, argument: Value
+) -> Value:
+    if isinstance(at, str):
+        return call(cx, callee, args, {**kwargs, at: argument})
+    return call(cx, callee, [*args[:at], argument, *args[at + 1 :]], kwargs)
 
 
 def _handle(handler: Callable[..., Value], name: str, args: Sequence[object], kwargs: Mapping[str, Value]) -> Value:

@@ -10,7 +10,7 @@ from rutile.frontend.casts import known_integer, machine, type_of
 from rutile.frontend.context import Context
 from rutile.frontend.elements import address, stride
 from rutile.frontend.generators import chain_of_calls
-from rutile.frontend.values import FALSE, NONE, Constant, Number, Range, Tuple, Value, View, number
+from rutile.frontend.values import FALSE, NONE, Constant, Number, Range, Slice, Tuple, Value, View, number
 from rutile.ir import blackwell, hardware, ops
 from rutile.ir import values as ir
 from rutile.ir.types import ArrayType, Scalar, Swizzle
@@ -22,14 +22,16 @@ _NO_VALUES = Tuple(())
 _HIGHEST_RANK = 5
 
 
-def _on_the_host(value: Value) -> Any:
+def on_the_host(value: Value) -> Any:
     if isinstance(value, Constant):
         return value.object
     if isinstance(value, Range):
-        return range(*map(_on_the_host, value.parts))
+        return range(*map(on_the_host, value.parts))
+    if isinstance(value, Slice):
+        return slice(*map(on_the_host, value.parts))
     if isinstance(value, Tuple):
         cls = value.python_class if records.is_record_class(value.python_class) else tuple
-        return records.assemble(cls, map(_on_the_host, value.items))
+        return records.assemble(cls, map(on_the_host, value.items))
     raise CompileError(
         f"this needs a constant, but has {value} that is known only at run time",
         help="the shapes, types and options of tiles, fragments and pipelines are constants, the same on every path",
@@ -37,22 +39,22 @@ def _on_the_host(value: Value) -> Any:
 
 
 def _computed(cx: Context, function: Value, *constants: Value) -> Value:
-    arguments = [_on_the_host(constant) for constant in constants]
+    arguments = [on_the_host(constant) for constant in constants]
     try:
-        result = _on_the_host(function)(*arguments)
+        result = on_the_host(function)(*arguments)
     except (TypeError, ValueError) as error:
         raise CompileError(str(error)) from None
     return cx.host.lift(result, "", lambda: result)
 
 
 def _fork(cx: Context, on_gpu: Value, elsewhere: Value, is_hidden: Value) -> Value:
-    test = cx.builder.define(hardware.OnGpu(is_hidden=_on_the_host(is_hidden), span=cx.builder.span), Scalar.BOOL)
+    test = cx.builder.define(hardware.OnGpu(is_hidden=on_the_host(is_hidden), span=cx.builder.span), Scalar.BOOL)
     return branch(cx, Number(PY_BOOL, (test,)), lambda: cx.call(on_gpu), lambda: cx.call(elsewhere))
 
 
 def _allocate_tile(cx: Context, shape: Value, dtype: Value, swizzle: Value, tag: Value) -> Value:
-    extents, element, width = _on_the_host(shape), layouts.of_annotation(_on_the_host(dtype)), _on_the_host(swizzle)
-    key = chain_of_calls(cx.frame.call_sites), element, extents, width, _on_the_host(tag)
+    extents, element, width = on_the_host(shape), layouts.of_annotation(on_the_host(dtype)), on_the_host(swizzle)
+    key = chain_of_calls(cx.frame.call_sites), element, extents, width, on_the_host(tag)
     if cx.tile_turns.setdefault(key, tuple(cx.unrolled_turns)) != tuple(cx.unrolled_turns):
         raise CompileError(
             "each turn of this loop would get the very same tile, as each call in the source has only one",
@@ -91,7 +93,7 @@ def _integers(cx: Context, values: Sequence[Value]) -> list[ir.Value]:
 
 def _mbarrier(cx: Context, kind: Value, barriers: Value, index: Value, count: Value, awaited: Value) -> Value:
     operands = [_allocation(barriers), *_integers(cx, [index, count])]
-    fields = {"kind": _on_the_host(kind), "awaited": _on_the_host(awaited)}
+    fields = {"kind": on_the_host(kind), "awaited": on_the_host(awaited)}
     cx.builder.append(hardware.Mbarrier(operands=operands, span=cx.builder.span, **fields))
     return NONE
 
@@ -99,20 +101,20 @@ def _mbarrier(cx: Context, kind: Value, barriers: Value, index: Value, count: Va
 def _together(cx: Context, team: Value, action: Value, subject: Value, values: Value) -> Value:
     parts = [each for v in values.parts for each in ((*v.origin, *v.steps, *v.shape) if isinstance(v, View) else [v])]
     operands = [operand for operand in _integers(cx, parts) if not isinstance(operand, ir.Fixed)]
-    fields = {"team": _on_the_host(team), "action": _on_the_host(action), "subject": _on_the_host(subject)}
+    fields = {"team": on_the_host(team), "action": on_the_host(action), "subject": on_the_host(subject)}
     cx.builder.append(hardware.Together(operands=operands, span=cx.builder.span, **fields))
     return NONE
 
 
 def _bulk(cx: Context, use: Value, warps: Value, array: Value, origin: Value, shape: Value) -> Value:
-    view, how = _view(array), _on_the_host(use)
+    view, how = _view(array), on_the_host(use)
     allocation = _allocation(view, "global" if how in ("source", "target") else "shared")
     starts, extents = list(view.origin), [1] * len(view.origin)
-    for axis, step, start, extent in zip(view.axes, view.steps, origin.parts, _on_the_host(shape), strict=False):
+    for axis, step, start, extent in zip(view.axes, view.steps, origin.parts, on_the_host(shape), strict=False):
         starts[axis], extents[axis] = binary(cx, ADD, starts[axis], binary(cx, MUL, start, step)), extent
     box = (_integers(cx, starts), tuple(extents)) if origin.parts else ([], ())
     operands, span = [allocation, *box[0]], cx.builder.span
-    cx.builder.append(hardware.Bulk(use=how, shape=box[1], warps=_on_the_host(warps), operands=operands, span=span))
+    cx.builder.append(hardware.Bulk(use=how, shape=box[1], warps=on_the_host(warps), operands=operands, span=span))
     return NONE
 
 
@@ -123,7 +125,7 @@ def _settle(cx: Context) -> Value:
 
 def _slot_fields(cx: Context, ring: Value, role: Value, slot: Value, barriers: Value, tiles: Value) -> dict[str, Any]:
     operands = [*_integers(cx, [slot]), *map(_allocation, [barriers, *tiles.parts])]
-    return {"ring": _on_the_host(ring), "role": _on_the_host(role), "operands": operands, "span": cx.builder.span}
+    return {"ring": on_the_host(ring), "role": on_the_host(role), "operands": operands, "span": cx.builder.span}
 
 
 def _open_slot(cx: Context, *arguments: Value) -> Value:
@@ -137,7 +139,7 @@ def _close_slot(cx: Context, *arguments: Value) -> Value:
 
 def _require_unsafe(cx: Context, subject: Value) -> Value:
     if not cx.builder.waiver:
-        raise primitives.needs_unsafe(_on_the_host(subject))
+        raise primitives.needs_unsafe(on_the_host(subject))
     return NONE
 
 
@@ -153,14 +155,14 @@ def _native(
     later: Value = NONE,
     is_remote: Value = FALSE,
 ) -> Value:
-    types = [*map(type_of, updates.parts), *[U32] * _on_the_host(words)]
+    types = [*map(type_of, updates.parts), *[U32] * on_the_host(words)]
     op = hardware.Native(
-        text=_on_the_host(text),
-        needs=_on_the_host(needs),
-        does=_on_the_host(effects),
-        later=_on_the_host(later),
+        text=on_the_host(text),
+        needs=on_the_host(needs),
+        does=on_the_host(effects),
+        later=on_the_host(later),
         tied=len(updates.parts),
-        is_remote=_on_the_host(is_remote),
+        is_remote=on_the_host(is_remote),
         operands=[machine(cx.builder, value, type_of(value)) for value in (*operands.parts, *updates.parts)],
         results=[ir.Value(type.part) for type in types],
         span=cx.builder.span,
@@ -197,13 +199,13 @@ def _tensor_map(cx: Context, matrix: Value, box: Value, swizzle: Value) -> Value
     if array.array_type.element != view.dtype.element or len(array.shape) > _HIGHEST_RANK:
         raise CompileError(f"TMA takes an array of plain numbers with at most {_HIGHEST_RANK} axes")
     others = [axis for axis in reversed(range(len(array.shape))) if axis not in view.axes]
-    fields = {"axes": (*view.axes[::-1], *others), "box": _on_the_host(box), "swizzle": _on_the_host(swizzle)}
+    fields = {"axes": (*view.axes[::-1], *others), "box": on_the_host(box), "swizzle": on_the_host(swizzle)}
     found = cx.builder.define(hardware.TensorMap(operands=[array], span=cx.builder.span, **fields), Scalar.U64)
     return Tuple((number(U64, found), Tuple(tuple(view.origin[axis] for axis in others)), view.valid))
 
 
 def _set_registers(cx: Context, count: Value, counts: Value, restores: Value) -> Value:
-    fields = {"count": _on_the_host(count), "counts": _on_the_host(counts), "restores": _on_the_host(restores)}
+    fields = {"count": on_the_host(count), "counts": on_the_host(counts), "restores": on_the_host(restores)}
     cx.builder.append(hardware.Registers(span=cx.builder.span, **fields))
     return NONE
 
@@ -234,7 +236,7 @@ def _peer_load(cx: Context, cells: Value, index: Value) -> Value:
 
 
 def _tensor_columns(cx: Context, barriers: Value, count: Value, is_paired: Value, arrivals: Value) -> Value:
-    fields = {"count": _on_the_host(count), "is_paired": _on_the_host(is_paired), "arrivals": _on_the_host(arrivals)}
+    fields = {"count": on_the_host(count), "is_paired": on_the_host(is_paired), "arrivals": on_the_host(arrivals)}
     op = blackwell.Columns(operands=[_allocation(barriers)], span=cx.builder.span, **fields)
     return number(U32, cx.builder.define(op, Scalar.U32))
 

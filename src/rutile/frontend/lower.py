@@ -1,7 +1,8 @@
 """The front end's entry: a function and a signature to a kernel's IR."""
 
 import ast
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FunctionType
 
@@ -40,11 +41,20 @@ class Lowered:
     warnings: list[tuple[Warning, Span]]
 
 
+Mapper = Callable[[Context, ops.Kernel, Sequence[Value]], None]
+"""Rewrites a tile kernel, given its arguments, as what each thread does."""
+
+
 def lower(
-    function: FunctionType, signature: Signature, block: ops.Dim3, cluster: ops.Dim3, probe: ArrayProbe
+    function: FunctionType,
+    signature: Signature,
+    block: ops.Dim3,
+    cluster: ops.Dim3,
+    probe: ArrayProbe,
+    mapper: Mapper | None = None,
 ) -> Lowered:
     definition = find_definition(function)
-    return _Lowering(definition, block, cluster, probe).run(function, signature)
+    return _Lowering(definition, block, cluster, probe).run(function, signature, mapper)
 
 
 def parameter_span(function: FunctionType, name: str) -> Span:
@@ -59,12 +69,15 @@ class _Lowering:
         self._cx = Context(span, block, cluster, Host(probe, self._array), calls.call, statements.run)
         self._kernel = ops.Kernel(definition.name, span, block, [], [], self._cx.builder.region, cluster=cluster)
 
-    def run(self, function: FunctionType, signature: Signature) -> Lowered:
+    def run(self, function: FunctionType, signature: Signature, mapper: Mapper | None) -> Lowered:
         cx = self._cx
+        cx.has_tiles = mapper is not None
         try:
-            self._body(function, signature)
-        except Diverged:
-            pass
+            arguments = self._arguments(signature)
+            with contextlib.suppress(Diverged):
+                self._body(function, arguments)
+            if mapper:
+                mapper(cx, self._kernel, list(arguments.values()))
         except RecursionError:
             raise CompileError(
                 "this is nested too deeply to compile", span=cx.builder.span, help="split it into several statements"
@@ -76,12 +89,15 @@ class _Lowering:
         examine_externs(self._kernel)
         return Lowered(self._kernel, cx.host.guards, cx.host.arrays, list(cx.warnings.values()))
 
-    def _body(self, function: FunctionType, signature: Signature) -> None:
-        cx, definition = self._cx, self._definition
+    def _arguments(self, signature: Signature) -> dict[str, Value]:
         arguments = {}
-        for parameter, spec in zip(definition.parameters, signature, strict=True):
-            cx.builder.span = definition.span(parameter)
+        for parameter, spec in zip(self._definition.parameters, signature, strict=True):
+            self._cx.builder.span = self._definition.span(parameter)
             arguments[parameter.arg] = self._argument(parameter.arg, spec)
+        return arguments
+
+    def _body(self, function: FunctionType, arguments: dict[str, Value]) -> None:
+        cx, definition = self._cx, self._definition
         cx.builder.span = self._kernel.span
         inlining.remember(cx, function, definition)
         result = inlining.inline(cx, definition, function, None, arguments)

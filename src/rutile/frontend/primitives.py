@@ -15,6 +15,7 @@ from rutile.frontend.hardware import HARDWARE
 from rutile.frontend.inline_ptx import inline_ptx
 from rutile.frontend.numerics import NUMERICS
 from rutile.frontend.printing import print_values
+from rutile.frontend.tiles import TILES
 from rutile.frontend.values import (
     ABSENT,
     NONE,
@@ -159,4 +160,5 @@ PRIMITIVES: dict[object, Callable[..., Value]] = {
     **FRAGMENTS,
     **HARDWARE,
     **NUMERICS,
+    **TILES,
 }

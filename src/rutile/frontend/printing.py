@@ -15,6 +15,7 @@ from rutile.diagnostics.errors import CompileError
 from rutile.frontend import members, protocols, unions
 from rutile.frontend.casts import known_integer, machine, machine_parts, type_of
 from rutile.frontend.context import Context
+from rutile.frontend.tiles import TileValue
 from rutile.frontend.values import (
     ABSENT,
     NONE,
@@ -85,6 +86,8 @@ def spell(cx: Context, value: Value, conversion: str = "", spec: Value = _EMPTY)
         return unions.dispatch(cx, value, lambda choice: spell(cx, choice, conversion, spec))
     if isinstance(value, Member):
         return _of_member(cx, value, conversion, spec)
+    if isinstance(value, TileValue):
+        raise CompileError("a kernel cannot print a whole tile", help="print its elements, or a reduction of it")
     if not conversion and (own := _own_text(cx, value, "__format__", spec)):
         return own
     if form and not conversion:

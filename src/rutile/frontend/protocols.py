@@ -85,7 +85,7 @@ def class_member(cx: Context, cls: type, name: str, after: type | None = None) -
 
 def _is_tensor_class(cls: type) -> bool:
     """Tiles, fragments and pipelines are written as a user's records are, but never change."""
-    return cls.__module__.startswith("rutile.language.tensor.")
+    return cls.__module__.startswith(("rutile.language.tensor.", "rutile.language.tile."))
 
 
 def is_generated(function: object) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, ops, tiles
 from rutile.ir.values import Value
 
 
@@ -34,7 +34,7 @@ def _live_values(kernel: ops.Kernel) -> set[Value]:
                 pending += op.operands[:3]
         else:
             pending += op.operands
-            if isinstance(op, ops.Intrinsic | ops.Foreign):
+            if isinstance(op, ops.Intrinsic | ops.Foreign | tiles.Fold):
                 pending += op.results
     live: set[Value] = set()
     while pending:

@@ -96,7 +96,9 @@ def mutable_positions(program: Program, arrays: Sequence[ArrayArgument]) -> list
     return [at for at, array in enumerate(arrays) if array.declared is MutArray or at in program.written]
 
 
-def check_arrays(arrays: Sequence[ArrayArgument], mutable: Sequence[int]) -> tuple[tuple[int, int], ...]:
+def check_arrays(
+    arrays: Sequence[ArrayArgument], mutable: Sequence[int], may_merge: bool = True
+) -> tuple[tuple[int, int], ...]:
     """Gives each array that must be merged into an earlier one, with that one."""
     for array in arrays:
         _check_layout(array)
@@ -114,7 +116,7 @@ def check_arrays(arrays: Sequence[ArrayArgument], mutable: Sequence[int]) -> tup
         if len(sharing) == 1:
             continue
         for other in (arrays[at] for at in sharing if at != position):
-            if not are_same_view(info, other.info) or other.promise:
+            if not (may_merge and are_same_view(info, other.info)) or other.promise:
                 raise LaunchError(f"`{name}` is mutable, but it shares memory with `{other.name}`: pass a copy of one")
         merged.update(zip(sharing[1:], itertools.repeat(sharing[0])))
     return tuple(sorted(merged.items())) if merged else ()

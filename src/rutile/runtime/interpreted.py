@@ -42,7 +42,7 @@ def work(
     signature, arguments = parameters.bind(args, kwargs, opens_callables=False)
     if contract.owning_device(arguments.arrays):
         return None
-    contract.check_arrays(arguments.arrays, _declared(arguments, MutArray))
+    contract.check_arrays(arguments.arrays, _declared(arguments, MutArray), parameters.may_merge)
 
     def interpret(*_: object) -> None:
         own = copy.copy(arguments)

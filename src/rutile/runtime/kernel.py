@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any, NoReturn, SupportsIndex, Unpack, overload
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, Unpack, overload
 
 from rutile.diagnostics.errors import CompileError, LaunchError
 from rutile.ir.ops import Dim3
@@ -16,6 +16,11 @@ from rutile.runtime.options import OptionNames, Options, extents, padded
 from rutile.runtime.parameters import Parameters
 from rutile.runtime.shortcuts.table import Shortcuts, remember
 from rutile.runtime.variants import Variants
+
+if TYPE_CHECKING:
+    from rutile.runtime.autotune.candidates import Space
+    from rutile.runtime.autotune.kernel import TunedKernel
+    from rutile.runtime.autotune.keys import Key
 
 Extents = SupportsIndex | Sequence[SupportsIndex]
 
@@ -83,6 +88,11 @@ class Kernel:
         axes = zip(threads, block, self._options.cluster, strict=False)
         launch = self[tuple([cdiv(count, size * blocks) * blocks for count, size, blocks in axes])]
         return remember(self._by_shape, shape, launch, _MOST_LAUNCHES) if is_key else launch
+
+    def _tuned(self, key: Key, space: Space) -> TunedKernel:
+        from rutile.runtime.autotune.kernel import TunedKernel
+
+        return TunedKernel(self, key, space)
 
     def _signature(self) -> inspect.Signature:
         """Of a launch, with the annotations evaluated."""

@@ -25,6 +25,7 @@ Place = int | slice | str | Default
 
 class Parameters:
     has_source = True  # else the function has only a name and a signature
+    may_merge = True  # whether a mutable array may be the very same view as another
 
     def __init__(self, function: FunctionType) -> None:
         self.function = function

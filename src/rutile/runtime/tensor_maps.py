@@ -18,6 +18,10 @@ def check(maps: Sequence[TensorMap], arrays: Sequence[ArrayArgument]) -> None:
             raise LaunchError(render(message, wanted.span, (), f"{remedy}, {_OTHERWISE}"))
 
 
+def can_reach(axes: Sequence[int], array: ArrayArgument) -> bool:
+    return not _breach(axes, array)
+
+
 def _breach(axes: Sequence[int], array: ArrayArgument) -> tuple[str, str] | None:
     """What is wrong, and what to do about it."""
     name, info, _ = array

@@ -37,12 +37,12 @@ _Pins = dict[int, Hashable]
 class Variants:
     def __init__(self, function: FunctionType) -> None:
         self._function = function
-        self._known: dict[tuple[Signature, Dim3, Dim3], list[tuple[_Pins, Variant]]] = {}
+        self._known: dict[tuple[Signature, Dim3, Dim3, Hashable], list[tuple[_Pins, Variant]]] = {}
         self._lock = threading.Lock()
 
     def get(self, signature: Signature, block: Dim3, cluster: Dim3, arguments: Arguments) -> Variant:
         """It also adds to the arguments the arrays that the variant captures."""
-        key = signature, block, cluster
+        key = signature, block, cluster, self._setting(arguments)
         versions = self._known.get(key, [])
         for pins, variant in versions:
             if (not pins or pins == _pins(signature, pins)) and _is_current(variant.program, arguments):
@@ -57,11 +57,20 @@ class Variants:
             arguments.add_array(name, read())
         return variant
 
-    def _compile(self, signature: Signature, block: Dim3, cluster: Dim3, likely: set[int]) -> tuple[set[int], Program]:
+    def _setting(self, arguments: Arguments) -> Hashable:
+        """What else the program depends on."""
+        return None
+
+    def _build(self, signature: Signature, block: Dim3, cluster: Dim3, setting: Any) -> Program:
+        return pipeline.build_program(self._function, signature, block, cluster, probe)
+
+    def _compile(
+        self, signature: Signature, block: Dim3, cluster: Dim3, setting: Hashable, likely: set[int]
+    ) -> tuple[set[int], Program]:
         """Pins as few captured numbers as it can. One is needed as a constant if the kernel is refused without it."""
 
         def build(positions: Collection[int]) -> Program:
-            return pipeline.build_program(self._function, pinned(signature, positions), block, cluster, probe)
+            return self._build(pinned(signature, positions), block, cluster, setting)
 
         needed = set(range(sum(1 for _ in captured_numbers(signature))))
         if likely != needed:

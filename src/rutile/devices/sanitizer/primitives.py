@@ -15,6 +15,7 @@ from rutile.devices.sanitizer.tensor.primitives import TENSOR_PRIMITIVES
 from rutile.devices.sanitizer.tensor.shortcuts import TENSOR_PLAIN, TENSOR_SHORTCUTS
 from rutile.devices.sanitizer.tensor.tensor_memory import TENSOR_MEMORY_SHORTCUTS
 from rutile.devices.sanitizer.threads import WARP_SIZE, current_worker
+from rutile.devices.sanitizer.tiles import TILE_PRIMITIVES
 from rutile.diagnostics.errors import CompileError
 from rutile.language import combining, lanes, layouts, numbers, primitives, records, reflection
 from rutile.language import thread as thread_module
@@ -111,6 +112,7 @@ PRIMITIVES: dict[object, Callable[..., Any]] = {
     primitives.is_constant: lambda value: False,
     **ATOMICS,
     **TENSOR_PRIMITIVES,
+    **TILE_PRIMITIVES,
 }
 
 PLAIN = (

@@ -15,6 +15,7 @@ from rutile.language import records
 from rutile.language.declare import is_library
 from rutile.language.numbers import Kind
 from rutile.language.tensor.tiles import Tile
+from rutile.language.tile import values
 
 NUMBERS = frozenset({bool, int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQefdFD")})
 BUILT_IN = NUMBERS | {NoneType, str, tuple, list, range, enumerate, zip, GeneratorType}
@@ -45,7 +46,7 @@ def own_method(cls: type, name: str) -> Any:
     known = current_worker().thread.block.run.methods
     if (cls, name) not in known:
         found = declared(cls.__mro__, name)
-        is_kernel_code = type(found) is FunctionType and (cls is Tile or not is_library(found))
+        is_kernel_code = type(found) is FunctionType and (cls in (Tile, values.Tile) or not is_library(found))
         known[cls, name] = resolved(found) if is_kernel_code else None
     return known[cls, name]
 

@@ -15,6 +15,7 @@ from rutile.runtime.options import LARGEST_CLUSTER, OptionNames
 
 Args = Sequence[Any]
 Kwargs = Mapping[str, Any]
+Space = Mapping[str, list[object] | Callable[..., object]]
 
 _MOST_CANDIDATES = 4096
 _LARGEST_SHAPES = {"block": 1024, "cluster": LARGEST_CLUSTER}
@@ -37,6 +38,10 @@ class Candidate:
             else:
                 kwargs = {**kwargs, name: value}
         return args, kwargs
+
+    @property
+    def changes_arguments(self) -> bool:
+        return bool(self.parameters)
 
     def __str__(self) -> str:
         return ", ".join(f"{name}={value!r:.60}" for name, value in self.settings.items())
@@ -83,7 +88,7 @@ def listed(name: str, given: object) -> list[object] | Callable[..., object]:
     return values
 
 
-def candidates_of(kernel: Kernel, space: Mapping[str, list[object] | Callable[..., object]]) -> list[Candidate]:
+def candidates_of(kernel: Kernel, space: Space) -> list[Candidate]:
     positions = _positions(kernel, space)
     lists = {name: values for name, values in space.items() if isinstance(values, list)}
     if math.prod(map(len, lists.values())) > _MOST_CANDIDATES:

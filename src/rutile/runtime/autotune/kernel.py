@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from typing import Any, Unpack, overload
 
 from rutile.diagnostics.errors import LaunchError
-from rutile.runtime.autotune.candidates import candidates_of, listed, signature_of
+from rutile.runtime.autotune.candidates import Space, candidates_of, listed, signature_of
 from rutile.runtime.autotune.choosing import Memory
 from rutile.runtime.autotune.keys import Key, reader_for
 from rutile.runtime.autotune.launch import TunedLaunch, Tuner
@@ -23,7 +23,7 @@ _MOST_TWINS = 64
 class TunedKernel(Kernel):
     """A kernel that launches the fastest of its candidates. `rt.autotune` makes one."""
 
-    def __init__(self, base: Kernel, key: Key, space: Mapping[str, list[object] | Callable[..., object]]) -> None:
+    def __init__(self, base: Kernel, key: Key, space: Space) -> None:
         functools.update_wrapper(self, base._parameters.function, updated=())
         self._base, self._key, self._space = base, key, space
         candidates, whole = candidates_of(base, space), signature_of(base)
@@ -38,7 +38,7 @@ class TunedKernel(Kernel):
         if known := self._tuned_twins.get(place):
             return known
         pinned = {name: [value] for name, value in options.items() if name in self._space}
-        return remember(self._tuned_twins, place, TunedKernel(base, self._key, {**self._space, **pinned}), _MOST_TWINS)
+        return remember(self._tuned_twins, place, base._tuned(self._key, {**self._space, **pinned}), _MOST_TWINS)
 
     def __getitem__(self, grid: Extents | Callable[..., Extents]) -> TunedLaunch:  # type: ignore[override]
         """A launch with this many blocks, or with as many as a function of the tuned values gives."""
@@ -78,6 +78,7 @@ def autotune(
 
     candidates: for each option or parameter to tune, a list of values, or a function of the other tuned values, as in
         `tile=[16, 32], block=lambda tile: (tile, tile)`. Every combination is tried. Launches omit these parameters.
+        For a `tile.Out` the values are shapes of its pieces, and launches pass the array.
     key: which launches share a winner: a function of the arguments, or names of parameters, where an array stands for
         its shape and dtype. By default, all the arrays and the launch's extent. The device, the candidates and the
         kernel's content, with its types and constants, always count too.
@@ -86,10 +87,10 @@ def autotune(
 
     def decorate(kernel: Kernel) -> TunedKernel:
         if isinstance(kernel, TunedKernel):
-            return TunedKernel(kernel._base, kernel._key if key is None else key, {**kernel._space, **space})
+            return kernel._base._tuned(kernel._key if key is None else key, {**kernel._space, **space})
         if not isinstance(kernel, Kernel):
             kind = type(kernel).__name__
             raise LaunchError(f"`autotune` takes a kernel, not an object of type `{kind}`: apply `rt.kernel` first")
-        return TunedKernel(kernel, key, space)
+        return kernel._tuned(key, space)
 
     return decorate if kernel is None else decorate(kernel)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
 from collections.abc import Callable, Hashable, Sequence
@@ -73,7 +74,7 @@ class TunedLaunch:
 
     def _work(self, args: Args, kwargs: Kwargs) -> Work | None:
         def work(candidate: Candidate) -> Work | None:
-            return self._launch_of(candidate)._work(*candidate.filled(args, kwargs))
+            return self._launch_of(candidate, args, kwargs)._work(*candidate.filled(args, kwargs))
 
         return self._apply(work, args, kwargs, tunes=True)[0]
 
@@ -99,7 +100,7 @@ class TunedLaunch:
     def audit(self, reference: Callable[..., object], /, *args: Any, **kwargs: Any) -> Ledger:
         """As `Launch.audit`, of the winner. Like a launch, `reference` takes none of the tuned parameters."""
         winner = self._checked_winner(args, kwargs)
-        launch = self._launch_of(winner)
+        launch = self._launch_of(winner, args, kwargs)
         plan = launch._plan(*winner.filled(args, kwargs))
 
         def run(*args: Any, **kwargs: Any) -> None:
@@ -120,8 +121,8 @@ class TunedLaunch:
         return self._apply(lambda candidate: self._call(method, candidate, args, kwargs), args, kwargs, tunes=False)[0]
 
     def _call(self, method: Callable[..., _Result], candidate: Candidate, args: Args, kwargs: Kwargs) -> _Result:
-        args, kwargs = candidate.filled(args, kwargs)
-        return method(self._launch_of(candidate), *args, **kwargs)
+        launch, (args, kwargs) = self._launch_of(candidate, args, kwargs), candidate.filled(args, kwargs)
+        return method(launch, *args, **kwargs)
 
     def _apply(
         self, action: Callable[[Candidate], _Result], args: Args, kwargs: Kwargs, *, tunes: bool
@@ -135,7 +136,8 @@ class TunedLaunch:
                 )
             read_key = tuner.read_key
             key = read_key(args, kwargs) if read_key else (self._is_shape, self._extent_of(tuner.candidates[0]))
-            known = tuner.candidates, tuner.memory, self._launch_of, has_fixed_grid
+            launch_of = functools.partial(self._launch_of, args=args, kwargs=kwargs)
+            known = tuner.candidates, tuner.memory, launch_of, has_fixed_grid
             return Choice(*known, key, not read_key, args, kwargs).apply(action, tunes=tunes)
         except Error as error:
             raise error.with_traceback(None) from None
@@ -145,7 +147,8 @@ class TunedLaunch:
             return call_with(self._extent, candidate.settings, "the shape" if self._is_shape else "the grid")
         return self._extent
 
-    def _launch_of(self, candidate: Candidate) -> Launch:
+    def _launch_of(self, candidate: Candidate, args: Args, kwargs: Kwargs) -> Launch:
+        """Only a tile kernel's depends on the arguments."""
         extent = self._extent_of(candidate)
         return candidate.kernel.over(extent) if self._is_shape else candidate.kernel[extent]
 
@@ -165,7 +168,7 @@ class TunedLaunch:
                     return self._adopt(repeat, key) if is_fixed else None
 
         def run(candidate: Candidate) -> tuple[Candidate, Shortcut | None]:
-            return candidate, self._launch_of(candidate)._run(*candidate.filled(args, kwargs))
+            return candidate, self._launch_of(candidate, args, kwargs)._run(*candidate.filled(args, kwargs))
 
         (candidate, shortcut), is_winner = self._apply(run, args, kwargs, tunes=True)
         if shortcut and is_winner:
@@ -182,7 +185,7 @@ class TunedLaunch:
             if (read_key and read_key(args, kwargs) != key) or attempt(*all_args, **all_kwargs):
                 miss(args, kwargs)
 
-        self._entry = entry if read_key or repeat.candidate.parameters else repeat.shortcut.or_else(miss)
+        self._entry = entry if read_key or repeat.candidate.changes_arguments else repeat.shortcut.or_else(miss)
 
     def __repr__(self) -> str:
         return f"<Tuned launch {'over' if self._is_shape else 'with the grid'} {self._extent}>"

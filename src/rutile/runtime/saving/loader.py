@@ -17,6 +17,7 @@ from rutile.compiler.proofs import Proofs, Proved
 from rutile.compiler.tailoring import Fit, Tailor, Tailored
 from rutile.devices import selection
 from rutile.devices.base import Device
+from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import LaunchError
 from rutile.frontend.host import CapturedArray
 from rutile.frontend.signature import Signature
@@ -25,7 +26,7 @@ from rutile.optimize.bounds import Bounds
 from rutile.optimize.layouts import Layout
 from rutile.prove.proof import Numbers, Proof
 from rutile.prove.tickets import TicketCheck
-from rutile.runtime import contract, creation
+from rutile.runtime import contract, creation, partitions
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.kernel import Kernel
 from rutile.runtime.options import OptionNames, Options
@@ -85,6 +86,13 @@ class LoadedKernel(Kernel):
                 shown = getattr(saved, "name", saved)
                 raise LaunchError(f"`{self.__name__}` was saved with `{name}={shown!r}`, which cannot change now")
         return self
+
+    @hides_frames
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
+        """A tile kernel takes its grid from its outputs."""
+        if not (outputs := list(partitions.outputs_in([*args, *kwargs.values()]))):
+            super().__call__()
+        self[partitions.program_count(self.__name__, outputs)](*args, **kwargs)
 
     def __reduce__(self) -> Any:
         """No name finds it again, so it goes to another process as its file."""

@@ -151,6 +151,8 @@ class _Writer:
     def _proofs(self) -> list[tuple[Merged, Proof]]:
         """The example's comes first. Those of earlier launches are kept too."""
         example, arrays = self._example, self._program.kernel.arrays
+        if self._program.is_partitioned:
+            return [((), example.proved.proof)]
         known = example.variant.proofs.so_far()
         known[example.fit.merged] = [*dict.fromkeys([example.proved.proof, *known.get(example.fit.merged, ())])]
         passed = [] if self._is_validator else arrays[: len(arrays) - len(self._program.captured)]

@@ -1,0 +1,84 @@
+"""Moves tiles from arrays, and from and to a program's own piece of an output."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from rutile.language.annotations import Const, MutArray
+from rutile.language.primitives import require
+from rutile.language.tensor.primitives import computed
+from rutile.language.tile import primitives, shapes
+from rutile.language.tile.values import Tile, converted, each, plain, stretched
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, eq=False)
+class Out(Generic[_T]):
+    """An output, cut into pieces by `partition`. A program can read and write its own piece, and nothing else of it."""
+
+    array: MutArray[_T]
+    tile_shape: Const[tuple[int, ...]]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the whole array."""
+        return self.array.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """As the array's."""
+        return self.array.dtype
+
+    @property
+    def index(self) -> tuple[int, ...]:
+        """Which piece is this program's. It counts pieces along each axis, as the index of `load` does."""
+        index: tuple[int, ...] = primitives.piece_index(self.array, self.tile_shape)
+        return index
+
+    def load(self, fill: Any = 0) -> Any:
+        """What the piece holds now, with `fill` beyond the array's edges."""
+        return plain(primitives.read_piece(self.array, self.tile_shape, _as_element(fill, self.array)))
+
+    def store(self, value: Any) -> None:
+        """Writes a tile or a number to the piece, up to the array's edges. It is converted and broadcast."""
+        tile = stretched(converted(value, self.array.dtype), self.tile_shape, "the output's `tile_shape`,")
+        primitives.write_piece(self.array, tile)
+
+
+def _as_element(fill: Any, array: Any) -> Any:
+    require(not isinstance(array, Out), "a program can read only its own piece of an output: call its `.load()`")
+    require(isinstance(array, np.ndarray), "this takes an array")
+    require(not isinstance(fill, Tile), "`fill` must be a number: for a tile, use `tile.where` afterwards")
+    return converted(fill, array.dtype)
+
+
+def _as_tuple(index: Any) -> tuple[Any, ...]:
+    return tuple(index) if isinstance(index, (tuple, list)) else (index,)
+
+
+def load(array: Any, index: Any, shape: Any, fill: Any = 0) -> Any:
+    """The piece of an array at an index, with `fill` beyond its edges. The index counts pieces of a constant shape."""
+    element, indices = _as_element(fill, array), _as_tuple(index)
+    for at in indices:
+        require(not isinstance(at, Tile), "`load` takes integers as its index: for tiles of indices, use `tile.gather`")
+    box = computed(shapes.of_box, shape, array.ndim, len(indices))
+    return plain(primitives.read(array, tuple(int(operator.index(at)) for at in indices), box, element))
+
+
+def gather(array: Any, index: Any, fill: Any = None) -> Any:
+    """The elements at tiles of indices, one for each axis, broadcast together. The indices count elements.
+
+    fill: what an index outside the array gives. Without it, that raises `IndexError`.
+    """
+    outside, indices = _as_element(0 if fill is None else fill, array), _as_tuple(index)
+    require(len(indices) == array.ndim, "`gather` needs an index for each axis of the array")
+
+    def element(*place: Any) -> Any:
+        if fill is None or all(0 <= at < extent for at, extent in zip(place, array.shape, strict=True)):
+            return array[place]
+        return outside
+
+    return each(element, *indices)

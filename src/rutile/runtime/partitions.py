@@ -1,0 +1,53 @@
+"""Outputs that are cut into pieces, and the programs that those call for."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from rutile.diagnostics.errors import LaunchError
+from rutile.language.tile import shapes
+from rutile.language.tile.memory import Out
+from rutile.runtime.arguments import Arguments
+from rutile.runtime.shortcuts.arrays import writer_for
+
+
+def _shape_of(array: Any) -> tuple[int, ...]:
+    cls: Any = type(array)
+    return tuple(array.shape) if writer_for(cls) else Arguments().take_array("array", array, None).info.shape
+
+
+def partition(array: Any, tile_shape: int | Iterable[int]) -> Out[Any]:
+    """An output of a tile kernel, which runs one program for each piece of this shape. The last ones may be ragged."""
+    try:
+        own = shapes.checked(tile_shape)
+    except ValueError as error:
+        raise LaunchError(str(error)) from None
+    if len(own) != len(shape := _shape_of(array)):
+        raise LaunchError(f"cannot cut an array of the shape {shape} into pieces of {own}: they need as many axes")
+    return Out(array, own)
+
+
+def outputs_in(values: Iterable[object]) -> Iterator[Out[Any]]:
+    for value in values:
+        if type(value) is Out:
+            yield value
+        elif isinstance(value, tuple):
+            yield from outputs_in(value)
+
+
+def program_count(name: str, outputs: list[Out[Any]]) -> int:
+    """Axes with one piece do not count, so that a sum of each row can go with whole rows."""
+    if not outputs:
+        raise LaunchError(f"`{name}` needs an output, whose pieces give the grid: pass `tile.partition(array, shape)`")
+    grids = []
+    for out in outputs:
+        if len(shape := _shape_of(out.array)) != len(out.tile_shape):
+            partition(out.array, out.tile_shape)
+        grids.append(tuple([-(-extent // length) for extent, length in zip(shape, out.tile_shape, strict=True)]))
+    first, *others = grids
+    for grid in others:
+        if [count for count in grid if count != 1] != [count for count in first if count != 1]:
+            raise LaunchError(
+                f"the outputs of `{name}` are cut into {first} and {grid} pieces, but each program needs one of each"
+            )
+    return math.prod(first)
