@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import rutile as rt
-from rutile import Array, Const, MutArray, block, f32, i32, tma, warp
+from rutile import Array, Const, MutArray, block, f32, tma, warp
 from rutile import tensor_core as tc
 from rutile.ops.flash import running
 from rutile.ops.flash.running import Rows, Softmax
@@ -49,9 +49,12 @@ def _scaled(fragment: Fragment, factors: Sequence[Any]) -> Fragment:
 
 def _masked(scores: Fragment, diagonal: int, count: int) -> Fragment:
     """Row `i` keeps the columns up to `i + diagonal`, of the first `count`."""
-    corner, last = i32(min(diagonal, scores.shape[1])), i32(min(count, scores.shape[1]) - 1)
-    places = zip(scores.values, scores.indices, strict=True)
-    return scores.with_values(x if i32(j) <= min(corner + i32(i), last) else -math.inf for x, (i, j) in places)
+    places, length = scores.indices, scores.shape[1] // _LANES
+    left = places[0][1]
+    # Floats compare as fast as integers, and the optimiser spends no time on their ranges.
+    lasts = [f32(min(i + diagonal, count - 1) - left) for i, _ in places[::length]]
+    is_seen = [f32(j - left) <= lasts[at // length] for at, (_, j) in enumerate(places)]
+    return scores.with_values(x if keeps else -math.inf for x, keeps in zip(scores.values, is_seen, strict=True))
 
 
 def _weighed(softmax: Softmax, scores: Fragment, scale: Any) -> tuple[Softmax, Fragment, Sequence[Any]]:
