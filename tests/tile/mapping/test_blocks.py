@@ -39,7 +39,7 @@ def test_larger_random_programs(seed, import_source):
 
 @tile.kernel
 def product(a, b, out, depth: rt.Const[int]):
-    (i, j), (m, n), total = out.index, out.tile_shape, out.load().astype(i32 if a.dtype.kind in "iu" else f32)
+    (i, j), (m, n), total = out.index, out.tile_shape, out.load()
     for k in range(rt.cdiv(a.shape[1], depth)):
         total = tile.mma(tile.load(a, (i, k), (m, depth)), tile.load(b, (k, j), (depth, n)), total)
     out.store(total)
@@ -149,3 +149,15 @@ def test_the_prover_agrees_that_threads_do_not_race():
     arguments = (tile.partition(np.zeros((96, 32), i32), (32, 32)),)
     plan = moves._launch_for(arguments, {})._plan(arguments, {})
     assert prover.prove(plan.variant.program.as_written, plan.numbers).cover(plan.numbers)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("dtype", "piece"), [(rt.f64, (128, 128)), (f32, (256, 256)), (bf16, (64, 64))])
+def test_tiles_larger_than_shared_memory_are_transposed(dtype, piece):
+    @tile.kernel
+    def transpose(x, out):
+        out.store(tile.load(x, out.index[::-1], out.tile_shape[::-1]).T)
+
+    x, out = np.random.default_rng(0).standard_normal((300, 520)).astype(dtype), np.zeros((520, 300), dtype)
+    transpose(x, tile.partition(out, piece))
+    np.testing.assert_array_equal(out, x.T)

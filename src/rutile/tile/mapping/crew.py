@@ -30,6 +30,7 @@ Place = tuple[int, ...]
 _Arm = Callable[[], Sequence[Value] | None]
 
 _BANK_BYTES = 4
+_MOST_MOVED_BYTES = 64 * 1024  # at once; of a larger tile, half of each element's bits go at a time
 
 
 class Held(NamedTuple):
@@ -184,16 +185,13 @@ class Crew:
 
     def shuffled(self, value: Value, lane: Value) -> Value:
         """As another lane has it. That is a u32."""
-        builder, bits = self.builder, words.bits_of(self.builder, value)
-
-        def moved(word: Value) -> Value:
-            op = ops.Exchange(operands=[builder.convert(word, Scalar.U32), lane], span=builder.span)
-            return builder.convert(builder.define(op, Scalar.U32), bits.scalar_type)
-
-        result, half = moved(bits), Const(Scalar.U64, 32)
-        if bits.type is Scalar.U64:
-            result = builder.binary("or", result, builder.binary("shl", moved(builder.binary("shr", bits, half)), half))
-        return words.from_bits(self.builder, result, value.scalar_type)
+        builder, type = self.builder, value.scalar_type
+        if type.size > Scalar.U32.size:
+            low, high = (self.shuffled(half, lane) for half in words.halves(builder, value))
+            return words.whole(builder, low, high, type)
+        word = builder.convert(words.bits_of(builder, value), Scalar.U32)
+        word = builder.define(ops.Exchange(operands=[word, lane], span=builder.span), Scalar.U32)
+        return words.from_bits(builder, builder.convert(word, unsigned(type.size)), type)
 
     def reserve(self, type: Scalar, count: int) -> None:
         """Makes room in the scratch array that numbers of this size share."""
@@ -226,6 +224,10 @@ class Crew:
         if picking is None and held.layout == layout:
             return held.values
         source, type = held.layout.shape, held.values.flat[0].scalar_type
+        if type.size > 1 and math.prod(source) * type.size > _MOST_MOVED_BYTES:
+            halves = np.vectorize(functools.partial(words.halves, self.builder), [object] * 2)(held.values)
+            low, high = (self.moved(held._replace(values=half), layout, picking) for half in halves)
+            return tabulated(layout.held, lambda place: words.whole(self.builder, low[place], high[place], type))
         axes = tuple(range(len(source))) if picking is None else picking.axes
         turns = axes is not None and layout.fastest is not None and axes[layout.fastest] != held.layout.fastest
         # Lines that are a bank longer keep the lanes of a transposing read apart.

@@ -1,16 +1,18 @@
 """Products of tiles: on tensor cores, or else by multiplying and adding from shared memory."""
 
-from collections.abc import Mapping
+import functools
+import math
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from rutile.frontend import values as front
-from rutile.frontend.casts import machine
+from rutile.frontend.casts import machine, type_of
 from rutile.ir import ops, tiles
 from rutile.ir.types import Scalar
 from rutile.ir.values import TRUE, Value
 from rutile.language.numbers import OF_SCALAR, PY_INT
-from rutile.language.tensor.tiles import shared
+from rutile.language.tensor.tiles import element, shared
 from rutile.language.tile import hardware
 from rutile.tile.mapping import layouts
 from rutile.tile.mapping.crew import Crew, Held, Place, Values, integer, tabulated
@@ -18,6 +20,10 @@ from rutile.tile.mapping.layouts import Groups
 from rutile.tile.mapping.registers import Registers
 
 _SKEW = 4  # elements after each line of the transposed operand, which spread its stores over the banks
+_STEPS = 4
+
+_Reader = Callable[[Value, Value], Value]
+"""Gives an operand's element, by its index along the inner axis and along the other."""
 
 
 def fragment(crew: Crew, values: Values, warps: int, run: int) -> front.Value:
@@ -66,31 +72,49 @@ def _shared_right_operand(registers: Registers, op: tiles.Product) -> front.Valu
     return tile
 
 
-def by_elements(registers: Registers, op: tiles.Product) -> None:
-    """Both operands lie in scratch memory with the inner axis first, and their lines are long enough for padding."""
+def by_elements(registers: Registers, op: tiles.Product, staged: Mapping[int, front.Value]) -> None:
+    """A turn takes several steps of the inner axis, so that a thread's reads along it can be wide too."""
     crew, builder, layout = registers.crew, registers.crew.builder, registers.spreading.of_product(op)
-    (m, n), type = op.shape, op.results[0].scalar_type
-    height, width = layouts.cover(layout.axes[0]) + _SKEW, layouts.cover(layout.axes[1])
-    a, b = registers.held(op.operands[0], (m, op.depth)), registers.held(op.operands[1], (op.depth, n))
-    sums = registers.get(op.operands[2], layout)
-    crew.reserve(type, op.depth * (height + width))
-    crew.sync()
-    crew.put(_converted(crew, b, type), (width, 1))
-    crew.put(_converted(crew, a, type), (1, height), op.depth * width)
-    crew.sync()
-    with crew.loop([integer(0), integer(op.depth), integer(1)], [*sums.flat]) as loop:
-        k, *carried = loop.regions[0].parameters
-
-        def line(axis: layouts.Axis, start: Value) -> list[Value]:
-            first = crew.plus(start, crew.first(axis))
-            return [crew.take(type, crew.plus(first, offset)) for offset in layouts.offsets(axis)]
-
-        lefts = line(layout.axes[0], crew.plus(crew.times(k, height), op.depth * width))
-        rights = line(layout.axes[1], crew.times(k, width))
-        terms = (builder.binary("mul", left, right) for left in lefts for right in rights)
-        following = [builder.binary("add", *pair) for pair in zip(carried, terms, strict=True)]
-        builder.append(ops.Continue(target=loop, operands=following, span=op.span))
+    sums, type, steps = registers.get(op.operands[2], layout), op.results[0].scalar_type, math.gcd(op.depth, _STEPS)
+    readers = _in_scratch(registers, op, [side for side in (0, 1) if side not in staged])
+    readers |= {side: functools.partial(_from_a_slot, crew, tile, side) for side, tile in staged.items()}
+    places = [[crew.plus(crew.first(axis), offset) for offset in layouts.offsets(axis)] for axis in layout.axes]
+    with crew.loop([integer(0), integer(op.depth // steps), integer(1)], [*sums.flat]) as loop:
+        turn, *carried = loop.regions[0].parameters
+        for k in [crew.plus(crew.times(turn, steps), step) for step in range(steps)]:
+            lefts, rights = ([builder.convert(readers[side](k, at), type) for at in places[side]] for side in (0, 1))
+            terms = (builder.binary("mul", left, right) for left in lefts for right in rights)
+            carried = [builder.binary("add", *pair) for pair in zip(carried, terms, strict=True)]
+        builder.append(ops.Continue(target=loop, operands=carried, span=op.span))
     registers.set(op.results, layout, [np.array(loop.results, object).reshape(layout.held)])
+
+
+def _from_a_slot(crew: Crew, tile: front.Value, side: int, k: Value, at: Value) -> Value:
+    indices = (front.number(PY_INT, index) for index in ((k, at) if side else (at, k)))
+    number = crew.call(element, tile, *indices)
+    return machine(crew.builder, number, type_of(number))
+
+
+def _in_scratch(registers: Registers, op: tiles.Product, sides: list[int]) -> dict[int, _Reader]:
+    """Operands lie there with the inner axis first, and their lines are long enough for padding."""
+    if not sides:
+        return {}
+    crew, axes, type = registers.crew, registers.spreading.of_product(op).axes, op.results[0].scalar_type
+    readers, end = dict[int, _Reader](), 0
+
+    def read(start: int, line: int, k: Value, at: Value) -> Value:
+        return crew.take(type, crew.plus(crew.plus(crew.times(k, line), at), start))
+
+    crew.sync()
+    for side in sides:
+        line = layouts.cover(axes[side]) + _SKEW * (not side)
+        start, end = end, end + op.depth * line
+        held = registers.held(op.operands[side], (op.depth, op.shape[1]) if side else (op.shape[0], op.depth))
+        crew.reserve(type, end)
+        crew.put(_converted(crew, held, type), (line, 1) if side else (1, line), start)
+        readers[side] = functools.partial(read, start, line)
+    crew.sync()
+    return readers
 
 
 def _converted(crew: Crew, held: Held, type: Scalar) -> Held:

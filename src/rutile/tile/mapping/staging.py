@@ -1,6 +1,6 @@
 """Finds the loads that can run ahead of the crew, into the slots of pipelines.
 
-Such a load feeds only tensor cores, and neither its place nor whether it runs depends on any tile. The crew holds its
+Such a load feeds only products, and neither its place nor whether it runs depends on any tile. The crew holds its
 slot from the first to the last op of the load's region that uses it.
 """
 
@@ -14,6 +14,9 @@ from rutile.frontend.casts import known_integer
 from rutile.frontend.values import Number, View
 from rutile.ir import analysis, ops, tiles
 from rutile.ir.values import Allocation, Const, Value
+from rutile.language.tensor.instructions import WORD_BYTES
+from rutile.language.tensor.tiles import CELL_ROWS, CHUNK_BYTES
+from rutile.tile.mapping import layouts
 from rutile.tile.mapping.spreading import Spreading
 from rutile.tile.mapping.survey import Survey
 
@@ -142,14 +145,24 @@ class Staging:
             if isinstance(op, tiles.Pick) and op.picking.is_whole:
                 passed.append(op)
                 yield from self._uses(op.results[0], is_transposed == op.picking.moves_nothing, passed)
-            elif isinstance(op, tiles.Product) and op in self._spreading.groups:
+            elif isinstance(op, tiles.Product) and op.operands[2] is not value and self._can_read_slots(op):
                 yield from (Use(op, side, is_transposed) for side in (0, 1) if op.operands[side] is value)
             else:
                 yield None
 
+    def _can_read_slots(self, op: tiles.Product) -> bool:
+        """A slot has no room for padding, and its lines are whole chunks in either order."""
+        if op in self._spreading.groups:
+            return True
+        sizes = [operand.scalar_type.size for operand in op.operands[:2]]
+        step = max(CHUNK_BYTES // min(sizes), CELL_ROWS)
+        is_exact = tuple(map(layouts.cover, self._spreading.of_product(op).axes)) == op.shape
+        return is_exact and max(sizes) <= WORD_BYTES and not any(extent % step for extent in (*op.shape, op.depth))
+
     def _order_for(self, use: Use) -> Order | None:
         """`wgmma` reads bytes only along the inner axis."""
-        if self._spreading.groups[use.product].warps == 1 or use.product.operands[0].scalar_type.size > 1:
+        groups = self._spreading.groups.get(use.product)
+        if not groups or groups.warps == 1 or use.product.operands[0].scalar_type.size > 1:
             return None
         return "F" if bool(use.side) != use.is_transposed else "C"
 

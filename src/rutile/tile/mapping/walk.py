@@ -116,10 +116,9 @@ class Workers(Walk):
                 elementwise.select(registers, op)
             case tiles.Fold():
                 folds.fold(registers, op)
-            case tiles.Product() if op in registers.spreading.groups:
-                products.on_tensor_cores(registers, op, self._slots.operands_of(op))
             case tiles.Product():
-                products.by_elements(registers, op)
+                multiply = products.on_tensor_cores if op in registers.spreading.groups else products.by_elements
+                multiply(registers, op, self._slots.operands_of(op))
             case tiles.Read():
                 transfers.read(registers, survey, op)
             case tiles.Write():

@@ -19,12 +19,24 @@ def from_bits(builder: Builder, bits: Value, type: Scalar) -> Value:
     return (builder.convert if type is Scalar.BOOL else builder.bitcast)(bits, type)
 
 
+def halves(builder: Builder, value: Value) -> tuple[Value, Value]:
+    """The low bits and the high ones."""
+    bits, half = bits_of(builder, value), unsigned(value.scalar_type.size // 2)
+    return builder.convert(bits, half), builder.convert(builder.binary("shr", bits, Const(bits.type, half.bits)), half)
+
+
+def whole(builder: Builder, low: Value, high: Value, type: Scalar) -> Value:
+    bits = unsigned(type.size)
+    upper = builder.binary("shl", builder.convert(high, bits), Const(bits, low.scalar_type.bits))
+    return from_bits(builder, builder.binary("or", builder.convert(low, bits), upper), type)
+
+
 def _words(types: Sequence[Scalar]) -> Iterator[list[Scalar]]:
     """Narrow numbers of one type that fill a word together, and each of the others alone."""
     for type, group in itertools.groupby(types):
         together = max(_WORD.size // type.size, 1) if type is not Scalar.BOOL else 1
-        whole, rest = divmod(len(list(group)), together)
-        yield from [[type] * together] * whole + [[type]] * rest
+        full, rest = divmod(len(list(group)), together)
+        yield from [[type] * together] * full + [[type]] * rest
 
 
 def packed(builder: Builder, values: Sequence[Value]) -> list[Value]:
