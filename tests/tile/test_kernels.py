@@ -71,8 +71,11 @@ def test_checks_audits_and_saves(tmp_path):
     np.testing.assert_array_equal(out, x[::-1] * 3)
     with pytest.raises(rt.LaunchError, match="tile_shape"):
         loaded(x, tile.partition(out, 32))
-    with pytest.raises(rt.LaunchError):
+    with pytest.raises(rt.LaunchError, match="shares memory"):
         loaded(out, pieces)
+    with pytest.raises(rt.LaunchError, match="give its grid"):
+        loaded[1]
+    assert loaded.check(x, pieces)["races"].status == "proved"
 
 
 _X, _OUT = np.zeros(8, f32), np.zeros(8, f32)
@@ -82,7 +85,9 @@ _X, _OUT = np.zeros(8, f32), np.zeros(8, f32)
 @pytest.mark.parametrize(
     ("launch", "message"),
     [
-        (lambda: scale(_X, _OUT), "`out` must be a `Out`"),
+        (lambda: scale(_X, _OUT), "needs an output.*`tile.partition"),
+        (lambda: scale(_X, tile.Out(_OUT, 4)), "malformed"),
+        (lambda: scale(_X, tile.Out(_OUT, (-4,))), "at least one element"),
         (lambda: scale(_OUT, tile.partition(_OUT, 4)), "shares memory with `x`"),
         (lambda: scale(_X, tile.partition(np.zeros(8), 4)), "must be an array of f32"),
         (lambda: scale(_X, tile.partition(np.broadcast_to(_OUT, 8), 4)), "read-only"),

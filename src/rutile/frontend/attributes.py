@@ -187,8 +187,8 @@ def _of_record(cx: Context, value: Value, cls: type, name: str) -> Value:
     if found:
         return found
     known = [*field_names(cls), *(member for member in dir(cls) if not member.startswith("_"))]
-    fields = ", ".join(f"`.{field}`" for field in field_names(cls))
-    raise CompileError(f"{value} has no attribute `{name}`", help=did_you_mean(name, known) or f"it has {fields}")
+    help = value.advice or "it has " + ", ".join(f"`.{field}`" for field in field_names(cls))
+    raise CompileError(f"{value} has no attribute `{name}`", help=did_you_mean(name, known) or help)
 
 
 def _of_class(cx: Context, value: Value, cls: type, name: str, after: type | None = None) -> Value | None:

@@ -38,6 +38,8 @@ def type_of(value: Value) -> NumberType:
 
 def _unfinished(value: Value) -> str | None:
     """Help for what is a step away from a number, such as `thread.idx`."""
+    if value.advice:
+        return value.advice
     if isinstance(value, Union):
         return narrowing_help(value)
     if enum_class(value):

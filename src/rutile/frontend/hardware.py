@@ -34,7 +34,7 @@ def on_the_host(value: Value) -> Any:
         return records.assemble(cls, map(on_the_host, value.items))
     raise CompileError(
         f"this needs a constant, but has {value} that is known only at run time",
-        help="the shapes, types and options of tiles, fragments and pipelines are constants, the same on every path",
+        help="shapes, types, options and the indices of tiles in registers are constants, the same on every path",
     )
 
 

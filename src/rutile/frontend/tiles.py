@@ -24,6 +24,8 @@ from rutile.language.tile.values import Tile
 class TileValue(Record):
     """Its element stands for them all. Where paths meet, tiles of other shapes or types stay apart, in a union."""
 
+    advice = "tiles have their own functions, such as `tile.exp`, `tile.sum`, `tile.each`, `tile.gather` and `.astype`"
+
     def __init__(self, shape: Shape, element: Value) -> None:
         self.shape, self.element, self.type = shape, element, type_of(element)
         super().__init__(

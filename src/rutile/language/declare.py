@@ -23,6 +23,8 @@ def primitive(declaration: _F) -> _F:
     def in_python(*args: object, **kwargs: object) -> Any:
         if handler := _meaning and _meaning(in_python):
             return handler(*args, **kwargs)
+        if declaration.__module__.startswith("rutile.language.tile."):
+            raise Error("tiles work only inside a tile kernel: make one with `@tile.kernel`, and call that")
         modules = "thread, block, cluster, grid, warp and atomic"
         raise Error(f"{modules} work only inside a kernel: launch it, as in k.over(n)(...)")
 

@@ -10,6 +10,8 @@ from rutile.language.tile.memory import Out
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.shortcuts.arrays import writer_for
 
+_HOW = "pass `tile.partition(array, tile_shape)`, by itself or in a tuple"
+
 
 def _shape_of(array: Any) -> tuple[int, ...]:
     cls: Any = type(array)
@@ -38,12 +40,16 @@ def outputs_in(values: Iterable[object]) -> Iterator[Out[Any]]:
 def program_count(name: str, outputs: list[Out[Any]]) -> int:
     """Axes with one piece do not count, so that a sum of each row can go with whole rows."""
     if not outputs:
-        raise LaunchError(f"`{name}` needs an output, whose pieces give the grid: pass `tile.partition(array, shape)`")
+        raise LaunchError(f"`{name}` needs an output, whose pieces give the grid: {_HOW}")
     grids = []
     for out in outputs:
-        if len(shape := _shape_of(out.array)) != len(out.tile_shape):
-            partition(out.array, out.tile_shape)
-        grids.append(tuple([-(-extent // length) for extent, length in zip(shape, out.tile_shape, strict=True)]))
+        try:
+            pairs = zip(_shape_of(out.array), out.tile_shape, strict=True)
+            grids.append(tuple([len(range(0, extent, length)) for extent, length in pairs]))
+        except (TypeError, ValueError):
+            raise LaunchError(f"an output of `{name}` is malformed: {_HOW}") from None
+        if min(out.tile_shape, default=1) < 1:
+            partition(out.array, out.tile_shape)  # which says what is wrong
     first, *others = grids
     for grid in others:
         if [count for count in grid if count != 1] != [count for count in first if count != 1]:

@@ -60,12 +60,35 @@ def test_gathers_pad_or_raise(device):
     assert caught.value.line == marked_line(embed)
 
 
+@everywhere
+def test_a_far_index_is_outside(device):
+    @tile.kernel
+    def fetch(x, at: int, out):
+        out.store(tile.load(x, at, 64, fill=5))
+
+    out = np.zeros(64, f32)
+    with device():
+        fetch(np.ones(64, f32), 2**58, tile.partition(out, 64))
+    assert (out == 5).all()
+
+
+_BYTES, _SMALL_FLOATS = np.zeros(3, rt.u8), np.zeros(3, rt.f8e4m3)
+
+
 def _rank(x, out):
     out.store(tile.load(x, 0, (4, 8)))  # here
 
 
 def _indices(x, out):
     out.store(tile.load(x, (tile.arange(4), 0), (4, 8)))  # here
+
+
+def _wrapping_fill(x, out):
+    out.store(tile.load(_BYTES, 0, 8, fill=-1))  # here
+
+
+def _no_infinity(x, out):
+    out.store(tile.load(_SMALL_FLOATS, 0, 8, fill=-np.inf))  # here
 
 
 def _from_an_output(x, out):
@@ -80,3 +103,10 @@ def _from_an_output(x, out):
 def test_refusals(device, function, message):
     with device():
         assert_refused(function, message, rt.CompileError)
+
+
+@everywhere
+@pytest.mark.parametrize("function", [_wrapping_fill, _no_infinity])
+def test_a_fill_must_fit(device, function):
+    with device(), pytest.raises(rt.Error, match="cannot hold this `fill`"):
+        tile.kernel(function)(np.ones(8, f32), tile.partition(np.zeros(8, f32), 8))

@@ -36,6 +36,13 @@ def test_narrow_floats_add_up_in_f32(device):
 
 
 @everywhere
+def test_a_scan_keeps_negative_zeros(device):
+    with device():
+        (running,), _ = results_of(lambda module, x: (module.cumsum(x),), np.full(40, -0.0, f32))
+    assert np.signbit(running).all()
+
+
+@everywhere
 def test_an_axis_must_exist(device):
     def beyond(x, out):
         out.store(tile.sum(tile.load(x, (0, 0), (4, 8)), 2))  # here

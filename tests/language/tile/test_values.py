@@ -21,7 +21,16 @@ def test_operators_broadcast_and_promote(device):
 def test_indexing_reshaping_and_transposing(device):
     def picks(module, x):
         turned = x.T, module.transpose(x, (1, 0, 2)), x.reshape(-1, 5), x.reshape((4, 1, 30))
-        return *turned, x[1], x[:, ::-2, 1:4], x[..., None, -1], x[2, 3, 4], module.broadcast_to(x[:1], (2, 6, 5))
+        _, second, *_ = x
+        return (
+            *turned,
+            second * x.size,
+            x[1],
+            x[:, ::-2, 1:4],
+            x[..., None, -1],
+            x[2, 3, 4],
+            module.broadcast_to(x[:1], (2, 6, 5)),
+        )
 
     with device():
         assert_like_numpy(picks, np.arange(120, dtype=i32).reshape(4, 6, 5))
@@ -101,6 +110,10 @@ def _truth(x, out):
         out.store(0)
 
 
+def _assigned(x, out):
+    tile.zeros(4, f32)[0] = 1  # here
+
+
 def _printed(x, out):
     print(tile.zeros(4, f32))  # here
 
@@ -118,6 +131,7 @@ def _printed(x, out):
         (_index, "index 4 is out of bounds"),
         (_huge, "too large for a block's registers"),
         (_truth, "neither true nor false"),
+        (_assigned, "never changes"),
         (_printed, "cannot print a whole tile"),
     ],
 )

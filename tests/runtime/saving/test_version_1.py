@@ -94,6 +94,12 @@ def test_square():
         np.testing.assert_array_equal(out, x[:, :width].astype(f32) @ x[:, :width].T)
 
 
+def test_row_sums():
+    x, out = np.arange(70, dtype=i32).reshape(10, 7), np.zeros(10, i32)
+    sample("row_sums")(x, rt.tile.partition(out, 4))
+    np.testing.assert_array_equal(out, x.sum(1))
+
+
 def test_loading_and_launching_need_no_source_and_no_compiler(tmp_path):
     script = """
 import sys, numpy as np, rutile as rt
@@ -139,7 +145,7 @@ def test_nothing_that_a_launch_depends_on_is_left_out():
     """The writer copies these field by field. A new one must be saved, be refused, or matter to no launch."""
     fields = {
         Options: "block cluster min_blocks fast_math fma arch passes",
-        Program: "kernel as_written guards captured written grid_axes shared",
+        Program: "kernel as_written guards captured written grid_axes shared is_partitioned",
         ops.Kernel: "name span block arrays scalars body waivers cluster dense compact short_rows is_unaliased "
         "stays_in_step merged_blocks",
         abi.TensorMap: "position axes box swizzle item_size span",
@@ -188,4 +194,4 @@ def test_the_schema():
         return repr(shape) if isinstance(shape, range | type) else "itself"
 
     text = json.dumps(schema.MANIFEST, default=plain, sort_keys=True)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "4d25f0a5f63d795d"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "1d06f7b576ec074b"

@@ -115,6 +115,26 @@ def test_a_fault_in_a_pipelined_kernel_is_raised():
         bounded(np.ones((16, 320), f16), tile.partition(np.zeros((16, 16), f32), (16, 16)))
 
 
+def test_a_failure_that_no_tile_decides_ends_the_block():
+    @tile.kernel(arch="sm_80")
+    def endless(a, turns: int, last: int, out):
+        assert turns < 1000, "too many"
+        total = tile.zeros((16, 16), f32)
+        for k in range(turns):
+            total = tile.mma(tile.load(a, (0, k), (16, 16)), tile.load(a, (k, 0), (16, 16)), total)
+            if k == last:
+                return out.store(total)
+        raise LookupError("no last turn")
+
+    a, out = np.ones((32, 32), f16), tile.partition(np.zeros((16, 16), f32), (16, 16))
+    with pytest.raises(AssertionError, match="too many"):
+        endless(a, 10**12, -1, out)
+    with pytest.raises(LookupError, match="no last turn"):
+        endless(a, 20, -1, out)
+    endless(a, 20, 1, out)
+    assert (out.array == 32).all()
+
+
 @pytest.mark.parametrize(
     ("arch", "length", "wanted"),
     [

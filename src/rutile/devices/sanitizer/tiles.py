@@ -19,6 +19,7 @@ from rutile.language.tile import primitives, shapes
 from rutile.language.tile.values import Tile
 
 _Values = np.ndarray[Any, Any]
+_Tile = Tile[Any]
 
 
 class _Elements:
@@ -33,18 +34,18 @@ class _Elements:
         return repr(self.values)
 
 
-def _tile(values: _Values) -> Tile:
+def _tile(values: _Values) -> _Tile:
     if current_worker().thread.block.size > 1:
         raise primitives.outside_a_tile_kernel()
     return Tile(values.shape, values.dtype, _Elements(values))
 
 
-def _values(tile: Tile) -> _Values:
+def _values(tile: _Tile) -> _Values:
     values: _Values = tile._elements.values
     return values
 
 
-def _of_numbers(numbers: Sequence[Any], shape: Shape) -> Tile:
+def _of_numbers(numbers: Sequence[Any], shape: Shape) -> _Tile:
     examples = {type(number): number for number in numbers}
     common = signatures.common_type(*map(type_of, examples.values()))
     if any(type_of_class(cls) is not common for cls in examples):
@@ -52,7 +53,7 @@ def _of_numbers(numbers: Sequence[Any], shape: Shape) -> Tile:
     return _tile(np.array(numbers, common.python_class).reshape(shape))
 
 
-def _apply(function: Callable[..., Any], shape: Shape, operands: tuple[Any, ...]) -> Tile:
+def _apply(function: Callable[..., Any], shape: Shape, operands: tuple[Any, ...]) -> _Tile:
     columns = (
         np.broadcast_to(_values(each), shape).flat if type(each) is Tile else itertools.repeat(each)
         for each in operands
@@ -60,7 +61,7 @@ def _apply(function: Callable[..., Any], shape: Shape, operands: tuple[Any, ...]
     return _of_numbers([*map(in_kernel(function), *columns)], shape)
 
 
-def _pick(tile: Tile, picking: Picking) -> Tile:
+def _pick(tile: _Tile, picking: Picking) -> _Tile:
     if picking.axes is None:
         return _tile(_values(tile).reshape(picking.shape))
     index: list[Any] = list(picking.starts)
@@ -70,7 +71,7 @@ def _pick(tile: Tile, picking: Picking) -> Tile:
     return _tile(np.asarray(_values(tile)[tuple(index)]).reshape(picking.shape))
 
 
-def _fold(op: Callable[[Any, Any], Any], tile: Tile, axis: int, identity: Any, is_scan: bool) -> Tile:
+def _fold(op: Callable[[Any, Any], Any], tile: _Tile, axis: int, identity: Any, is_scan: bool) -> _Tile:
     """By halves, so that floats round about as they do in compiled code."""
     combine, lines = in_kernel(op), np.moveaxis(_values(tile), axis, -1)
 
@@ -87,7 +88,7 @@ def _fold(op: Callable[[Any, Any], Any], tile: Tile, axis: int, identity: Any, i
     return _tile(np.moveaxis(np.array(results, tile.dtype).reshape(*lines.shape[:-1], -1), -1, axis))
 
 
-def _product(a: Tile, b: Tile, total: Tile) -> Tile:
+def _product(a: _Tile, b: _Tile, total: _Tile) -> _Tile:
     with np.errstate(all="ignore"):
         return _tile(_values(a).astype(total.dtype) @ _values(b).astype(total.dtype) + _values(total))
 
@@ -108,7 +109,7 @@ class _Box(NamedTuple):
         return cls(inside, np.asarray(sum(np.ix_(*steps), view.offset)))
 
 
-def _read(view: View, index: Sequence[int], shape: Shape, fill: Any) -> Tile:
+def _read(view: View, index: Sequence[int], shape: Shape, fill: Any) -> _Tile:
     values, box = np.full(shape, fill, view.dtype), _Box.of(view, index, shape)
     found = [*map(view.array.peek, box.positions.ravel().tolist())]
     values[box.inside] = np.array(found, view.dtype).reshape(box.positions.shape)
@@ -123,7 +124,7 @@ def _piece_index(view: View, shape: Shape) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(block.index[0], counts)))
 
 
-def _write_piece(view: View, tile: Tile) -> None:
+def _write_piece(view: View, tile: _Tile) -> None:
     box, span = _Box.of(view, _piece_index(view, tile.shape), tile.shape), places.innermost_span()
     for at, value in zip(box.positions.ravel().tolist(), np.ravel(_values(tile)[box.inside]), strict=True):
         view.array.store(at, value, span)

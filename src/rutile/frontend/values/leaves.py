@@ -9,7 +9,7 @@ import reprlib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from rutile.frontend.fingerprints import fingerprint
 from rutile.ir import values as ir
@@ -21,6 +21,8 @@ _NUMBER = "number"  # the kind of every number
 
 
 class Value:
+    advice: ClassVar[str | None] = None  # for when it stands where a number is needed
+
     @property
     def parts(self) -> Sequence[Value]:
         return ()

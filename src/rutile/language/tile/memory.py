@@ -7,12 +7,15 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from rutile.language.annotations import Const, MutArray
-from rutile.language.primitives import require
+from rutile.language.primitives import check, is_constant, require
 from rutile.language.tensor.primitives import computed
 from rutile.language.tile import primitives, shapes
 from rutile.language.tile.values import Tile, converted, each, plain, stretched
 
 _T = TypeVar("_T")
+
+_MISFIT = "the array's dtype cannot hold this `fill`: convert the tile, and then use `tile.where`"
+_FARTHEST = 2**62
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +47,37 @@ class Out(Generic[_T]):
 
     def store(self, value: Any) -> None:
         """Writes a tile or a number to the piece, up to the array's edges. It is converted and broadcast."""
+        require(not isinstance(value, np.ndarray), "`store` takes a tile or a number: get a tile with `tile.load`")
         tile = stretched(converted(value, self.array.dtype), self.tile_shape, "the output's `tile_shape`,")
         primitives.write_piece(self.array, tile)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        require(False, "an output is written a whole piece at a time: call its `.store(tile)`")
 
 
 def _as_element(fill: Any, array: Any) -> Any:
     require(not isinstance(array, Out), "a program can read only its own piece of an output: call its `.load()`")
     require(isinstance(array, np.ndarray), "this takes an array")
     require(not isinstance(fill, Tile), "`fill` must be a number: for a tile, use `tile.where` afterwards")
-    return converted(fill, array.dtype)
+    element = converted(fill, array.dtype)
+    if isinstance(element, np.integer):
+        fits = element == fill if isinstance(fill, (int, np.integer)) else True
+    else:
+        fits = (element == element) | (fill != fill)  # not every narrow float has an infinity
+    if is_constant(fits):
+        require(fits, _MISFIT)
+    else:
+        check(fits, ValueError, _MISFIT)
+    return element
 
 
 def _as_tuple(index: Any) -> tuple[Any, ...]:
     return tuple(index) if isinstance(index, (tuple, list)) else (index,)
+
+
+def _clamped(index: int, limit: int) -> int:
+    """An index far outside must not wrap to one inside when it is multiplied."""
+    return index if 0 <= index < limit else -1
 
 
 def load(array: Any, index: Any, shape: Any, fill: Any = 0) -> Any:
@@ -65,20 +86,21 @@ def load(array: Any, index: Any, shape: Any, fill: Any = 0) -> Any:
     for at in indices:
         require(not isinstance(at, Tile), "`load` takes integers as its index: for tiles of indices, use `tile.gather`")
     box = computed(shapes.of_box, shape, array.ndim, len(indices))
-    return plain(primitives.read(array, tuple(int(operator.index(at)) for at in indices), box, element))
+    place = tuple(_clamped(int(operator.index(at)), _FARTHEST // n) for at, n in zip(indices, box, strict=True))
+    return plain(primitives.read(array, place, box, element))
 
 
-def gather(array: Any, index: Any, fill: Any = None) -> Any:
+def gather(array: Any, indices: Any, fill: Any = None) -> Any:
     """The elements at tiles of indices, one for each axis, broadcast together. The indices count elements.
 
     fill: what an index outside the array gives. Without it, that raises `IndexError`.
     """
-    outside, indices = _as_element(0 if fill is None else fill, array), _as_tuple(index)
-    require(len(indices) == array.ndim, "`gather` needs an index for each axis of the array")
+    outside, places = _as_element(0 if fill is None else fill, array), _as_tuple(indices)
+    require(len(places) == array.ndim, "`gather` needs an index for each axis of the array")
 
     def element(*place: Any) -> Any:
         if fill is None or all(0 <= at < extent for at, extent in zip(place, array.shape, strict=True)):
             return array[place]
         return outside
 
-    return each(element, *indices)
+    return each(element, *places)

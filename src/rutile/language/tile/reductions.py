@@ -30,17 +30,17 @@ def _accumulated(op: Callable[[Any, Any], Any], identity: int, tile: Any, axis: 
     return converted(_reduced(op, working(identity), tile, axis, keepdims), result)
 
 
-def sum(tile: Any, axis: Axes = None, keepdims: bool = False) -> Any:
+def sum(tile: Any, /, axis: Axes = None, keepdims: bool = False) -> Any:
     """Along some axes, or all. Narrow floats are added up in f32."""
     return _accumulated(operator.add, 0, tile, axis, keepdims)
 
 
-def prod(tile: Any, axis: Axes = None, keepdims: bool = False) -> Any:
+def prod(tile: Any, /, axis: Axes = None, keepdims: bool = False) -> Any:
     """Along some axes, or all."""
     return _accumulated(operator.mul, 1, tile, axis, keepdims)
 
 
-def mean(tile: Any, axis: Axes = None, keepdims: bool = False) -> Any:
+def mean(tile: Any, /, axis: Axes = None, keepdims: bool = False) -> Any:
     """Along some axes, or all. That of integers is an f64."""
     require_tile(tile)
     working, result = computed(shapes.averaging_classes, tile.dtype)
@@ -65,23 +65,23 @@ def _extreme(tile: Any, is_least: bool, axis: Axes, keepdims: bool) -> Any:
     return converted(_reduced(least if is_least else most, identity, tile, axis, keepdims), tile.dtype)
 
 
-def max(tile: Any, axis: Axes = None, keepdims: bool = False) -> Any:
+def max(tile: Any, /, axis: Axes = None, keepdims: bool = False) -> Any:
     """Along some axes, or all. As in NumPy, a NaN wins."""
     return _extreme(tile, False, axis, keepdims)
 
 
-def min(tile: Any, axis: Axes = None, keepdims: bool = False) -> Any:
+def min(tile: Any, /, axis: Axes = None, keepdims: bool = False) -> Any:
     """Along some axes, or all. As in NumPy, a NaN wins."""
     return _extreme(tile, True, axis, keepdims)
 
 
-def any(tile: Any, axis: Axes = None, keepdims: bool = False) -> Any:
+def any(tile: Any, /, axis: Axes = None, keepdims: bool = False) -> Any:
     """Whether some element is true, along some axes or all."""
     require_tile(tile)
     return _reduced(operator.or_, np.False_, tile, axis, keepdims)
 
 
-def all(tile: Any, axis: Axes = None, keepdims: bool = False) -> Any:
+def all(tile: Any, /, axis: Axes = None, keepdims: bool = False) -> Any:
     """Whether every element is true, along some axes or all."""
     require_tile(tile)
     return _reduced(operator.and_, np.True_, tile, axis, keepdims)
@@ -99,17 +99,17 @@ def _place_of_extreme(tile: Any, is_least: bool, axis: int | None, keepdims: boo
     return converted(min(found, along, keepdims), np.int64)
 
 
-def argmax(tile: Any, axis: int | None = None, keepdims: bool = False) -> Any:
+def argmax(tile: Any, /, axis: int | None = None, keepdims: bool = False) -> Any:
     """Where the first greatest element is, along an axis or in the flattened tile."""
     return _place_of_extreme(tile, False, axis, keepdims)
 
 
-def argmin(tile: Any, axis: int | None = None, keepdims: bool = False) -> Any:
+def argmin(tile: Any, /, axis: int | None = None, keepdims: bool = False) -> Any:
     """Where the first least element is, along an axis or in the flattened tile."""
     return _place_of_extreme(tile, True, axis, keepdims)
 
 
-def _scanned(op: Callable[[Any, Any], Any], identity: int, tile: Any, axis: int | None) -> Any:
+def _scanned(op: Callable[[Any, Any], Any], identity: float, tile: Any, axis: int | None) -> Any:
     require_tile(tile)
     if axis is None:
         return _scanned(op, identity, tile.reshape(-1), 0)
@@ -117,11 +117,11 @@ def _scanned(op: Callable[[Any, Any], Any], identity: int, tile: Any, axis: int 
     return converted(primitives.fold(op, converted(tile, working), along, working(identity), True), result)
 
 
-def cumsum(tile: Any, axis: int | None = None) -> Any:
+def cumsum(tile: Any, /, axis: int | None = None) -> Any:
     """The running sums along an axis, or of the flattened tile."""
-    return _scanned(operator.add, 0, tile, axis)
+    return _scanned(operator.add, -0.0, tile, axis)  # as 0.0 would turn a sum of negative zeros positive
 
 
-def cumprod(tile: Any, axis: int | None = None) -> Any:
+def cumprod(tile: Any, /, axis: int | None = None) -> Any:
     """The running products along an axis, or of the flattened tile."""
     return _scanned(operator.mul, 1, tile, axis)

@@ -1,20 +1,24 @@
 """Tiles as values: making them, their operators, and their products."""
 
+import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from rutile.ir.tiles import Picking, Shape
+from rutile.language.helpers import unroll
 from rutile.language.primitives import require
 from rutile.language.tensor.primitives import computed
 from rutile.language.tile import primitives, shapes
 
+_T = TypeVar("_T")
+
 
 @dataclass(frozen=True, eq=False)
-class Tile:
+class Tile(Generic[_T]):
     """An array of a constant shape that one program holds. It is a value: operators and functions give a new one."""
 
     shape: tuple[int, ...]
@@ -27,6 +31,11 @@ class Tile:
     def ndim(self) -> int:
         """How many axes it has."""
         return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """How many elements it has."""
+        return math.prod(self.shape)
 
     @property
     def T(self) -> Any:
@@ -53,6 +62,13 @@ class Tile:
 
     def __getitem__(self, index: Any) -> Any:
         return picked(self, computed(shapes.indexing, self.shape, index))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        require(False, "a tile never changes: make a new one, as with `tile.where`")
+
+    def __iter__(self) -> Iterator[Any]:
+        for at in unroll(range(len(self))):
+            yield self[at]
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -190,7 +206,7 @@ def _with_rank(value: Any, rank: int) -> Any:
     return value
 
 
-def each(function: Callable[..., Any], *operands: Any) -> Any:
+def each(function: Callable[..., Any], /, *operands: Any) -> Any:
     """Applies a function of numbers to each element of the tiles, broadcast. It gets other operands as they are."""
     if not (shape := computed(shapes.broadcast, tuple(shape_of(operand) for operand in operands))):
         return function(*operands)
@@ -237,13 +253,13 @@ def arange(*bounds: int, dtype: Any = np.int64) -> Any:
     return converted(primitives.counting(length) * step + start, dtype)
 
 
-def transpose(tile: Any, axes: tuple[int, ...] | None = None) -> Any:
+def transpose(tile: Any, /, axes: tuple[int, ...] | None = None) -> Any:
     """With its axes in that order, or else reversed."""
     require_tile(tile)
     return picked(tile, computed(shapes.transposing, tile.shape, axes))
 
 
-def mma(a: Any, b: Any, total: Any = None) -> Any:
+def mma(a: Any, b: Any, /, total: Any = None) -> Any:
     """`a @ b + total` for 2-D tiles, in the type of `total`. Floats are added up in at least f32.
 
     Tensor cores multiply f16, bf16, 8-bit floats and 8-bit integers. Other types keep their full precision.

@@ -17,7 +17,6 @@ from rutile.compiler.proofs import Proofs, Proved
 from rutile.compiler.tailoring import Fit, Tailor, Tailored
 from rutile.devices import selection
 from rutile.devices.base import Device
-from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import LaunchError
 from rutile.frontend.host import CapturedArray
 from rutile.frontend.signature import Signature
@@ -26,10 +25,11 @@ from rutile.optimize.bounds import Bounds
 from rutile.optimize.layouts import Layout
 from rutile.prove.proof import Numbers, Proof
 from rutile.prove.tickets import TicketCheck
-from rutile.runtime import contract, creation, partitions
+from rutile.runtime import contract, creation
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.kernel import Kernel
 from rutile.runtime.options import OptionNames, Options
+from rutile.runtime.partitioned import PartitionedKernel
 from rutile.runtime.saving import conditions, container, programs, schema, shapes
 from rutile.runtime.saving.container import Blobs, FilePath
 from rutile.runtime.saving.elements import dtype_of
@@ -56,7 +56,8 @@ def _unpacked(packed: bytes, path: FilePath) -> Kernel:
             (each["checks"], *each["types"]): LoadedKernel(each["kernel"], blobs, b"", {})
             for each in manifest["validators"]
         }
-        return LoadedKernel(manifest["kernel"], blobs, packed, validators)
+        kind = LoadedTileKernel if manifest["kernel"]["tiled"] else LoadedKernel
+        return kind(manifest["kernel"], blobs, packed, validators)
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise container.refusal(path, f"is malformed: {error}") from None
 
@@ -66,6 +67,7 @@ class LoadedKernel(Kernel):
 
     def __init__(self, saved: Data, blobs: Blobs, packed: bytes, validators: dict[tuple[str, ...], Any]) -> None:
         self._parameters = SavedParameters(saved, packed)
+        self._parameters.may_merge = not saved["tiled"]
         functools.update_wrapper(self, self._parameters.function, updated=())
         self._variants, options = _SavedVariants(saved, blobs, validators), saved["options"]
         self._options = Options(
@@ -87,19 +89,16 @@ class LoadedKernel(Kernel):
                 raise LaunchError(f"`{self.__name__}` was saved with `{name}={shown!r}`, which cannot change now")
         return self
 
-    @hides_frames
-    def __call__(self, /, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
-        """A tile kernel takes its grid from its outputs."""
-        if not (outputs := list(partitions.outputs_in([*args, *kwargs.values()]))):
-            super().__call__()
-        self[partitions.program_count(self.__name__, outputs)](*args, **kwargs)
-
     def __reduce__(self) -> Any:
         """No name finds it again, so it goes to another process as its file."""
         return _unpacked, (self._parameters.packed, f"the pickle of `{self.__name__}`")
 
     def __repr__(self) -> str:
         return f"<Kernel {self.__name__}, loaded>"
+
+
+class LoadedTileKernel(LoadedKernel, PartitionedKernel):
+    pass
 
 
 class _SavedVariants(Variants):

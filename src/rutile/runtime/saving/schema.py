@@ -180,6 +180,7 @@ _KERNEL = {
     "cluster": (range(1, 9),) * 3,
     "arch": re.compile(r"sm_\d+a?"),
     "options": {"arch": bool, "min_blocks": _optional(_COUNT), "fast_math": bool, "fma": bool},
+    "tiled": bool,
     "parameters": [_PARAMETER],
     "embedded": [_EMBEDDED],
     "arrays": [{"name": str, "rank": _RANK, "written": bool}],

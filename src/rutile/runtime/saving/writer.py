@@ -116,6 +116,7 @@ class _Writer:
                 "fast_math": options.fast_math,
                 "fma": options.fma,
             },
+            "tiled": program.is_partitioned,
             "parameters": parameters,
             "embedded": embedded,
             "arrays": [

@@ -80,16 +80,19 @@ class _Block:
                 spare.regions = [
                     ops.Region(ops=[end]) for end in (ops.Exit(span=span), ops.Leave(target=spare, span=span))
                 ]
-                workers.program(self._position(turn, counts), None)
+                workers.program(self._position(turn, counts), None, None)
         return ops.Region(ops=[*crew.prologue.ops, *body.ops])
 
     def _role(self, walk: Walk, warpgroup: int, counts: Sequence[Value], total: Value) -> None:
-        crew = self._crew
+        crew, builder, span = self._crew, self._builder, self._survey.kernel.span
         if self._trade:
             crew.call(hardware.trade_registers, self._trade, warpgroup % len(self._trade), False)
-        with crew.loop([crew.coordinate("block"), total, crew.coordinate("grid")]) as turns:
-            walk.program(self._position(turns.regions[0].parameters[0], counts), turns)
-        self._builder.span = self._survey.kernel.span
+        whole = builder.append(ops.Scope(regions=[ops.Region()], span=span))
+        with builder.inside(whole.regions[0]):
+            with crew.loop([crew.coordinate("block"), total, crew.coordinate("grid")]) as turns:
+                walk.program(self._position(turns.regions[0].parameters[0], counts), turns, whole)
+            builder.append(ops.Leave(target=whole, span=span))
+        builder.span = span
         if self._trade:
             crew.call(hardware.trade_registers, self._trade, warpgroup % len(self._trade), True)
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 
 from rutile.frontend.merge import zero
 from rutile.ir import ops, tiles
-from rutile.ir.values import Value
+from rutile.ir.values import TRUE, Const, Value
 from rutile.tile.mapping import elementwise, folds, pipelines, products, transfers
 from rutile.tile.mapping.crew import integer
 from rutile.tile.mapping.pipelines import Slots
@@ -20,15 +20,42 @@ class Walk(ABC):
         self._crew, self._builder = registers.crew, registers.crew.builder
         self._before, self._after = staging.by_op()
 
-    def program(self, position: Value, turns: ops.For | None) -> None:
-        """It ends by going on with the block's loop, if there is one."""
-        self._position, self._turns = position, turns
+    def program(self, position: Value, turns: ops.For | None, whole: ops.Scope | None) -> None:
+        """If the block has a loop, the program goes on with that, and a fault leaves the scope around it."""
+        self._position, self._turns, self._whole = position, turns, whole
         self._region(self._survey.kernel.body)
 
     def _region(self, region: ops.Region) -> None:
         for op in region.ops:
             self._builder.span = op.span
             self._visit(op)
+
+    def _ends_the_block(self, op: ops.Op) -> bool:
+        """Whether it is a failure that all roles meet in step. After any other, the crew goes on as best it can."""
+        is_raise = isinstance(op, ops.Exit) and op.failed
+        is_assert = isinstance(op, ops.Check) and isinstance(op.operands[0], Const) and not op.operands[0].literal
+        return (
+            bool(self._whole) and (is_raise or is_assert) and self._staging.opaque.isdisjoint(self._survey.around(op))
+        )
+
+    def _end_the_block(self, op: ops.Op) -> None:
+        assert self._whole
+        leave = ops.Leave(target=self._whole, span=op.span)
+        if isinstance(op, ops.Exit):
+            self._give_back(None)
+            self._builder.append(leave)
+            return
+        branch = self._builder.append(ops.If(operands=[TRUE], regions=[ops.Region(), ops.Region()], span=op.span))
+        branch.regions[1].ops.append(ops.Leave(target=branch, span=op.span))  # which keeps what follows reachable
+        with self._builder.inside(branch.regions[0]):
+            self._give_back(None)
+            self._builder.append(leave)
+
+    def _give_back(self, target: ops.Op | None) -> None:
+        """The slots that were taken inside the op, or all."""
+        for feed in self._slots.open:
+            if target is None or target in self._survey.around(feed.first):
+                self._slots.give_back(feed)
 
     @abstractmethod
     def _visit(self, op: ops.Op) -> None: ...
@@ -74,7 +101,9 @@ class Loaders(Walk):
     def _visit(self, op: ops.Op) -> None:
         for feed in self._before[op]:
             self._slots.fill(self._registers, feed)
-        if op in self._staging.opaque or isinstance(op, tiles.TileOp | tiles.Item | ops.Check | ops.Print):
+        if self._ends_the_block(op):
+            self._end_the_block(op)
+        elif op in self._staging.opaque or isinstance(op, tiles.TileOp | tiles.Item | ops.Check | ops.Print):
             self._registers.names.update((result, zero(result.type)) for result in op.results)
         else:
             self._copy(op)
@@ -88,9 +117,12 @@ class Workers(Walk):
         for feed in self._before[op]:
             slots.take(feed)
         if isinstance(op, ops.Jump):
-            for feed in (feed for feed in slots.open if op.target in self._survey.around(feed.first)):
-                slots.give_back(feed)
-        if op not in self._staging.skipped:
+            self._give_back(op.target)
+        if self._ends_the_block(op):
+            if isinstance(op, ops.Check):
+                self._copy(op)
+            self._end_the_block(op)
+        elif op not in self._staging.skipped:
             self._work(op)
         for feed in self._after[op]:
             if not self._is_last(op):
@@ -124,6 +156,8 @@ class Workers(Walk):
             case tiles.Write():
                 if not (self._staging.feeds and pipelines.write_by_tma(registers, survey, op)):
                     transfers.write(registers, survey, op)
+            case ops.Exit() if registers.spreading.groups and not self._whole:  # the whole block ends, so none waits
+                self._builder.append(ops.Exit(span=op.span))
             case ops.Print():
                 crew.branch(self._builder.compare("eq", crew.thread, integer(0)), lambda: registers.copy(op))
             case _:

@@ -82,6 +82,11 @@ def square(x: Array[f16], out: MutArray[f32]):
     tc.store(out, product, (block.idx.x, 0))
 
 
+@rt.tile.kernel
+def row_sums(x, out):
+    out.store(rt.tile.sum(rt.tile.load(x, (*out.index, 0), (4, 8)), 1))
+
+
 def plus(offset):
     return lambda value: value + offset
 
@@ -94,7 +99,8 @@ if __name__ == "__main__":
         scatter: (ints[0], np.arange(1024, dtype=i32), ints[1], ints[2], longs[0]),
         neighbours: (longs[0],),
         square: (np.zeros((512, 64), f16), np.zeros((512, 64), f32)),
+        row_sums: (np.zeros((16, 8), i32), rt.tile.partition(np.zeros(16, i32), 4)),
     }
     for kernel, arguments in examples.items():
-        launch = kernel[8] if kernel is square else kernel.over(1024)
+        launch = kernel if kernel is row_sums else kernel[8] if kernel is square else kernel.over(1024)
         launch.compile(*arguments).save(f"{sys.argv[1]}/{kernel.__name__}.rutile")
