@@ -72,24 +72,24 @@ def _for_each(
     extents = [machine(builder, extent, PY_INT) for extent in view.shape]
     corner = [crew.times(registers.number(at), n) for at, n in zip(op.operands, op.shape, strict=False)]
     runs = [math.gcd(layouts.run_of(axis), n) for axis, n in zip(layout.axes, op.shape, strict=True)]
-    indices: list[dict[int, Value]] = []
-    for axis, start in zip(layout.axes, corner, strict=True):
-        first = crew.plus(start, crew.first(axis))
-        indices.append({offset: crew.plus(first, offset) for offset in layouts.offsets(axis)})
-    origins = [_origins(registers, view, at, [*each.values()]) for at, each in enumerate(indices)]
+    firsts = [crew.plus(start, crew.first(axis)) for axis, start in zip(layout.axes, corner, strict=True)]
+    offsets = [layouts.offsets(axis) for axis in layout.axes]
 
     def guards(steps: Sequence[int]) -> Values:
-        columns = []
-        for at, (own, extent, step) in enumerate(zip(indices, extents, steps, strict=True)):
-            inside = {offset: builder.compare("within", own[offset], extent) for offset in own if offset % step == 0}
-            both, real = functools.cache(crew.both), crew.are_real(layout, at)
+        """Each compares a constant with the room that is left, so no index has to stay in a register."""
+        columns, both = [], functools.cache(crew.both)
+        for at, (own, first, extent, step) in enumerate(zip(offsets, firsts, extents, steps, strict=True)):
+            room = builder.binary("sub", extent, first)
+            inside = {offset: builder.compare("lt", integer(offset), room) for offset in own if offset % step == 0}
+            real = crew.are_real(layout, at)
             columns.append([both(inside[i - i % step], is_real) for i, is_real in zip(own, real, strict=True)])
-        return crew.joined(columns)
+        return crew.joined(columns, crew.both(*(builder.compare("ge", start, integer(0)) for start in corner)))
 
     def visit(place: Place) -> Sequence[Value] | None:
         origin = list(view.origin)
-        for axis, own, at in zip(view.axes, origins, place, strict=True):
-            origin[axis] = own[at]
+        for axis, step, first, own, at in zip(view.axes, view.steps, firsts, offsets, place, strict=True):
+            moved = builder.binary("mul", crew.plus(first, own[at]), machine(builder, step, PY_INT))
+            origin[axis] = front.number(PY_INT, crew.plus(moved, machine(builder, origin[axis], PY_INT)))
         return access(place, replace(view, axes=(), steps=(), shape=(), origin=tuple(origin)))
 
     def run(steps: Sequence[int]) -> list[Value]:
@@ -101,10 +101,3 @@ def _for_each(
             is_even = builder.compare("eq", builder.binary("mod", extent, integer(step)), integer(0))
             are_whole.append(builder.binary("or", is_even, builder.compare("le", crew.plus(start, length), extent)))
     return crew.branch(crew.both(*are_whole), lambda: run(runs), lambda: run([1] * len(runs)))
-
-
-def _origins(registers: Registers, view: front.View, at: int, indices: Sequence[Value]) -> list[front.Value]:
-    """Indices along one of the view's axes, as those of its allocation."""
-    builder = registers.crew.builder
-    start, step = (machine(builder, each, PY_INT) for each in (view.origin[view.axes[at]], view.steps[at]))
-    return [front.number(PY_INT, builder.binary("add", start, builder.binary("mul", i, step))) for i in indices]
