@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import rutile as rt
-from rutile import Array, Const, MutArray, bf16, block, f8e4m3, f8e5m2, f16, f32, f64, i8, i32, u8
+from rutile import Array, Const, MutArray, bf16, block, f8e4m3, f8e5m2, f16, f32, f64, i8, i32, u8, warp
 from rutile import tensor_core as tc
 from tests.language.tensor.support import case_name, on_gpu_only, skip_unless_hopper, small_integers
 from tests.support import marked_line
@@ -120,6 +120,27 @@ def test_one_product_feeds_the_next_from_registers_while_parts_are_chosen_at_run
     x, w, out = small_integers((128, 32), f16), small_integers((32, 32), f16), np.zeros((64, 16), f32)
     chain[1](x, w, 1, out)
     np.testing.assert_array_equal(out, np.maximum(x[64:, 16:].astype(f64) @ w[:16, 16:], 0) @ w[16:, :16].T)
+
+
+@pytest.mark.parametrize("group", ["warpgroup", pytest.param("warp", marks=pytest.mark.gpu)])
+def test_a_product_starts_as_the_last_one_ends(group):
+    skip_unless_hopper()
+
+    @rt.kernel(block=128)
+    def both(x: Array[f16], out: MutArray[f32]):
+        square = tc.shared((64, 64), f16)
+        tc.copy(square, x, (0, 0))
+        block.sync()
+        pending = tc.start_mma(square, square, tc.zeros((64, 64), f32, "warpgroup"))
+        first, pending = pending.wait_and_start(square, square.T, tc.zeros((64, 64), f32, group))
+        tc.store(out[0], first, (0, 0))
+        second = pending.wait()
+        if group == "warpgroup" or warp.index() == 0:
+            tc.store(out[1], second, (0, 0))
+
+    x, out = small_integers((64, 64), f16), np.zeros((2, 64, 64), f32)
+    both[1](x, out)
+    np.testing.assert_array_equal(out, [x.astype(f64) @ x, x.astype(f64) @ x.T])
 
 
 def test_a_warpgroups_product_asks_for_hopper_and_takes_its_variant():

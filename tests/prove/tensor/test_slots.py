@@ -216,6 +216,22 @@ def test_a_product_in_flight_keeps_its_tiles():
         assert_refused(rt.OwnershipError, words, in_flight, fault, block=128)
 
 
+def test_the_product_that_starts_during_a_wait_stays_in_flight():
+    def kernel(x, out, reads_the_slot: Const[bool]):
+        pipe, zeros = tma.pipeline(2, LEFT), tc.zeros((64, 8), f32, "warpgroup")
+        other, right = tc.shared(LEFT), tc.shared(RIGHT)
+        with pipe.produce():
+            pass
+        with pipe.consume() as (left,):
+            pending = tc.start_mma(left, right, zeros).wait_and_start(left if reads_the_slot else other, right, zeros)[
+                1
+            ]
+        pending.wait()
+
+    assert_proved(kernel, False, block=128)
+    assert_refused(rt.OwnershipError, "passes on a slot", kernel, True, block=128)
+
+
 def test_a_product_stays_in_flight_from_turn_to_turn_and_to_the_end():
     def kernel(x, out, syncs: Const[bool], waits: Const[bool]):
         left, right, zeros = tc.shared((64, 16), f16), tc.shared((16, 8), f16), tc.zeros((64, 8), f32, "warpgroup")

@@ -26,13 +26,28 @@ class Pending:
 
     def wait(self) -> Fragment:
         """The result. The whole group calls it, and it waits for every product that the group has started."""
-        words, spread = self._total._words, self._total._spread
-        together(Team(spread.warps), "`wait`", "", ())
-        if spread.warps > 1:
-            wait = "wgmma.wait_group.sync.aligned 0;"
-            words = fork(lambda: native(wait, WGMMA, MEMORY_IN_STEP, updates=words), lambda: words, True)
+        result = _awaited(self._total, 0)
+        if self._total._spread.warps > 1:
             settle()
-        return Fragment(words, spread)
+        return result
+
+    def wait_and_start(self, a: Tile | Fragment, b: Tile | Fragment, total: Fragment) -> tuple[Fragment, "Pending"]:
+        """`self.wait(), start_mma(a, b, total)`, but a warpgroup starts first, so its tensor cores never pause."""
+        if not isinstance(total, Fragment) or 1 in (self._total._spread.warps, total._spread.warps):
+            return self.wait(), start_mma(a, b, total)
+        settle()  # early, but no code of the caller's runs before the wait
+        following = start_mma(a, b, total)
+        return _awaited(self._total, 1), following
+
+
+def _awaited(total: Fragment, newest: int) -> Fragment:
+    """Waits for all but so many of a warpgroup's newest products."""
+    words, spread = total._words, total._spread
+    together(Team(spread.warps), "`wait`", "", ())
+    if spread.warps > 1:
+        wait = computed("wgmma.wait_group.sync.aligned {};".format, newest)
+        words = fork(lambda: native(wait, WGMMA, MEMORY_IN_STEP, updates=words), lambda: words, True)
+    return Fragment(words, spread)
 
 
 def mma(a: Tile | Fragment, b: Tile | Fragment, total: Fragment) -> Fragment:
