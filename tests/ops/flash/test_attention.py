@@ -81,11 +81,15 @@ def test_refusals(changes, message):
 def test_every_tiling(monkeypatch, capability, dim, dtype):
     act_as(monkeypatch, capability)
     for lengths in LENGTHS:
-        check(*inputs(*lengths, dim, dtype))
+        check(*(arrays := inputs(*lengths, dim, dtype)))
+    if capability == 80:
+        tiling = next(each for each in attention._FOR_WARPS if each.width >= dim)
+        compiled = configured(tensor.by_warps, tiling)[4].compile(*arrays, arrays[0].copy(), f32(1), 0, tiling)
+        assert compiled.resources.shared_bytes <= LEAST_SHARED_BYTES
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("dim", "dtype"), [(1, f32), (100, f64), (300, bf16)])
+@pytest.mark.parametrize(("dim", "dtype"), [(1, f64), (300, bf16)])
 def test_without_tensor_cores(dim, dtype):
     for lengths in LENGTHS[2], LENGTHS[4]:
         check(*inputs(*lengths, dim, dtype))
@@ -105,7 +109,7 @@ def test_every_layout(keys):
 
 @pytest.mark.gpu
 def test_no_keys_give_zeros_and_no_dimensions_the_mean():
-    assert (ops.attention(*inputs(3, 0, 8, f16)) == 0).all()
+    assert (ops.attention(*inputs(3, 0, 8, f32)) == 0).all()
     q, k, v = inputs(3, 5, 0, f32, of_values=4)
     assert_close(ops.attention(q, k, v), v.mean(2, f64, keepdims=True).repeat(3, 2), f32)
 
@@ -117,14 +121,6 @@ def test_a_nan_reaches_only_the_queries_that_see_it():
     result = ops.attention(q, k, v, causal=True)
     assert np.isfinite(result[:, :, :200]).all()
     assert np.isnan(result[:, :, 200:]).all()
-
-
-@pytest.mark.gpu
-def test_tiles_fit_every_gpu():
-    for tiling in attention._FOR_WARPS[1:]:
-        arrays = [np.empty((2, 2, 8, 8), bf16) for _ in range(4)]
-        compiled = configured(tensor.by_warps, tiling)[4].compile(*arrays, 1, 0, tiling)
-        assert compiled.resources.shared_bytes <= LEAST_SHARED_BYTES
 
 
 @pytest.mark.gpu

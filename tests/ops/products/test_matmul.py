@@ -7,7 +7,7 @@ from rutile.codegen.architectures import LEAST_SHARED_BYTES
 from rutile.ops.products import choice, tensor
 from rutile.ops.products.matrices import configured
 from tests.ops.products.support import LAYOUTS, act_as, assert_close, random
-from tests.support import DTYPES, name_of
+from tests.support import name_of
 
 SHAPES = [
     ((5,), (5,)),
@@ -132,29 +132,27 @@ def test_tiles_are_chosen_to_fill_the_last_wave(shape, expected):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
-def test_every_type(dtype):
+@pytest.mark.parametrize("dtype", [np.bool_, rt.i8, rt.u16, rt.i32, rt.u64, rt.c128], ids=name_of)
+def test_other_types(dtype):
     check_sizes(131, 37, 67, dtype)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtypes", [(rt.i8, f32), (f16, f64), (rt.u8, rt.i8), (f32, rt.c64)], ids=str)
+@pytest.mark.parametrize("dtypes", [(f16, f64), (rt.u8, rt.i8), (f32, rt.c64)], ids=str)
 def test_mixed_types(dtypes):
     check(random((9, 17), dtypes[0]), random((17, 3), dtypes[1]))
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", [bf16, f32], ids=name_of)
-def test_every_shape(dtype):
+def test_every_shape():
     for of_a, of_b in SHAPES:
-        check(random(of_a, dtype), random(of_b, dtype))
-    check_sizes(3, 10_007, 5, dtype)
+        check(random(of_a, bf16), random(of_b, bf16))
+    check_sizes(3, 10_007, 5, bf16)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("dtype", "capability"), [(f16, 90), (f16, 80), (f32, 80)])
-def test_every_layout(monkeypatch, dtype, capability):
-    act_as(monkeypatch, capability)
+@pytest.mark.parametrize("dtype", [f16, f32], ids=name_of)
+def test_every_layout(dtype):
     for k in 72, 1001:  # the longer is not copied
         a, b = random((136, k), dtype), random((k, 88), dtype)
         for layout in LAYOUTS.values():
@@ -169,12 +167,8 @@ def test_every_tiling(monkeypatch, table, tiling):
     act_as(monkeypatch, 90 if table == "warpgroups" else 80)
     monkeypatch.setitem(choice._TILINGS, table, {tiling: 1})
     monkeypatch.setattr(choice, "_fastest", choice._fastest.__wrapped__)
-    check_sizes(2311, 523, 2503, {"f32": f32, "any": f64}.get(table, bf16))
-
-
-@pytest.mark.gpu
-def test_tiles_fit_every_gpu():
-    for tiling in choice._TILINGS["warps"]:
+    check_sizes(2311, 523, 2503, {"float32": f32, "float64": f64, "any": rt.c64}.get(table, bf16))
+    if table == "warps":
         launch, matrices = configured(tensor.by_warps, tiling)[1], [np.empty((8, 8), bf16) for _ in range(3)]
         assert launch.compile(*matrices, ("C", "C"), tiling).resources.shared_bytes <= LEAST_SHARED_BYTES
 

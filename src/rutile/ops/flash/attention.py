@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rutile.codegen.abi import MAP_STEP
 from rutile.diagnostics.errors import LaunchError
 from rutile.ops.calls import Call
 from rutile.ops.dtypes import FLOATS, accumulator
@@ -16,12 +17,13 @@ from rutile.ops.products.matrices import (
     realigned,
     suits_tma,
     uses_tensor_cores,
+    uses_tma,
     without_repeats,
 )
 from rutile.ops.products.plain import Tiling
 
 # The first that is wide enough is taken.
-_FOR_WARPGROUPS = tensor.Tiling(128, 128, 64, 384), tensor.Tiling(128, 128, 128, 384), tensor.Tiling(128, 64, 256, 384)
+_FOR_WARPGROUPS = tensor.Tiling(192, 128, 64, 512), tensor.Tiling(128, 128, 128, 384), tensor.Tiling(128, 64, 256, 384)
 _FOR_WARPS = tensor.Tiling(128, 64, 64, 256), tensor.Tiling(128, 64, 128, 256), tensor.Tiling(64, 32, 256, 128)
 _PLAIN = Tiling(64, 64, 16, 256, 1), Tiling(64, 128, 16, 256, 1)
 
@@ -38,7 +40,8 @@ def attention(q: Any, k: Any, v: Any, causal: bool = False, *, out: Any = None) 
     call = Call(out, q=q, k=k, v=v)
     queries, keys, values = call.inputs
     _check(queries, keys, values)
-    result = call.output((*queries.shape[:3], values.shape[3]), queries.dtype)
+    alignment = MAP_STEP if uses_tma(call, *call.inputs) else None
+    result = call.output((*queries.shape[:3], values.shape[3]), queries.dtype, alignment=alignment)
     if result.size:
         _launch(call, [without_repeats(x) for x in call.inputs], result, 0 if causal else keys.shape[2])
     return call.finish()
@@ -58,7 +61,7 @@ def _launch(call: Call, inputs: list[Operand], out: Operand, reach: int) -> None
     tiling: tensor.Tiling | Tiling
     if uses_tensor_cores(call, *inputs) and widest <= _FOR_WARPS[-1].width:
         inputs = [realigned(call, x, "C", out.size) for x in inputs]
-        has_tma = call.capability == 90 and all(map(suits_tma, inputs))
+        has_tma = uses_tma(call, *inputs) and all(map(suits_tma, (*inputs, out)))
         kernel, tilings = (tensor.by_warpgroups, _FOR_WARPGROUPS) if has_tma else (tensor.by_warps, _FOR_WARPS)
         tiling = next(each for each in tilings if each.width >= widest)
     else:

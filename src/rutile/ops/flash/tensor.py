@@ -13,6 +13,7 @@ from rutile import tensor_core as tc
 from rutile.ops.flash import running
 from rutile.ops.flash.running import Rows, Softmax
 from rutile.ops.products.matrices import matrix_at
+from rutile.ops.products.tensor import store_in_pieces
 from rutile.tensor_core import Fragment, warpgroup
 
 _LANES = 4  # that share a row of a fragment
@@ -74,6 +75,7 @@ def by_warpgroups(
         return tma.pipeline(stages, layout, producers=range(4), consumers=range(4, 4 + 4 * groups))
 
     of_queries, of_keys, of_values = pipeline(1, height), pipeline(_STAGES, length), pipeline(_STAGES, length)
+    leaving = tc.shared((height, min(width, 128)), out.dtype)
     queries, keys, values, result, i, turns = _locate(q, k, v, out, reach, tiling)
 
     def fetch(pipe: Any, matrix: Any, index: int) -> None:
@@ -82,11 +84,9 @@ def by_warpgroups(
 
     def feed() -> None:
         fetch(of_queries, queries, i)
-        fetch(of_keys, keys, turns - 1)
-        for turn in range(1, turns):
-            fetch(of_keys, keys, turns - 1 - turn)
-            fetch(of_values, values, turns - turn)
-        fetch(of_values, values, 0)
+        for index in range(turns - 1, -1, -1):
+            fetch(of_keys, keys, index)
+            fetch(of_values, values, index)
 
     def attend() -> None:
         group, nothing = warpgroup.index() - 1, tc.zeros((64, length), f32, "warpgroup")
@@ -102,20 +102,19 @@ def by_warpgroups(
             softmax, scores, factors = _weighed(running.start(2, f32), masked(scores, 0), scale)
             weights = scores.astype(q.dtype)
             for turn in range(1, turns):
-                with of_keys.consume() as (tile,):
-                    scoring = tc.start_mma(own, tile.T, nothing)
-                    sums = _scaled(sums, factors)
-                    scores = scoring.wait()
-                if length % height and turn <= height // length:
-                    scores = masked(scores, turn)
-                with of_values.consume() as (tile,):
-                    adding = tc.start_mma(weights, tile, sums)
+                with of_values.consume() as (earlier,):
+                    with of_keys.consume() as (tile,):
+                        scoring = tc.start_mma(own, tile.T, nothing)
+                        scores, adding = scoring.wait_and_start(weights, earlier, _scaled(sums, factors))
+                    if length % height and turn <= height // length:
+                        scores = masked(scores, turn)
                     softmax, scores, factors = _weighed(softmax, scores, scale)
                     sums = adding.wait()
                 weights = scores.astype(q.dtype)
         with of_values.consume() as (tile,):
             sums = tc.mma(weights, tile, _scaled(sums, factors))
-        tc.store(result, _scaled(sums, softmax.last_factors(_LANES)), (i * groups + group, 0))
+        piece = leaving.part((group, 0), (64, leaving.shape[1]))
+        store_in_pieces(result, _scaled(sums, softmax.last_factors(_LANES)), (i * groups + group, 0), piece)
 
     warpgroup.specialise(feed, attend, registers=(24, 240) if groups == 2 else (32, 160))
 

@@ -13,33 +13,39 @@ from rutile.ops.calls import Call
 from rutile.ops.kinds import DType, Shape
 from rutile.ops.operands import Operand
 from rutile.ops.products import plain, tensor
-from rutile.ops.products.matrices import configured, count_tiles, order_of, realigned, suits_tma, uses_tensor_cores
+from rutile.ops.products.matrices import (
+    configured,
+    count_tiles,
+    order_of,
+    realigned,
+    suits_tma,
+    uses_tensor_cores,
+    uses_tma,
+)
 
-# Each tiling's speed, relative to the others of its table, when it fills the GPU.
+# Each tiling's speed, relative to the others of its table, when it fills an H200.
 _FOR_WARPGROUPS = {
     tensor.Tiling(128, 256, 64, 4, 384, piece=256): 1.0,
-    tensor.Tiling(128, 192, 64, 5, 384, piece=128): 0.95,
-    tensor.Tiling(128, 128, 64, 6, 384, piece=256): 0.88,
-    tensor.Tiling(64, 64, 128, 6, 256, piece=128): 0.35,
+    tensor.Tiling(128, 192, 64, 5, 384, piece=128): 0.98,
+    tensor.Tiling(128, 128, 128, 3, 384, piece=256): 0.98,
+    tensor.Tiling(128, 64, 128, 4, 384, piece=128): 0.62,
+    tensor.Tiling(64, 64, 128, 6, 256, piece=128): 0.53,
 }
-_FOR_WARPS = {tensor.Tiling(128, 128, 32, 5, 128, 2): 1.0, tensor.Tiling(64, 64, 64, 4, 128, 2): 0.6}
+_FOR_WARPS = {tensor.Tiling(128, 128, 64, 3, 128, 2): 1.0, tensor.Tiling(64, 64, 64, 4, 128, 2): 0.62}
 _FOR_ANY_TYPE = {plain.Tiling(64, 64, 16, 256, 1): 0.6}
-_FOR_F32 = {plain.Tiling(128, 128, 8, 128, 2, unrolled=8): 1.0, **_FOR_ANY_TYPE}
+_FOR_F32 = {plain.Tiling(128, 128, 8, 128, 2, unrolled=8): 0.87, **_FOR_ANY_TYPE}
+_FOR_F64 = {plain.Tiling(128, 64, 8, 128, 2): 1.0, **_FOR_ANY_TYPE}
 _TILINGS: dict[str, Mapping[Any, float]] = {
     "warpgroups": _FOR_WARPGROUPS,
     "warps": _FOR_WARPS,
-    "f32": _FOR_F32,
+    "float32": _FOR_F32,
+    "float64": _FOR_F64,
     "any": _FOR_ANY_TYPE,
 }
 
 _SMALLEST_SIDE = 64
 _SHORTEST_PART = 2048  # of the inner axis, that is worth two more launches
 _PART_STEP = 128
-
-
-def uses_tma(call: Call, a: Operand, b: Operand) -> bool:
-    """If the strides allow it."""
-    return call.capability == 90 and uses_tensor_cores(call, a, b)
 
 
 def multiply(call: Call, a: Operand, b: Operand, out: Operand) -> None:
@@ -85,7 +91,7 @@ def _launch(call: Call, a: Operand, b: Operand, out: Operand, result_size: int) 
         kernel[min(blocks, resident) if has_tma else blocks](a.array, b.array, out.array, orders, tiling)
     else:
         dtype = _sum_type(out.dtype)
-        table = "f32" if call.capability and dtype == np.float32 else "any"
+        table = dtype.name if call.capability and dtype.name in _TILINGS else "any"
         tiling, blocks = _fastest(table, out.shape, call.multiprocessors)
         configured(plain.multiply, tiling)[blocks](a.array, b.array, out.array, dtype, orders, tiling)
 

@@ -11,8 +11,8 @@ from rutile.ops.calls import Call
 from rutile.ops.dtypes import NUMBERS
 from rutile.ops.kinds import DType, Shape
 from rutile.ops.operands import Operand
-from rutile.ops.products.choice import multiply, uses_tma
-from rutile.ops.products.matrices import without_repeats
+from rutile.ops.products.choice import multiply
+from rutile.ops.products.matrices import uses_tma, without_repeats
 
 
 def matmul(a: Any, b: Any, *, out: Any = None) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 import rutile as rt
 from rutile.codegen.abi import LARGEST_MAP_EXTENT, LONGEST_MAP_STRIDE, MAP_STEP
 from rutile.ops.calls import Call
+from rutile.ops.kinds import Shape
 from rutile.ops.operands import Operand
 
 Order = Literal["C", "F"]
@@ -52,6 +53,11 @@ def uses_tensor_cores(call: Call, *inputs: Operand) -> bool:
     return bool(call.capability) and dtype in _HALVES and all(x.dtype == dtype and x.size for x in inputs)
 
 
+def uses_tma(call: Call, *inputs: Operand) -> bool:
+    """If the strides allow it."""
+    return call.capability == 90 and uses_tensor_cores(call, *inputs)
+
+
 def order_of(x: Operand) -> Order:
     (height, width), (down, along) = x.shape[-2:], x.strides[-2:]
     if height == 1 or width == 1:  # it has both orders, and TMA takes only one that makes it a contiguous line
@@ -70,9 +76,13 @@ def without_repeats(x: Operand) -> Operand:
 def suits_tma(x: Operand, order: Order = "C") -> bool:
     """`cp.async` needs no more than this."""
     inner = x.ndim - (1 if order == "C" else 2)
-    steps = [stride for axis, stride in enumerate(x.strides) if axis != inner and x.shape[axis] > 1]
-    is_aligned = x.address % MAP_STEP == 0 and all(0 < s <= LONGEST_MAP_STRIDE and not s % MAP_STEP for s in steps)
-    return is_aligned and x.is_contiguous_along(inner) and max(x.shape) <= LARGEST_MAP_EXTENT
+    return x.address % MAP_STEP == 0 and x.is_contiguous_along(inner) and _has_steps_for_tma(x.shape, x.strides, inner)
+
+
+@functools.lru_cache(maxsize=1024)
+def _has_steps_for_tma(shape: Shape, strides: Shape, inner: int) -> bool:
+    steps = (stride for axis, stride in enumerate(strides) if axis != inner and shape[axis] > 1)
+    return max(shape) <= LARGEST_MAP_EXTENT and all(0 < s <= LONGEST_MAP_STRIDE and not s % MAP_STEP for s in steps)
 
 
 def realigned(call: Call, x: Operand, order: Order, result_size: int) -> Operand:

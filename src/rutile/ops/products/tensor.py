@@ -28,6 +28,15 @@ def _layouts(dtype: Any, orders: tuple[Order, Order], tiling: Tiling) -> list[tc
     return [tc.Layout(shape, dtype, order) for shape, order in zip(shapes, orders, strict=True)]
 
 
+def store_in_pieces(out: Any, sums: tc.Fragment, index: tuple[int, int], piece: tc.Tile) -> None:
+    """As `tc.store` by a warpgroup, but through a tile of its own, which may be narrower, and then by TMA."""
+    count = sums.shape[1] // piece.shape[1]
+    for at in unroll(range(count)):
+        warpgroup.sync()  # TMA has read the last piece
+        tc.store(piece, sums.part((0, at), piece.shape))
+        tma.store(out, piece, (index[0], index[1] * count + at), group="warpgroup")
+
+
 @rt.kernel
 def by_warpgroups(
     a: Array[Any], b: Array[Any], out: MutArray[Any], orders: Const[tuple[Order, Order]], tiling: Const[Tiling]
@@ -57,20 +66,9 @@ def by_warpgroups(
                 with pipe.consume() as tiles:
                     sums = tc.mma(tiles[0].part((group, 0), (rows, tiling.depth)), tiles[1], sums)
             result, i, j = operands_at(position, a, b, out, height, width)[2:]
-            for at in unroll(range(width // columns)):
-                warpgroup.sync()  # TMA has read the last piece
-                tc.store(piece, sums.part((0, at), piece.shape))
-                tma.store(result, piece, (i * groups + group, j * (width // columns) + at), group="warpgroup")
+            store_in_pieces(result, sums, (i * groups + group, j), piece)
 
-    warpgroup.specialise(
-        feed,
-        multiply,
-        registers=(40, 232)
-        if groups == 2 and tiling.min_blocks == 1
-        else (40, 216)
-        if groups == 1 and tiling.min_blocks == 2
-        else None,
-    )
+    warpgroup.specialise(feed, multiply, registers=(40, 232) if groups > 1 else None)
 
 
 @rt.kernel
