@@ -34,16 +34,18 @@ def twiddled(values: list[Any], k: int, n: int) -> list[Any]:
     for bit in unroll(range(len(values).bit_length() - 1)):
         factor = root(k << bit, n, type(values[0]))
         factors = [*factors, factor, *[factor * lower for lower in factors]]
-    return [values[0], *[value * factor for value, factor in zip(values[1:], factors, strict=True)]]
+    return [values[0], *[values[i] * factors[i - 1] for i in range(1, len(values))]]
 
 
 def dft(values: list[Any]) -> list[Any]:
     """The transform of a power of two of values."""
     if len(values) == 1:
         return values
-    odds = [_turned(value, k, len(values)) for k, value in enumerate(dft(values[1::2]))]
-    pairs = list(zip(dft(values[::2]), odds, strict=True))
-    return [even + odd for even, odd in pairs] + [even - odd for even, odd in pairs]
+    if len(values) == 2:
+        return [values[0] + values[1], values[0] - values[1]]
+    even, odd, half = dft(values[::2]), dft(values[1::2]), range(len(values) // 2)
+    odd = [_turned(odd[k], k, len(values)) for k in half]
+    return [even[k] + odd[k] for k in half] + [even[k] - odd[k] for k in half]
 
 
 def _turned(value: Any, k: int, n: int) -> Any:

@@ -112,8 +112,7 @@ def _load_tile(image: Array[Any], top: int, left: int, tile: MutArray[Any], tili
         value = dtype(image[min(max(y, 0), height - 1), min(max(x, 0), width - 1)])
         return value if (y >= 0) & (y < height) & (x >= 0) & (x < width) else dtype(0)
 
-    values = [pixel(top + min(y, last_row), left + x) for y, x in halo + body]
-    for (y, x), value in zip(halo + body, values, strict=True):
+    for y, x, value in [(y, x, pixel(top + min(y, last_row), left + x)) for y, x in halo + body]:
         if y < len(tile):
             tile[y, x] = value
 

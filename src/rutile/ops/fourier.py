@@ -41,19 +41,20 @@ def fft(x: Any, *, out: Any = None) -> Any:
     return call.finish()
 
 
-def _radices(n: int) -> list[int]:
+def _radices(n: int, radix: int) -> list[int]:
     """Of each pass. The smallest comes first, as that pass has no twiddles."""
-    later = max(n.bit_length() - 2, 0) // (_RADIX.bit_length() - 1)
-    return [n // _RADIX**later] + [_RADIX] * later
+    later = max(n.bit_length() - 2, 0) // (radix.bit_length() - 1)
+    return [n // radix**later] + [radix] * later
 
 
 def _stockham(call: Call, source: Operand, result: Operand) -> None:
     rows, n = source.shape
     if n * result.dtype.itemsize <= _MOST_BYTES_IN_A_BLOCK:
-        threads = rt.cdiv(n, _RADIX)
-        _all_passes.options(block=max(threads, _THREADS)).over(rows * threads)(source.array, result.array, n)
+        radix = min(max(n // 8, 4), _RADIX)  # a short row needs enough threads for their accesses to coalesce
+        threads = rt.cdiv(n, radix)
+        _all_passes.options(block=max(threads, _THREADS)).over(rows * threads)(source.array, result.array, n, radix)
         return
-    radices, done = _radices(n), 1
+    radices, done = _radices(n, _RADIX), 1
     targets = result, call.scratch(result.shape, result.dtype)
     for left, radix in zip(reversed(range(len(radices))), radices, strict=True):
         target = targets[left % 2]
@@ -62,37 +63,36 @@ def _stockham(call: Call, source: Operand, result: Operand) -> None:
 
 
 @rt.kernel
-def _all_passes(x: Array[Any], out: MutArray[Any], n: Const[int]) -> None:
-    """A thread holds 16 values of a row. Between passes, the row's threads swap theirs in shared memory."""
-    dtype, radices, threads = out.dtype.type, _radices(n), rt.cdiv(n, _RADIX)
+def _all_passes(x: Array[Any], out: MutArray[Any], n: Const[int], radix: Const[int]) -> None:
+    """A thread holds `radix` values of a row. Between passes, the row's threads swap theirs in shared memory."""
+    dtype, radices, threads = out.dtype.type, _radices(n, radix), rt.cdiv(n, radix)
     slot, t = divmod(thread.idx.x, threads)
     row, mine = block.idx.x * (block.dim.x // threads) + slot, range(0, n, threads)
     values = [dtype(x[row, t + at]) for at in mine] if row < len(x) else [dtype(0)] * len(mine)
 
+    def padded(index: int) -> int:
+        """Spreads the stores of a pass over the banks."""
+        return index + index // radix
+
     groups = len(values) // radices[0]
     values = [value for group in range(groups) for value in dft(values[group::groups])]
     start, places = t * radices[0], [at * radices[0] + i for at in mine[:groups] for i in range(radices[0])]
-    if n > _RADIX:
-        shared = block.shared((block.dim.x // threads, _padded(n)), dtype)[slot]
-    for done in [radices[0] * _RADIX**turn for turn in range(len(radices) - 1)]:
+    if n > radix:
+        shared = block.shared((block.dim.x // threads, padded(n)), dtype)[slot]
+    for done in [radices[0] * radix**turn for turn in range(len(radices) - 1)]:
         if done > radices[0]:
             block.sync()
         # The two terms share no bit, so padding each is padding their sum. This way one is a constant.
-        for at, value in zip(places, values, strict=True):
-            shared[_padded(start) + _padded(at)] = value
+        for i in unroll(range(radix)):
+            shared[padded(start) + padded(places[i])] = values[i]
         block.sync()
         group, k = divmod(t, done)
-        values = dft(twiddled([shared[_padded(t) + _padded(at)] for at in mine], k, done * _RADIX))
-        start, places = group * done * _RADIX + k, [i * done for i in range(_RADIX)]
+        values = dft(twiddled([shared[padded(t) + padded(at)] for at in mine], k, done * radix))
+        start, places = group * done * radix + k, [i * done for i in range(radix)]
 
     if row < len(x):
         for i in unroll(range(len(mine))):
             out[row, t + mine[i]] = values[i]
-
-
-def _padded(index: int) -> int:
-    """Spreads the stores of a pass over the banks."""
-    return index + index // _RADIX
 
 
 @rt.kernel(block=_THREADS)
