@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import rutile as rt
+from rutile import ops
 from rutile.ops.calls import Call
 from tests.frameworks import OnlyDlpack, jax_module
 
@@ -60,6 +61,7 @@ def test_jax_arrays_give_jax_arrays(place):
     result = double(array)
     assert result.device == array.device
     assert (np.asarray(result) == 2 * values).all()
+    assert np.asarray(ops.sum(jax.device_put(np.full(4, 2**30, np.int32), array.device))) == 2**32
     with pytest.raises(rt.LaunchError, match="`out` is read-only"):
         double(array, array)
 

@@ -3,7 +3,6 @@
 import functools
 import importlib
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -81,8 +80,7 @@ class _Jax(Kind):
     def hand_over(self, like: Any, result: Any) -> Any:
         """Unless told otherwise, JAX would cut 64-bit results down to 32 bits."""
         jax = sys.modules["jax"]
-        allow: Callable[[bool], Any] = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
-        with allow(True):
+        with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
             if isinstance(result, np.ndarray):
                 return jax.device_put(result, like.device)
             return importlib.import_module("jax.dlpack").from_dlpack(result)
