@@ -58,7 +58,8 @@ def _common_type(of_image: np.dtype[Any], of_weights: np.dtype[Any]) -> np.dtype
 
 def _tiling(rows: int, cols: int, itemsize: int) -> _Tiling:
     window = [min(max(extent, 1), _HALO + 1) for extent in (rows, cols)]
-    return _Tiling(window[0], window[1], window == [rows, cols], 4 if itemsize <= 4 else 2, 8)
+    tall, warps = (4, 4) if itemsize <= 4 else (2, 8)
+    return _Tiling(window[0], window[1], window == [rows, cols], tall, warps)
 
 
 @rt.kernel
