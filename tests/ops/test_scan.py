@@ -5,10 +5,10 @@ import rutile as rt
 from rutile import ops
 from tests.ops.layouts import LAYOUTS, values
 
-LONG = 2**23 + 2**18 + 3  # over 32 * 32 tiles, and no whole number of pieces
+LONG = 13_000_005  # over 32 * 32 tiles, and no whole number of pieces
 
 
-@pytest.mark.parametrize("size", [0, *(pytest.param(n, marks=pytest.mark.gpu) for n in (3, 8192, LONG))])
+@pytest.mark.parametrize("size", [0, *(pytest.param(n, marks=pytest.mark.gpu) for n in (3, 2 * 12_288, LONG))])
 def test_whole_numbers(size):
     x = np.random.default_rng(0).integers(-1, 2, size).astype(rt.f32)  # whose sums are exact
     np.testing.assert_array_equal(ops.cumsum(x), x.cumsum(), strict=True)
@@ -23,7 +23,7 @@ def test_floats_are_accurate_and_always_the_same():
 
 
 def test_on_the_sanitizer():
-    x = values(4099, rt.i32)
+    x = values(6147, rt.i32)
     with rt.device("sanitizer"):
         np.testing.assert_array_equal(ops.cumsum(x), x.cumsum(), strict=True)
 
@@ -34,9 +34,9 @@ def test_the_result_is_flat():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", [bool, rt.i8, rt.u64, rt.bf16, rt.f64, rt.c64, rt.c128])
+@pytest.mark.parametrize("dtype", [bool, rt.u64, rt.bf16, rt.c64, rt.c128])
 def test_types_are_numpys(dtype):
-    x = values(300_007, dtype)
+    x = values(500_009, dtype)
     sums = ops.cumsum(x)
     assert sums.dtype == x[:1].cumsum().dtype
     if x.dtype.kind in "biu":

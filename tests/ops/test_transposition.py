@@ -25,7 +25,7 @@ def test_in_place():
 def test_grids_that_would_be_too_large_are_split_on_the_sanitizer(monkeypatch):
     monkeypatch.setattr(transposition, "_MOST_BLOCKS", 1)
     with rt.device("sanitizer"):
-        assert_transposed(ops.transpose(x := values((8, 2, 72), rt.bf16)), x)
+        assert_transposed(ops.transpose(x := values((8, 2, 136), rt.bf16)), x)
 
 
 def test_records():

@@ -23,11 +23,11 @@ _MOST_FOR_A_BLOCK = 2**31  # so that its own counters cannot wrap
 
 
 @kernel(block=_THREADS)
-def _count(x: Array[Any], out: MutArray[i64], is_private: Const[bool], pieces: Const[int], width: Const[int]) -> None:
-    values, bins, tile = x.ravel(), len(out), block.dim.x * pieces * width
+def _count(x: Array[Any], out: MutArray[i64], is_private: Const[bool], width: Const[int]) -> None:
+    values, bins, tile = x.ravel(), len(out), block.dim.x * _PIECES * width
     counts = block.shared(bins, u32, fill=0) if is_private else out
     for start in range(block.idx.x * tile, len(values), grid.dim.x * tile):
-        for value in flat.share_of(values, start, pieces, width):
+        for value in flat.share_of(values, start, _PIECES, width):
             if 0 <= value < bins:
                 atomic.add(counts, int(value), 1)
     if is_private:
@@ -52,5 +52,5 @@ def histogram(x: Any, bins: int, *, out: Any = None) -> Any:
         enough = max(call.multiprocessors * _BLOCKS_ON_A_MULTIPROCESSOR, cdiv(values.size, _MOST_FOR_A_BLOCK))
         blocks = min(cdiv(values.size, _THREADS * _PIECES * width), enough)
         is_private = bins * np.dtype(u32).itemsize <= call.device.shared_bytes
-        _count[blocks](values.merged(in_any_order=True).array, counts.array, is_private, _PIECES, width)
+        _count[blocks](values.merged(in_any_order=True).array, counts.array, is_private, width)
     return call.finish()

@@ -33,7 +33,8 @@ def softmax(x: Any, *, out: Any = None) -> Any:
     call = Call(out, x=x)
     source, result = rows.matrices(call, *call.inputs)
     if source.size:
-        launch, share = rows.plan(_softmax_of_halves if source.dtype.itemsize == 2 else _softmax, source, result)
+        is_half = source.dtype.itemsize == 2
+        launch, share = rows.plan(_softmax_of_halves if is_half else _softmax, source, result, per_thread=16)
         launch(source.array, result.array, share)
     return call.finish()
 

@@ -16,7 +16,7 @@ from rutile.runtime.kernel import Kernel
 from rutile.runtime.launch import Launch
 
 _WARP = 32
-_SMALL_TEAMS_BLOCK = 128
+_SHORT_ROWS_BLOCK = 128
 _LARGEST_TEAM = 1024
 _HELD_BYTES = 128  # by each thread, once they are converted
 _PIECES_IN_FLIGHT = 8
@@ -31,10 +31,6 @@ class Share(NamedTuple):
     is_held: bool
     real: Any  # the type to compute in
 
-    @property
-    def threads(self) -> int:
-        return self.team if self.team > _WARP else _SMALL_TEAMS_BLOCK
-
 
 def matrices(call: Call, x: Operand) -> tuple[Operand, Operand]:
     """The input and the output, each as a matrix of rows."""
@@ -45,26 +41,27 @@ def matrices(call: Call, x: Operand) -> tuple[Operand, Operand]:
     return call.reshape(x, shape), out
 
 
-def plan(kernel: Kernel, x: Operand, *others: Operand) -> tuple[Launch, Share]:
-    """The others are read or written a row at a time too."""
+def plan(kernel: Kernel, x: Operand, *others: Operand, per_thread: int = 32) -> tuple[Launch, Share]:
+    """The others are read or written a row at a time too. Threads take `per_thread` elements where that suits."""
     (rows, length), width = x.shape, VECTOR_BYTES // x.dtype.itemsize
-    is_aligned = all(each.has_vectors for each in (x, *others)) and length % width == 0
-    width = width if is_aligned else 1
-    tuned, share = _variant(kernel, 1 << (length // width - 1).bit_length(), width, x.dtype)
-    return tuned[cdiv(rows, share.threads // share.team)], share
+    if length % width or not all(each.has_vectors for each in (x, *others)):
+        width = 1
+    tuned, teams, share = _variant(kernel, 1 << (length // width - 1).bit_length(), width, x.dtype, per_thread)
+    return tuned[cdiv(rows, teams)], share
 
 
 @functools.cache
-def _variant(kernel: Kernel, pieces: int, width: int, dtype: DType) -> tuple[Kernel, Share]:
-    """For rows of up to so many pieces, which is a power of two."""
+def _variant(kernel: Kernel, pieces: int, width: int, dtype: DType, per_thread: int) -> tuple[Kernel, int, Share]:
+    """For rows of up to so many pieces, which is a power of two. It also gives how many teams a block has."""
     real = accumulator(dtype)
     most = _HELD_BYTES // real.itemsize // width
     if pieces > most * _LARGEST_TEAM:
         share = Share(_LARGEST_TEAM, min(most, _PIECES_IN_FLIGHT), width, False, real.type)
     else:
-        team = max(pieces // most, min(pieces, _WARP))
+        team = max(pieces // most, min(pieces * width // per_thread, _LARGEST_TEAM // 2), min(pieces, _WARP))
         share = Share(team, pieces // team, width, True, real.type)
-    return kernel.options(block=share.threads), share
+    teams = 1 if share.team > _WARP or share.pieces == most else _SHORT_ROWS_BLOCK // share.team
+    return kernel.options(block=teams * share.team), teams, share
 
 
 def open_row(x: Array[Any], out: MutArray[Any], share: Share) -> tuple[Callable[..., Any], Callable[..., None]]:

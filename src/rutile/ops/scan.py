@@ -21,42 +21,44 @@ from rutile.ops.calls import Call
 from rutile.ops.dtypes import NUMBERS, accumulator, summed
 from rutile.runtime.kernel import kernel
 
-_THREADS = 256
-_PIECES = 8
+_THREADS = 256  # a warp for each level that 2**31 tiles need
+_PIECES = 12
 _WARP = 32
 _LEVEL_BITS = 5
 _WORD_BYTES = 4
+_COUNTER_WORDS = 16  # a cache line to itself
 _POSTED = 1 << 32  # each word of a total carries this mark, so no fence is needed
 
 
-@kernel(block=_THREADS)
+@kernel(block=_THREADS, min_blocks=4)
 def _scan(
     x: Array[Any],
     out: MutArray[Any],
     turns: MutArray[u32],
     board: MutArray[u64],
     wide: Any,
-    pieces: Const[int],
     width: Const[int],
 ) -> None:
     # By `block.idx`, a block might wait for one that cannot start until it ends.
     tile = int(block.broadcast(atomic.add(turns, 0, 1) if thread.idx.x == 0 else u32(0)))
     values, lane = x.ravel(), warp.lane()
-    start = (tile * block.dim.x + warp.index() * _WARP) * pieces * width + lane * width
-    firsts = [start + piece * _WARP * width for piece in unroll(range(pieces))]
+    start = (tile * block.dim.x + warp.index() * _WARP) * _PIECES * width + lane * width
+    firsts = [start + piece * _WARP * width for piece in unroll(range(_PIECES))]
 
-    total = wide(0)
-    sums: tuple[Any, ...] = ()
-    for piece in [flat.piece_at(values, first, width, first + width <= len(values)) for first in firsts]:
-        running = tuple(itertools.accumulate(map(wide, piece)))
+    # The tile waits in shared memory, which can hold more of them than registers can.
+    held, total = block.shared((_PIECES, block.dim.x, width), x.dtype), wide(0)
+    for at, piece in enumerate([flat.piece_at(values, first, width, first + width <= len(values)) for first in firsts]):
+        held[at, thread.idx.x] = piece
+        total += sum(map(wide, piece))
+    carry, total = _before_warp(warp.sum(total), board, tile), wide(0)
+
+    for at in range(_PIECES):
+        running = tuple(itertools.accumulate([wide(held[at, thread.idx.x, k]) for k in unroll(range(width))]))
         below, of_warp = _across_lanes(running[-1])
-        total, sums = total + of_warp, (*sums, [total + below + each for each in running])
-
-    carry = _before_warp(total, board, tile)
-    for first, piece in zip(firsts, sums, strict=True):
-        if first + width <= len(values):
+        if (first := start + at * _WARP * width) + width <= len(values):
             for k in unroll(range(width)):
-                out[first + k] = carry + piece[k]
+                out[first + k] = carry + (total + below + running[k])
+        total += of_warp
     if tile == grid.dim.x - 1 and thread.idx.x == block.dim.x - 1:
         for at in range(len(values) // width * width, len(values)):  # too few for a piece
             total += wide(values[at])
@@ -133,9 +135,9 @@ def cumsum(x: Any, *, out: Any = None) -> Any:
     sums, wide = call.output((terms.size,), summed(terms.dtype), may_be=[terms]), accumulator(terms.dtype)
     if terms.size:
         width = flat.piece_width(sums.dtype.itemsize)
-        pieces = _PIECES * sums.dtype.itemsize // wide.itemsize
-        tiles, words = cdiv(terms.size, _THREADS * pieces * width), wide.itemsize // _WORD_BYTES
-        flat.clear(state := call.scratch((16 + 2 * tiles * words,), np.uint64))
-        turns, board = state.view((1,), (4,), 0, np.uint32), state.view((2 * tiles, words), (8 * words, 8), 128)
-        _scan[tiles](terms.merged().array, sums.array, turns.array, board.array, wide.type, pieces, width)
+        tiles, words = cdiv(terms.size, _THREADS * _PIECES * width), wide.itemsize // _WORD_BYTES
+        flat.clear(state := call.scratch((_COUNTER_WORDS + 2 * tiles * words,), np.uint64))
+        turns = state.view((1,), (_WORD_BYTES,), 0, u32)
+        board = call.reshape(state.part(0, _COUNTER_WORDS, state.size), (2 * tiles, words))
+        _scan[tiles](terms.merged().array, sums.array, turns.array, board.array, wide.type, width)
     return call.finish()

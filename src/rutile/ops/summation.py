@@ -17,8 +17,8 @@ _PIECES = 8
 
 
 @kernel(block=_THREADS)
-def _sum_tiles(x: Array[Any], totals: MutArray[Any], wide: Any, pieces: Const[int], width: Const[int]) -> None:
-    mine = flat.share_of(x.ravel(), block.idx.x * block.dim.x * pieces * width, pieces, width)
+def _sum_tiles(x: Array[Any], totals: MutArray[Any], wide: Any, width: Const[int]) -> None:
+    mine = flat.share_of(x.ravel(), block.idx.x * block.dim.x * _PIECES * width, _PIECES, width)
     total = block.sum(builtins.sum(map(wide, mine), wide(0)))
     if thread.idx.x == 0:
         totals[block.idx.x] = total
@@ -36,6 +36,6 @@ def sum(x: Any, *, out: Any = None) -> Any:
         width = flat.piece_width(terms.dtype.itemsize)
         tiles = cdiv(terms.size, _THREADS * _PIECES * width)
         totals = call.scratch((tiles,), wide) if tiles > 1 else result
-        _sum_tiles[totals.size](terms.array, totals.array, wide.type, _PIECES, width)
+        _sum_tiles[totals.size](terms.array, totals.array, wide.type, width)
         terms = totals
     return call.finish()

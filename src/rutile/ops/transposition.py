@@ -14,9 +14,7 @@ from rutile.ops.operands import Operand
 from rutile.runtime import elements
 from rutile.runtime.kernel import kernel
 
-_THREADS = 256
-_SIDES = {1: 128, 2: 64, 4: 64, 8: 32, 16: 32}  # of a tile, by the size of an element
-_SCALAR_SIDE = 32
+_THREADS = 512
 _MOST_BLOCKS = 65535  # along y and z
 _NARROWEST = 8  # a narrower matrix would leave most of each tile empty
 
@@ -76,9 +74,10 @@ def _stack(matrices: Operand) -> Operand:
 
 def _launch(x: Operand, out: Operand) -> None:
     count, rows, cols = x.shape
-    side, width = _SIDES[x.dtype.itemsize], VECTOR_BYTES // x.dtype.itemsize
+    width = VECTOR_BYTES // x.dtype.itemsize
     if not (x.has_vectors and out.has_vectors) or rows % width or cols % width:
-        side, width = _SCALAR_SIDE, 1
+        width = 1
+    side = 128 if width >= 8 else 64  # so that each thread has at least two pieces in flight
     if count > _MOST_BLOCKS:
         for at in range(0, count, _MOST_BLOCKS):
             _launch(x.part(0, at, at + _MOST_BLOCKS), out.part(0, at, at + _MOST_BLOCKS))
