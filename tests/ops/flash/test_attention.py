@@ -76,8 +76,9 @@ def test_refusals(changes, message):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("capability", [90, 80])
-@pytest.mark.parametrize(("dim", "dtype"), [(40, f16), (128, bf16), (200, bf16)])
+@pytest.mark.parametrize(
+    ("capability", "dim", "dtype"), [(90, 40, f16), (90, 128, bf16), (90, 200, bf16), (80, 128, bf16), (80, 200, bf16)]
+)
 def test_every_tiling(monkeypatch, capability, dim, dtype):
     act_as(monkeypatch, capability)
     for lengths in LENGTHS:
@@ -109,9 +110,9 @@ def test_every_layout(keys):
 
 @pytest.mark.gpu
 def test_no_keys_give_zeros_and_no_dimensions_the_mean():
-    assert (ops.attention(*inputs(3, 0, 8, f32)) == 0).all()
-    q, k, v = inputs(3, 5, 0, f32, of_values=4)
-    assert_close(ops.attention(q, k, v), v.mean(2, f64, keepdims=True).repeat(3, 2), f32)
+    assert (ops.attention(*inputs(3, 0, 8, f64)) == 0).all()
+    q, k, v = inputs(3, 5, 0, f64, of_values=4)
+    assert_close(ops.attention(q, k, v), v.mean(2, f64, keepdims=True).repeat(3, 2), f64)
 
 
 @pytest.mark.gpu

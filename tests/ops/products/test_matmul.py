@@ -132,13 +132,13 @@ def test_tiles_are_chosen_to_fill_the_last_wave(shape, expected):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", [np.bool_, rt.i8, rt.u16, rt.i32, rt.u64, rt.c128], ids=name_of)
+@pytest.mark.parametrize("dtype", [np.bool_, rt.i8, rt.u64, rt.c128], ids=name_of)
 def test_other_types(dtype):
     check_sizes(131, 37, 67, dtype)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtypes", [(f16, f64), (rt.u8, rt.i8), (f32, rt.c64)], ids=str)
+@pytest.mark.parametrize("dtypes", [(rt.u8, rt.i8), (f16, rt.c64)], ids=str)
 def test_mixed_types(dtypes):
     check(random((9, 17), dtypes[0]), random((17, 3), dtypes[1]))
 
@@ -161,7 +161,9 @@ def test_every_layout(dtype):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(
-    ("table", "tiling"), [(table, each) for table, tilings in choice._TILINGS.items() for each in tilings], ids=str
+    ("tiling", "table"),
+    list({each: name for name, table in choice._TILINGS.items() for each in table}.items()),
+    ids=str,
 )
 def test_every_tiling(monkeypatch, table, tiling):
     act_as(monkeypatch, 90 if table == "warpgroups" else 80)

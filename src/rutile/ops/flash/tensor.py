@@ -105,7 +105,9 @@ def by_warpgroups(
                 with of_values.consume() as (earlier,):
                     with of_keys.consume() as (tile,):
                         scoring = tc.start_mma(own, tile.T, nothing)
-                        scores, adding = scoring.wait_and_start(weights, earlier, _scaled(sums, factors))
+                        if warp.any((factors[0] != 1) | (factors[1] != 1)):  # a new peak grows rarer with each turn
+                            sums = _scaled(sums, factors)
+                        scores, adding = scoring.wait_and_start(weights, earlier, sums)
                     if length % height and turn <= height // length:
                         scores = masked(scores, turn)
                     softmax, scores, factors = _weighed(softmax, scores, scale)

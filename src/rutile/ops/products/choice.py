@@ -29,6 +29,7 @@ _FOR_WARPGROUPS = {
     tensor.Tiling(128, 192, 64, 5, 384, piece=128): 0.98,
     tensor.Tiling(128, 128, 128, 3, 384, piece=256): 0.98,
     tensor.Tiling(128, 64, 128, 4, 384, piece=128): 0.62,
+    tensor.Tiling(64, 128, 128, 4, 256, piece=256): 0.6,
     tensor.Tiling(64, 64, 128, 6, 256, piece=128): 0.53,
 }
 _FOR_WARPS = {tensor.Tiling(128, 128, 64, 3, 128, 2): 1.0, tensor.Tiling(64, 64, 64, 4, 128, 2): 0.62}

@@ -8,6 +8,7 @@ from rutile.ops.products.matrices import Order, operands_at
 
 RUN = 4  # adjacent elements, which the compiler moves as one
 ACROSS = 16  # consecutive threads that share a row
+_OTHER: dict[Order, Order] = {"C": "F", "F": "C"}
 
 
 class Tiling(NamedTuple):
@@ -71,9 +72,7 @@ def add_product(
     """Adds the thread's share of the tile of `a @ b` at that corner. The whole block calls it, and it is a sync."""
     dtype, (rows, columns), turns = sums.dtype.type, share_of(tiling), rt.cdiv(a.shape[1], tiling.depth)
     lefts, fetch_left, store_left = _feed(a, corner[0], tiling.height, orders[0], tiling, dtype)
-    rights, fetch_right, store_right = _feed(
-        b.T, corner[1], tiling.width, "C" if orders[1] == "F" else "F", tiling, dtype
-    )
+    rights, fetch_right, store_right = _feed(b.T, corner[1], tiling.width, _OTHER[orders[1]], tiling, dtype)
     store_left(0, fetch_left(0))
     store_right(0, fetch_right(0))
     block.sync()
