@@ -89,3 +89,43 @@ def test_any_out_gets_the_result(x, alignment):
 def test_a_wrong_out_is_refused(x, out, message):
     with pytest.raises(rt.LaunchError, match=message):
         double(x, out)
+
+
+def test_an_out_that_requires_a_gradient_is_refused():
+    torch = pytest.importorskip("torch")
+    tracked = torch.ones(2, 3, requires_grad=True) * 2
+    with pytest.raises(rt.LaunchError, match="`out` requires a gradient"):
+        double(tracked, tracked)
+    with torch.no_grad():
+        assert (double(torch.ones(2, 3), tracked) == 2).all()
+
+
+@pytest.mark.gpu
+def test_scratch_memory_outlives_a_capture_by_cupy():
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x, out = cupy.ones(100_000, np.float32), cupy.zeros(100_000, np.float32)
+        ops.cumsum(x, out=out)
+        stream.begin_capture()
+        ops.cumsum(x, out=out)
+        graph = stream.end_capture()
+        x *= 2
+        bystanders = [cupy.ones(size, np.float32) for size in (64, 64, 128, 128, 256)]
+        graph.launch(stream)
+        graph.launch(stream)
+        assert out[-1] == 200_000
+        assert all((each == 1).all() for each in bystanders)
+
+
+@pytest.mark.gpu
+def test_scratch_memory_outlives_a_capture_by_pytorch():
+    torch = pytest.importorskip("torch")
+    ops.cumsum(x := torch.ones(100_000, device="cuda"))
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        out = ops.cumsum(x)
+    x *= 2
+    bystanders = [torch.ones(size, device="cuda") for size in (64, 64, 128, 128, 256)]
+    graph.replay()
+    graph.replay()
+    assert out[-1] == 200_000
+    assert all((each == 1).all() for each in bystanders)

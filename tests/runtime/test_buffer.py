@@ -127,3 +127,10 @@ def test_errors_show_none_of_the_runtimes_frames():
         with pytest.raises(rt.Error) as caught:
             mistake()
         assert sum("rutile" in entry.path.parts[-3:] for entry in caught.traceback) == 1
+
+
+def test_one_element_is_a_number():
+    one = rt.full((), 2.5, f32)
+    assert (one.item(), float(one), int(one)) == (2.5, 2.5, 2)
+    with pytest.raises(ValueError, match=r"has the shape \(2,\)"):
+        float(rt.zeros(2, f32))

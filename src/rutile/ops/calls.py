@@ -1,5 +1,6 @@
 """One call of an op: its operands, its device, its scratch memory and its result."""
 
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -58,7 +59,7 @@ class Call:
         """Dense, unset, aligned to 16 bytes and on the device. It may be dropped as soon as its launches are queued."""
         like, for_host_arrays = self._leader, kinds.OTHER if self.device.is_gpu else kinds.NUMPY
         kind = kind_of(like.array.__class__) if like.info.device else for_host_arrays
-        return Operand(name, kind.empty(like.array, self.device, shape, np.dtype(dtype)))
+        return Operand(name, kind.scratch(like.array, self.device, shape, np.dtype(dtype)))
 
     def copy(self, destination: Operand, source: Operand) -> None:
         """Between any two of one shape and dtype."""
@@ -141,5 +142,7 @@ def _check_output(out: Operand, shape: Shape, dtype: kinds.DType) -> None:
     out.require_dtype((dtype,))
     if not out.info.is_writable:
         raise LaunchError("`out` is read-only")
+    if getattr(out.array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+        raise LaunchError("`out` requires a gradient, which would then leave out this op: pass `out.detach()`")
     if overlaps_itself(out.info):
         raise LaunchError("different indices of `out` share memory, as in a broadcast")

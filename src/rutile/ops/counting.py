@@ -7,6 +7,7 @@ import numpy as np
 
 from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import LaunchError
+from rutile.ir.types import LARGEST_EXTENT
 from rutile.language import atomic, block, grid, thread
 from rutile.language.annotations import Array, Const, MutArray
 from rutile.language.helpers import cdiv
@@ -40,8 +41,8 @@ def _count(x: Array[Any], out: MutArray[i64], is_private: Const[bool], width: Co
 @hides_frames
 def histogram(x: Any, bins: int, *, out: Any = None) -> Any:
     """How often each of `range(bins)` occurs among all elements, as i64s. Any other value is left out."""
-    if isinstance(bins, bool) or not isinstance(bins, int | np.integer) or bins < 0:
-        raise LaunchError(f"`bins` must be an integer that is at least 0, but it is {bins!r:.60}")
+    if isinstance(bins, bool) or not isinstance(bins, int | np.integer) or not 0 <= bins <= LARGEST_EXTENT:
+        raise LaunchError(f"`bins` must be an `int` from 0 to 2**48, but it is {bins!r:.60}")
     call, bins = Call(out, x=x), operator.index(bins)
     (values,) = call.inputs
     values.require_dtype(INTEGERS)

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from rutile.devices.base import Device
+from rutile.devices.queues import DEFAULT_STREAM
 from rutile.devices.selection import DeviceScope
 from rutile.runtime import creation, own_kernels  # noqa: F401  (which has launches take an `ArrayInfo`)
 from rutile.runtime.arrays import ArrayInfo
 from rutile.runtime.buffer import Buffer
+from rutile.runtime.interop.streams import capturing_stream
 
 Shape = tuple[int, ...]
 DType = np.dtype[Any]
@@ -25,6 +27,10 @@ class Kind:
         """A dense array that kernels on `device` can write, and that `hand_over` makes one like `like`."""
         with DeviceScope(device):
             return creation.empty(shape, dtype)
+
+    def scratch(self, like: Any, device: Device, shape: Shape, dtype: DType) -> Any:
+        """As `empty`, but its memory lasts as long as work that was queued or captured can use it."""
+        return self.empty(like, device, shape, dtype)
 
     def hand_over(self, like: Any, result: Any) -> Any:
         return result
@@ -68,6 +74,10 @@ class _CuPy(Kind):
     def empty(self, like: Any, device: Device, shape: Shape, dtype: DType) -> Any:
         with like.device:
             return sys.modules["cupy"].empty(shape, dtype)
+
+    def scratch(self, like: Any, device: Device, shape: Shape, dtype: DType) -> Any:
+        """Unlike PyTorch, CuPy would give out again what a graph still uses."""
+        return (OTHER if capturing_stream(device) != DEFAULT_STREAM else self).empty(like, device, shape, dtype)
 
     def view(self, array: Any, old: ArrayInfo, new: ArrayInfo) -> Any:
         return sys.modules["cupy"].ndarray(new.shape, new.dtype, array.data + (new.address - old.address), new.strides)

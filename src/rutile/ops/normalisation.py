@@ -70,16 +70,16 @@ def _add(a: Any, b: Any) -> Any:
 
 
 @hides_frames
-def layer_norm(x: Any, weight: Any, bias: Any, *, eps: float = 1e-5, out: Any = None) -> Any:
+def layer_norm(x: Any, weight: Any = None, bias: Any = None, *, eps: float = 1e-5, out: Any = None) -> Any:
     """`(x - mean) / sqrt(variance + eps) * weight + bias` over the last axis. `weight` and `bias` may be `None`."""
     if not isinstance(eps, numbers.Real) or not eps >= 0:
         raise LaunchError(f"`eps` must be a number that is at least 0, but it is {eps!r}")
     call = Call(out, x=x, **{name: each for name, each in (("weight", weight), ("bias", bias)) if each is not None})
     given, *factors = call.inputs
+    source, result = rows.matrices(call, given)
     for factor in factors:
         factor.require_dtype(FLOATS)
         factor.require_shape(given.shape[-1:])
-    source, result = rows.matrices(call, given)
     if source.size:
         launch, share = rows.plan(_layer_norm, source, result, *factors)
         arrays = {factor.name: factor.array for factor in factors}

@@ -52,8 +52,8 @@ def transpose(x: Any, *, out: Any = None) -> Any:
     (given,) = call.inputs
     try:
         elements.checked_dtype(given.dtype)
-    except TypeError:
-        raise LaunchError(f"`x` must be an array of numbers or records, but it holds {given.dtype}") from None
+    except TypeError as error:
+        raise LaunchError(f"`x` must be an array of numbers or records that kernels support: {error}") from None
     source = given.permuted(*reversed(range(given.ndim)))
     merged = source.merged()
     result = call.output(source.shape, given.dtype, seen_as=merged.shape)

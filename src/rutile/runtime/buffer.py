@@ -136,6 +136,18 @@ class Buffer:
         self.copy_to(values := np.empty(self.shape, self.dtype))
         return values
 
+    def item(self) -> Any:
+        """The only element, as a Python number. It waits as `numpy` does, and so do `float` and `int` of a buffer."""
+        if self.size != 1:
+            raise ValueError(f"only a buffer of one element is a number, but this one has the shape {self.shape}")
+        return self.numpy().item()
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
     @hides_frames
     def copy_from(self, array: Any, *, non_blocking: bool = False) -> None:
         """Overwrites the buffer with an array of the same shape. Floats may round, but nothing else may be lost.

@@ -4,7 +4,7 @@ import pytest
 import rutile as rt
 from rutile import bf16, f16, f32, f64, ops
 from rutile.codegen.architectures import LEAST_SHARED_BYTES
-from rutile.ops.flash import attention, tensor
+from rutile.ops.flash import attention, plain, tensor
 from rutile.ops.products.matrices import configured
 from rutile.ops.products.plain import Tiling
 from tests.ops.products.support import LAYOUTS, act_as, assert_close, random
@@ -130,3 +130,11 @@ def test_long_sequences_match_pytorch_with_no_room_for_their_scores():
     q, k, v = torch.randn(3, 1, 2, 2**18, 128, device="cuda", dtype=torch.bfloat16)
     expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
     torch.testing.assert_close(ops.attention(q, k, v, True), expected, rtol=0.02, atol=0.004)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("dtype", "tiling"), [(f64, attention._FOR_DOUBLES), (f32, attention._PLAIN[-1])])
+def test_the_plain_kernel_fits_every_gpu(dtype, tiling):
+    q, k, v, out = (np.empty((1, 1, 100, 128), dtype) for _ in range(4))
+    compiled = configured(plain.attend, tiling)[2].compile(q, k, v, out, dtype(1), 0, tiling)
+    assert compiled.resources.shared_bytes <= LEAST_SHARED_BYTES

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rutile.codegen.abi import MAP_STEP
+from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import LaunchError
 from rutile.ops.calls import Call
 from rutile.ops.dtypes import FLOATS, accumulator
@@ -26,8 +27,10 @@ from rutile.ops.products.plain import Tiling
 _FOR_WARPGROUPS = tensor.Tiling(192, 128, 64, 512), tensor.Tiling(128, 128, 128, 384), tensor.Tiling(128, 64, 256, 384)
 _FOR_WARPS = tensor.Tiling(128, 64, 64, 256), tensor.Tiling(128, 64, 128, 256), tensor.Tiling(64, 32, 256, 128)
 _PLAIN = Tiling(64, 64, 16, 256, 1), Tiling(64, 128, 16, 256, 1)
+_FOR_DOUBLES = Tiling(64, 64, 8, 128, 1)  # so that it fits the least shared memory
 
 
+@hides_frames
 def attention(q: Any, k: Any, v: Any, causal: bool = False, *, out: Any = None) -> Any:
     """`softmax(q @ k.mT / sqrt(dim)) @ v`, for arrays of the shape (batch, heads, length, dim).
 
@@ -64,6 +67,8 @@ def _launch(call: Call, inputs: list[Operand], out: Operand, reach: int) -> None
         has_tma = uses_tma(call, *inputs) and all(map(suits_tma, (*inputs, out)))
         kernel, tilings = (tensor.by_warpgroups, _FOR_WARPGROUPS) if has_tma else (tensor.by_warps, _FOR_WARPS)
         tiling = next(each for each in tilings if each.width >= widest)
+    elif out.dtype == np.float64:
+        kernel, tiling = plain.attend, _FOR_DOUBLES
     else:
         kernel, tiling = plain.attend, _PLAIN[out.shape[3] > _PLAIN[0].width]
     blocks, typed_scale = count_tiles(out.shape, tiling.height, tiling.width), accumulator(out.dtype).type(scale)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rutile.codegen.abi import MAP_STEP
+from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import LaunchError
 from rutile.ops.calls import Call
 from rutile.ops.dtypes import NUMBERS
@@ -15,6 +16,7 @@ from rutile.ops.products.choice import multiply
 from rutile.ops.products.matrices import uses_tma, without_repeats
 
 
+@hides_frames
 def matmul(a: Any, b: Any, *, out: Any = None) -> Any:
     """`a @ b`, as in NumPy: the last two axes are the matrices, the rest are broadcast, and a 1-D array is a vector.
 
