@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -12,11 +11,10 @@ from rutile.compiler.compiled import Compiled
 from rutile.compiler.ledger import Ledger
 from rutile.diagnostics.errors import LaunchError
 from rutile.language.tile.memory import Out
-from rutile.runtime.autotune.candidates import Args, Candidate, Kwargs, Space, candidates_of, signature_of
-from rutile.runtime.autotune.choosing import Memory
+from rutile.runtime.autotune.candidates import Args, Candidate, Kwargs, Space
 from rutile.runtime.autotune.kernel import TunedKernel
-from rutile.runtime.autotune.keys import Key, reader_for
-from rutile.runtime.autotune.launch import TunedLaunch, Tuner
+from rutile.runtime.autotune.keys import Key
+from rutile.runtime.autotune.launch import TunedLaunch
 from rutile.runtime.launch import Launch
 from rutile.runtime.partitions import partition
 from rutile.tile.kernels import Kernel, OptionNames
@@ -56,17 +54,13 @@ class TunedTileKernel(TunedKernel):
     """A tile kernel that launches the fastest of its candidates."""
 
     def __init__(self, base: Kernel, key: Key, space: Space) -> None:
-        functools.update_wrapper(self, base._parameters.function, updated=())
-        self._base, self._key, self._space = base, key, space
-        hints = {name: each.annotation for name, each in base._signature().parameters.items()}
-        outputs = {name for name, hint in hints.items() if (typing.get_origin(hint) or hint) is Out}
-        candidates = [_cutting(candidate, outputs) for candidate in candidates_of(base, space)]
-        whole = signature_of(base)
-        passed = [each for name, each in whole.parameters.items() if name in outputs or name not in space]
-        signature = whole.replace(parameters=passed)
-        self._tuner = Tuner(candidates, signature, reader_for(key, signature), Memory(candidates[0]))
+        super().__init__(base, key, space)
         self._only_launch = _TunedLaunch(self._tuner, (), True)
-        self._tuned_twins = {}
+
+    def _candidates(self) -> Sequence[Candidate]:
+        hints = {name: each.annotation for name, each in self._base._signature().parameters.items()}
+        outputs = {name for name, hint in hints.items() if (typing.get_origin(hint) or hint) is Out}
+        return [_cutting(candidate, outputs) for candidate in super()._candidates()]
 
     def options(self, **options: Unpack[OptionNames]) -> TunedTileKernel:  # type: ignore[override]
         """The same kernel with other options. One that was tuned now has only the value given."""
@@ -101,7 +95,6 @@ class TunedTileKernel(TunedKernel):
 
 
 def _cutting(candidate: Candidate, outputs: set[str]) -> _Cutting:
-    by_kind: Mapping[bool, list[tuple[int, str, object]]] = {False: [], True: []}
-    for parameter in candidate.parameters:
-        by_kind[parameter[1] in outputs].append(parameter)
-    return _Cutting(candidate.settings, candidate.kernel, by_kind[False], by_kind[True])
+    filled = [parameter for parameter in candidate.parameters if parameter[1] not in outputs]
+    cut = [parameter for parameter in candidate.parameters if parameter[1] in outputs]
+    return _Cutting(candidate.settings, candidate.kernel, filled, cut)

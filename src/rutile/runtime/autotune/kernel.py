@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Unpack, overload
 
 from rutile.diagnostics.errors import LaunchError
-from rutile.runtime.autotune.candidates import Space, candidates_of, listed, signature_of
+from rutile.runtime.autotune.candidates import Candidate, Space, candidates_of, listed, signature_of
 from rutile.runtime.autotune.choosing import Memory
 from rutile.runtime.autotune.keys import Key, reader_for
 from rutile.runtime.autotune.launch import TunedLaunch, Tuner
@@ -26,11 +26,15 @@ class TunedKernel(Kernel):
     def __init__(self, base: Kernel, key: Key, space: Space) -> None:
         functools.update_wrapper(self, base._parameters.function, updated=())
         self._base, self._key, self._space = base, key, space
-        candidates, whole = candidates_of(base, space), signature_of(base)
-        signature = whole.replace(parameters=[each for name, each in whole.parameters.items() if name not in space])
+        candidates, whole = self._candidates(), signature_of(base)
+        filled = {name for _, name, _ in candidates[0].parameters}
+        signature = whole.replace(parameters=[each for name, each in whole.parameters.items() if name not in filled])
         self._tuner = Tuner(candidates, signature, reader_for(key, signature), Memory(candidates[0]))
         self._launches: dict[Hashable, TunedLaunch] = {}
         self._tuned_twins: dict[Hashable, TunedKernel] = {}
+
+    def _candidates(self) -> Sequence[Candidate]:
+        return candidates_of(self._base, self._space)
 
     def options(self, **options: Unpack[OptionNames]) -> TunedKernel:
         """The same kernel with other options. One that was tuned now has only the value given."""
