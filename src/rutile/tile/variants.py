@@ -39,4 +39,4 @@ def _form(array: ArrayArgument, architecture: Architecture) -> Form:
     contiguous = (axis for axis in axes if info.shape[axis] > 1 and info.strides[axis] == info.dtype.itemsize)
     inner = next(contiguous, len(axes) - 1)
     may_map = architecture.capability >= 90 and len(axes) in _MAPPED_RANKS
-    return Form(inner, may_map and tensor_maps.can_reach([inner, *(axis for axis in axes if axis != inner)], array))
+    return Form(inner, may_map and tensor_maps.can_reach(info, inner))

@@ -6,10 +6,12 @@ from typing import Any, Literal
 import numpy as np
 
 import rutile as rt
-from rutile.codegen.abi import LARGEST_MAP_EXTENT, LONGEST_MAP_STRIDE, MAP_STEP
+from rutile.codegen.abi import MAP_STEP
 from rutile.ops.calls import Call
-from rutile.ops.kinds import Shape
+from rutile.ops.kinds import DType, Shape
 from rutile.ops.operands import Operand
+from rutile.runtime import tensor_maps
+from rutile.runtime.arrays import ArrayInfo
 
 Order = Literal["C", "F"]
 
@@ -75,14 +77,13 @@ def without_repeats(x: Operand) -> Operand:
 
 def suits_tma(x: Operand, order: Order = "C") -> bool:
     """`cp.async` needs no more than this."""
-    inner = x.ndim - (1 if order == "C" else 2)
-    return x.address % MAP_STEP == 0 and x.is_contiguous_along(inner) and _has_steps_for_tma(x.shape, x.strides, inner)
+    return _suits_tma(x.address % MAP_STEP, x.shape, x.strides, x.dtype, x.ndim - (1 if order == "C" else 2))
 
 
 @functools.lru_cache(maxsize=1024)
-def _has_steps_for_tma(shape: Shape, strides: Shape, inner: int) -> bool:
-    steps = (stride for axis, stride in enumerate(strides) if axis != inner and shape[axis] > 1)
-    return max(shape) <= LARGEST_MAP_EXTENT and all(0 < s <= LONGEST_MAP_STRIDE and not s % MAP_STEP for s in steps)
+def _suits_tma(offset: int, shape: Shape, strides: Shape, dtype: DType, inner: int) -> bool:
+    """A product asks five times in each call."""
+    return tensor_maps.can_reach(ArrayInfo(None, offset, shape, strides, dtype), inner)
 
 
 def realigned(call: Call, x: Operand, order: Order, result_size: int) -> Operand:
