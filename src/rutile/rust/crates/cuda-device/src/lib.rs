@@ -1,0 +1,6 @@
+//! What kernels are written with.
+
+#![no_std]
+
+#[doc(hidden)]
+pub mod sys;

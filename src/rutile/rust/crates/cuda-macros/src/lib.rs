@@ -1,0 +1,1 @@
+//! The attributes and macros that `cuda_device` and `cuda_host` export.
