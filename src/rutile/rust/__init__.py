@@ -1,0 +1,1 @@
+"""Kernels and whole programs that are written in Rust."""

@@ -1,0 +1,76 @@
+"""The flags and variables that each crate is compiled with, in each pass."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rutile.rust.building.crate import Crate
+
+IR, LINK = "llvm-ir", "link"
+
+_ALWAYS = ("-Cdebug-assertions=off", "-Coverflow-checks=off", "-Csymbol-mangling-version=v0", "-Astatic_mut_refs")
+# At any other level, rustc duplicates barriers and marks pointers `noalias`.
+AS_WRITTEN = ("-Copt-level=0", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cdebuginfo=2")
+DEVICE = (*AS_WRITTEN, "-Cpanic=abort", "--cfg=rutile_device")
+_HOST = ("-Copt-level=3", "-Cpanic=unwind", "-Cstrip=debuginfo")
+_MACRO = ("-Copt-level=0", "-Cstrip=symbols")
+# Below level 2, a crate lends its instances of generics to its dependents, whose IR would then lack them.
+_OWN_HOST = ("-Copt-level=2", "-Cno-prepopulate-passes", "-Ccodegen-units=1")
+
+_PROGRAM_ENTRY = "\n::cuda_core::__program!(main);\n"
+_KEYED_VARIABLES = ("RUSTC_BOOTSTRAP",)
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a run of rustc is given, but for its dependencies and its source."""
+
+    crate: Crate
+    flags: tuple[str, ...]
+    emits: tuple[str, ...]
+    variables: Mapping[str, str]
+    appended: str = ""
+    """Text for the end of the root file."""
+    shows_warnings: bool = False
+
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, **self.variables}
+
+
+@dataclass(frozen=True)
+class Pass:
+    root: Crate
+    is_device: bool
+    is_program: bool
+    instances: Sequence[str] = ()
+
+    def request(self, crate: Crate) -> Request:
+        is_root = crate is self.root
+        # A library needs no panic handler, so a file of kernels may be `no_std`.
+        kind = "proc-macro" if crate.is_macro else "cdylib" if is_root and self.is_program else "rlib"
+        flags = [f"--crate-name={crate.name}", f"--crate-type={kind}", f"--edition={crate.edition}", *_ALWAYS]
+        flags += [f"-Cmetadata={crate.identity}", *crate.flags]
+        variables = {name: os.environ[name] for name in _KEYED_VARIABLES if name in os.environ and not crate.is_own}
+        variables |= {**crate.environment, "RUTILE_INSTANCES": ""}
+        emits: tuple[str, ...] = (LINK,)
+        if crate.is_macro:
+            flags += [*_MACRO, "--extern=proc_macro"]
+        elif crate.is_own and crate.name == "cuda_device":
+            flags += AS_WRITTEN
+            emits = IR, LINK
+        elif crate.is_own:
+            flags += _OWN_HOST
+        elif not self.is_device or crate.is_for_macros:
+            flags += _HOST
+        else:
+            flags += DEVICE
+            emits = (IR,) if is_root else (IR, LINK)
+            variables["RUTILE_INSTANCES"] = "\n".join(self.instances)
+        if crate.is_own:
+            flags.append("--cap-lints=allow")
+        elif self.is_device:  # `main`, and all that only it uses, may be dead here, even where that is denied
+            flags += ["--force-warn=dead_code", "--force-warn=unused_imports"]
+        appended = _PROGRAM_ENTRY if is_root and self.is_program else ""
+        return Request(crate, tuple(flags), emits, variables, appended, shows_warnings=not self.is_device)
