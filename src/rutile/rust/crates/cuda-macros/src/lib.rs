@@ -1,1 +1,73 @@
 //! The attributes and macros that `cuda_device` and `cuda_host` export.
+
+mod body;
+mod contract;
+mod description;
+mod device;
+mod function;
+mod kernel;
+mod literals;
+mod settings;
+mod tokens;
+
+use proc_macro::TokenStream;
+
+/// Makes a function a kernel, which every thread of a launch runs.
+#[proc_macro_attribute]
+pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand(arguments, item)
+}
+
+/// Gives a function that kernels call the use of `#[unroll]` and of `ThreadIndex`.
+#[proc_macro_attribute]
+pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    device::expand_device(arguments, item)
+}
+
+/// Lets the host set a `static` of type `ConstantMemory<T>`.
+#[proc_macro_attribute]
+pub fn constant(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    device::expand_constant(arguments, item)
+}
+
+/// The most threads in a kernel's block, and optionally the fewest blocks that should fit on a multiprocessor.
+#[proc_macro_attribute]
+pub fn launch_bounds(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand_launch_attribute("launch_bounds", arguments, item)
+}
+
+/// What every launch of a kernel is checked for.
+#[proc_macro_attribute]
+pub fn launch_contract(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand_launch_attribute("launch_contract", arguments, item)
+}
+
+/// The shape of a kernel's clusters, in blocks.
+#[proc_macro_attribute]
+pub fn cluster_launch(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand_launch_attribute("cluster_launch", arguments, item)
+}
+
+/// Has all of a kernel's blocks run at once, so that they can wait for each other.
+#[proc_macro_attribute]
+pub fn cooperative_launch(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand_launch_attribute("cooperative_launch", arguments, item)
+}
+
+/// Changes nothing: every function is treated as convergent.
+#[proc_macro_attribute]
+pub fn convergent(_: TokenStream, item: TokenStream) -> TokenStream {
+    item
+}
+
+/// Changes nothing: the compiler finds a function's effects for itself.
+#[proc_macro_attribute]
+pub fn pure(_: TokenStream, item: TokenStream) -> TokenStream {
+    item
+}
+
+/// Changes nothing: the compiler finds a function's effects for itself.
+#[proc_macro_attribute]
+pub fn readonly(_: TokenStream, item: TokenStream) -> TokenStream {
+    item
+}
