@@ -15,8 +15,10 @@ from typing import NamedTuple
 from rutile.diagnostics.errors import CompileError
 from rutile.rust.building import records, rustc
 from rutile.rust.building.crate import Crate
+from rutile.rust.building.messages import UnavailableError
 from rutile.rust.building.records import Record
 from rutile.rust.building.requests import LINK, Pass, Request
+from rutile.rust.building.rustc import Inputs
 from rutile.rust.building.toolchain import Toolchain
 
 _SHARED_SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
@@ -50,11 +52,16 @@ def build(toolchain: Toolchain, plan: Pass) -> dict[Crate, Built]:
     futures: dict[Crate, Future[Built]] = {}
 
     def make(crate: Crate, libraries: str) -> Built:
-        found = {other: futures[other].result().record for other in crate.dependencies.values()}
-        request = plan.request(crate)
+        request, found, unavailable = plan.request(crate), {}, dict(crate.unavailable)
+        for name, other in crate.dependencies.items():
+            try:
+                found[other] = futures[other].result().record
+            except UnavailableError as error:
+                unavailable[name] = str(error)
         key = _key(toolchain, request, found)
+        externs = {name: _library(libraries, other) for name, other in crate.dependencies.items() if other in found}
         with _locks.setdefault(key, threading.Lock()):
-            built = _restore(key, request) or _compile(toolchain, key, request, libraries)
+            built = _restore(key, request) or _compile(toolchain, key, request, Inputs(libraries, externs, unavailable))
         if crate is not plan.root:
             Path(_library(libraries, crate)).write_bytes(built.outputs[LINK])
         return built
@@ -63,7 +70,8 @@ def build(toolchain: Toolchain, plan: Pass) -> dict[Crate, Built]:
         with tempfile.TemporaryDirectory(prefix="rutile-") as libraries, ThreadPoolExecutor(len(crates)) as pool:
             for crate in crates:
                 futures[crate] = pool.submit(make, crate, os.path.realpath(libraries))
-        return {crate: future.result() for crate, future in futures.items()}
+        unused = [crate for crate in crates[:-1] if isinstance(futures[crate].exception(), UnavailableError)]
+        return {crate: futures[crate].result() for crate in crates if crate not in unused}
     except OSError as error:
         raise CompileError(f"{plan.root.root} could not be built: {error}") from None
 
@@ -71,7 +79,7 @@ def build(toolchain: Toolchain, plan: Pass) -> dict[Crate, Built]:
 def _key(toolchain: Toolchain, request: Request, found: Mapping[Crate, Record]) -> str:
     """By what the dependencies came to, and not by their sources: rustc takes only the very libraries it saw."""
     crate = request.crate
-    dependencies = sorted((name, found[other].outputs[LINK]) for name, other in crate.dependencies.items())
+    dependencies = [(name, found[other].outputs[LINK]) for name, other in crate.dependencies.items() if other in found]
     source = crate.root, records.file_digest(crate.root), request.appended
     variables = sorted(request.variables.items())
     return records.key_of("crate", toolchain.description, source, request.flags, request.emits, variables, dependencies)
@@ -86,11 +94,10 @@ def _restore(key: str, request: Request) -> Built | None:
     return Built(record, outputs) if len(outputs) == len(record.outputs) else None
 
 
-def _compile(toolchain: Toolchain, key: str, request: Request, libraries: str) -> Built:
-    externs = {name: _library(libraries, other) for name, other in request.crate.dependencies.items()}
+def _compile(toolchain: Toolchain, key: str, request: Request, inputs: Inputs) -> Built:
     with _processors:
         start = time.time_ns()
-        outputs, files, variables = rustc.run(toolchain, request, libraries, externs)
+        outputs, files, variables = rustc.run(toolchain, request, inputs)
     built = Built(Record.of(files, variables, request.environment(), outputs), outputs)
     if not built.record.may_be_newer_than(start):
         built.record.save(key, outputs)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from rutile.diagnostics.errors import CompileError
-from rutile.rust.building import builder, libcore, records
+from rutile.rust.building import builder, canary, libcore, records
 from rutile.rust.building.crate import OWN_FOLDER, Crate
 from rutile.rust.building.package import Package
 from rutile.rust.building.records import Record
@@ -51,7 +52,14 @@ def _ir_digests(found: Mapping[Crate, Record]) -> list[str]:
 def device_build(package: Package, *, instances: Sequence[str] = (), is_program: bool = False) -> DeviceBuild:
     """`instances` are lines of RUTILE_INSTANCES, which ask `#[kernel]` for instances of generic kernels."""
     plan = Pass(package.crate(is_program=is_program), is_device=True, is_program=is_program, instances=tuple(instances))
-    return DeviceBuild(toolchain(), plan)
+    if canary.has_passed(tools := toolchain()):
+        return DeviceBuild(tools, plan)
+    with ThreadPoolExecutor(1) as pool:
+        checked = pool.submit(canary.check, tools)
+        try:
+            return DeviceBuild(tools, plan)
+        finally:
+            checked.result()
 
 
 def host_library(package: Package) -> bytes:

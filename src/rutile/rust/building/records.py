@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping
 
 from rutile.compiler.cache import store
 
-_FORMAT = 1
+_FORMAT = 2
 _SECOND = 10**9
 
 

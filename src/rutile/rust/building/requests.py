@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,11 +11,16 @@ from rutile.rust.building.crate import Crate
 
 IR, LINK = "llvm-ir", "link"
 
-_ALWAYS = ("-Cdebug-assertions=off", "-Coverflow-checks=off", "-Csymbol-mangling-version=v0", "-Astatic_mut_refs")
+ALWAYS = ("-Cdebug-assertions=off", "-Coverflow-checks=off", "-Csymbol-mangling-version=v0")
+# Shared memory is a `static mut`, and programs for cuda-oxide put `unsafe` around launches that are safe here.
+_LINTS = ("-Astatic_mut_refs", "-Aunused_unsafe")
+# `main`, and all that only it uses, may be dead in the device pass, even in a crate that denies dead code.
+_NEVER_ERRORS = ("--force-warn=dead_code", "--force-warn=unused_imports")
 # At any other level, rustc duplicates barriers and marks pointers `noalias`.
-AS_WRITTEN = ("-Copt-level=0", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cdebuginfo=2")
-DEVICE = (*AS_WRITTEN, "-Cpanic=abort", "--cfg=rutile_device")
+_AS_WRITTEN = ("-Copt-level=0", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cdebuginfo=2")
+DEVICE = (*_AS_WRITTEN, "-Cpanic=abort", "--cfg=rutile_device")
 _HOST = ("-Copt-level=3", "-Cpanic=unwind", "-Cstrip=debuginfo")
+_NO_UNDEFINED_SYMBOLS = ("-Clink-arg=-Wl,-z,defs",) if sys.platform == "linux" else ()
 _MACRO = ("-Copt-level=0", "-Cstrip=symbols")
 # Below level 2, a crate lends its instances of generics to its dependents, whose IR would then lack them.
 _OWN_HOST = ("-Copt-level=2", "-Cno-prepopulate-passes", "-Ccodegen-units=1")
@@ -50,27 +56,26 @@ class Pass:
         is_root = crate is self.root
         # A library needs no panic handler, so a file of kernels may be `no_std`.
         kind = "proc-macro" if crate.is_macro else "cdylib" if is_root and self.is_program else "rlib"
-        flags = [f"--crate-name={crate.name}", f"--crate-type={kind}", f"--edition={crate.edition}", *_ALWAYS]
-        flags += [f"-Cmetadata={crate.identity}", *crate.flags]
+        flags = [f"--crate-name={crate.name}", f"--crate-type={kind}", f"--edition={crate.edition}", *ALWAYS]
+        flags += [f"-Cmetadata={crate.identity}", *_LINTS, *crate.flags]
         variables = {name: os.environ[name] for name in _KEYED_VARIABLES if name in os.environ and not crate.is_own}
         variables |= {**crate.environment, "RUTILE_INSTANCES": ""}
         emits: tuple[str, ...] = (LINK,)
         if crate.is_macro:
             flags += [*_MACRO, "--extern=proc_macro"]
         elif crate.is_own and crate.name == "cuda_device":
-            flags += AS_WRITTEN
+            flags += _AS_WRITTEN
             emits = IR, LINK
         elif crate.is_own:
             flags += _OWN_HOST
         elif not self.is_device or crate.is_for_macros:
-            flags += _HOST
+            flags += [*_HOST, *_NO_UNDEFINED_SYMBOLS] if is_root else _HOST
         else:
-            flags += DEVICE
+            flags += [*DEVICE, *_NEVER_ERRORS]
             emits = (IR,) if is_root else (IR, LINK)
             variables["RUTILE_INSTANCES"] = "\n".join(self.instances)
         if crate.is_own:
             flags.append("--cap-lints=allow")
-        elif self.is_device:  # `main`, and all that only it uses, may be dead here, even where that is denied
-            flags += ["--force-warn=dead_code", "--force-warn=unused_imports"]
         appended = _PROGRAM_ENTRY if is_root and self.is_program else ""
-        return Request(crate, tuple(flags), emits, variables, appended, shows_warnings=not self.is_device)
+        shows_warnings = self.is_program and IR not in emits  # the device pass would only repeat the host's
+        return Request(crate, tuple(flags), emits, variables, appended, shows_warnings)

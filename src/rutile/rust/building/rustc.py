@@ -1,5 +1,6 @@
 """One run of rustc."""
 
+import dataclasses
 import os
 import re
 import subprocess
@@ -15,47 +16,59 @@ from rutile.rust.building.requests import Request
 from rutile.rust.building.shadow import make_shadow
 from rutile.rust.building.toolchain import Toolchain
 
+_KINDS = {".d": "dep-info", ".ll": "llvm-ir", ".rlib": "link", ".so": "link", ".dylib": "link"}
+
+
+class Inputs(NamedTuple):
+    folder: str
+    """Of the libraries of all that the crate depends on, however indirectly."""
+    externs: Mapping[str, str]
+    """The paths of its own dependencies, by name."""
+    unavailable: Mapping[str, str]
+    """Why each of the others is missing."""
+
 
 class Compiled(NamedTuple):
     outputs: dict[str, bytes]
     files: list[str]
-    """What it read."""
+    """That rustc read, as are the variables."""
     variables: list[str]
 
 
-def run(toolchain: Toolchain, request: Request, libraries: str, externs: Mapping[str, str]) -> Compiled:
-    """`libraries` is the folder of all that the crate depends on, and `externs` gives its direct dependencies."""
-    crate = request.crate
-    with tempfile.TemporaryDirectory(dir=libraries) as folder:
-        emits = ",".join([*request.emits, "dep-info"])
-        command = [toolchain.rustc, *request.flags, f"--emit={emits}", "--out-dir", folder, "--error-format=json"]
-        command += ["-L", f"dependency={libraries}", *(f"--extern={name}={path}" for name, path in externs.items())]
+def run(toolchain: Toolchain, request: Request, inputs: Inputs) -> Compiled:
+    crate, emits, environment = request.crate, [*request.emits, "dep-info"], request.environment()
+    with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
+        command = [toolchain.rustc, *request.flags, f"--emit={','.join(emits)}", f"--out-dir={folder}"]
+        command += ["--error-format=json", f"-Ldependency={inputs.folder}"]
+        command += [f"--extern={name}={path}" for name, path in inputs.externs.items()]
         shadow = os.path.join(folder, "shadow") if request.appended else ""
         if shadow:
             make_shadow(shadow, crate.root, request.appended)
             command.append(f"--remap-path-prefix={shadow}=/")
         # In the root folder, paths in debug info are whole, and rustup finds no `rust-toolchain.toml`.
         done = subprocess.run(
-            [*command, shadow + crate.root],
-            cwd="/",
-            env=request.environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
+            [*command, shadow + crate.root], cwd="/", env=environment, stdin=subprocess.DEVNULL, capture_output=True
         )
-        log = done.stderr.decode(errors="replace")
+        log = messages.Log(done.stderr.decode(errors="replace"), crate, shadow)
         if done.returncode:
-            raise messages.failure(log, done.returncode, request, shadow)
-        if request.shows_warnings:
-            sys.stderr.write(messages.warnings(log))
+            if shadow and log.shows(request.appended.strip()):  # the user's file has no such line
+                run(toolchain, _as_written(request), inputs)
+                raise log.without_main()
+            raise log.failure(done.returncode, inputs.unavailable)
         written = {_KINDS.get(path.suffix): path for path in Path(folder).iterdir() if path.is_file()}
-        if missing := [kind for kind in [*request.emits, "dep-info"] if kind not in written]:
+        if missing := [kind for kind in emits if kind not in written]:
             raise CompileError(f"{toolchain.rustc} reported success, but wrote no {missing[0]} for {crate.root}")
         files, variables = _read_dep_info(os.fsdecode(written["dep-info"].read_bytes()))
+        log.check_build_script([name for name in variables if name not in environment])
+        if request.shows_warnings:
+            print(log.warnings(), end="", file=sys.stderr, flush=True)
         outputs = {kind: written[kind].read_bytes() for kind in request.emits}
         return Compiled(outputs, [os.path.join("/", path.removeprefix(shadow)) for path in files], variables)
 
 
-_KINDS = {".d": "dep-info", ".ll": "llvm-ir", ".rlib": "link", ".so": "link", ".dylib": "link"}
+def _as_written(request: Request) -> Request:
+    flags = *(flag.replace("--crate-type=cdylib", "--crate-type=rlib") for flag in request.flags), "--cap-lints=allow"
+    return dataclasses.replace(request, flags=flags, appended="", shows_warnings=False)
 
 
 def _read_dep_info(text: str) -> tuple[list[str], list[str]]:

@@ -12,9 +12,9 @@ import subprocess
 
 from rutile.compiler.cache import store
 from rutile.diagnostics.errors import CompileError
-from rutile.rust.building.records import key_of
+from rutile.rust.building.records import key_of, read
 
-OLDEST = (1, 85)
+_OLDEST = (1, 85)
 _INSTALL_HINT = "install Rust 1.85 or later from https://rustup.rs, or set RUSTC to the path of a rustc"
 
 
@@ -28,6 +28,8 @@ class Toolchain:
     sysroot: str
     description: str
     """All that `rustc -vV` says, which keys cover."""
+    configuration: str
+    """The `cfg`s of the host, one to a line."""
 
     def __str__(self) -> str:
         return f"rustc {self.release} (LLVM {self.llvm}) at {self.rustc}"
@@ -43,7 +45,7 @@ def toolchain() -> Toolchain:
     if stamp != _stamp(found.rustc):  # it has been updated while this process ran
         _identify.cache_clear()
         found, _ = _identify(path, key)
-    if _numbers(found.release)[:2] < OLDEST:
+    if _numbers(found.release)[:2] < _OLDEST:
         raise CompileError(f"{found} is too old: Rutile needs 1.85 or later", help="run `rustup update`")
     return found
 
@@ -61,11 +63,11 @@ def _find() -> str:
 
 @functools.cache
 def _identify(path: str, key: str) -> tuple[Toolchain, str | None]:
-    if store.size_limit() and (saved := store.read(key)):
+    if saved := read(key):
         *fields, stamp = json.loads(saved)
         if stamp == _stamp(fields[0]):
             return Toolchain(*fields), stamp
-    sysroot = _ask(path, "--print", "sysroot").rstrip("\n")
+    sysroot, _, cfgs = _ask(path, "--print=sysroot", "--print=cfg", "-Cdebug-assertions=off").partition("\n")
     real = os.path.join(sysroot, "bin", "rustc")
     # Any other program may be a wrapper, which must be called, and may lead elsewhere tomorrow.
     is_plain = _same_file(path, real) or _same_file(path, os.path.join(os.path.dirname(path), "rustup"))
@@ -74,7 +76,7 @@ def _identify(path: str, key: str) -> tuple[Toolchain, str | None]:
     facts = dict(re.findall(r"^([\w -]+): (.*)", description, re.M))
     if not {"release", "host", "LLVM version"} <= facts.keys():
         raise CompileError(f"{path} is not a rustc that uses LLVM: `-vV` gave {description!r}", help=_INSTALL_HINT)
-    found = Toolchain(rustc, facts["release"], facts["LLVM version"], facts["host"], sysroot, description)
+    found = Toolchain(rustc, facts["release"], facts["LLVM version"], facts["host"], sysroot, description, cfgs)
     if is_plain:
         store.write(key, json.dumps([*dataclasses.astuple(found), stamp]).encode())
     return found, stamp
