@@ -19,7 +19,7 @@ pub fn rewritten(body: &Group, settings: Option<&Settings>) -> Group {
     let span = generated_at(body.span_open());
     let context = settings.and_then(|settings| launch_context(settings, span));
     let scope = (rewriter.uses_scope || context.is_some()).then(|| {
-        let text = "#[allow(unused_imports)] use ::cuda_device::__private::Within as _;
+        let text = "#[allow(unused_imports)] use ::cuda_device::__private::{Within as _, WithinStated as _};
                     let __rutile_scope = &::cuda_device::__private::Scope::open();";
         code!(span, text)
     });

@@ -7,6 +7,7 @@ mod device;
 mod function;
 mod kernel;
 mod literals;
+mod ptx;
 mod settings;
 mod tokens;
 
@@ -70,4 +71,10 @@ pub fn pure(_: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn readonly(_: TokenStream, item: TokenStream) -> TokenStream {
     item
+}
+
+/// Inline PTX, with CUDA's templates and constraints. It is `unsafe`, and runs only on a GPU.
+#[proc_macro]
+pub fn ptx_asm(input: TokenStream) -> TokenStream {
+    ptx::expand(input).unwrap_or_else(tokens::Error::into_tokens)
 }
