@@ -7,6 +7,7 @@
 pub mod __private;
 mod calls;
 pub mod context;
+mod contract;
 pub mod device_buffer;
 mod device_copy;
 mod entry;
@@ -20,6 +21,7 @@ pub mod stream;
 pub mod sys;
 
 pub use context::{CudaContext, init};
+pub use contract::{LaunchConfig1D, LaunchConfig2D, LaunchConfig3D, LaunchContractError, PreparedLaunch};
 pub use device_buffer::{DeviceBuffer, DeviceCopy};
 pub use error::{DriverError, IntoResult};
 pub use event::CudaEvent;

@@ -14,7 +14,7 @@ pub mod disjoint;
 pub mod shared;
 pub mod thread;
 
-pub use cuda_macros::{cluster_launch, cooperative_launch, launch_bounds, launch_contract};
+pub use cuda_macros::{cluster_launch, cooperative_launch, cuda_module, launch_bounds, launch_contract};
 pub use cuda_macros::{constant, convergent, device, kernel, ptx_asm, pure, readonly};
 pub use disjoint::DisjointSlice;
 pub use shared::{DynamicSharedArray, SharedArray};

@@ -111,6 +111,7 @@ fn declarations(function: &Function, settings: &Settings, key: &str) -> TokenStr
     } else {
         let text = "|| unsafe { ::cuda_device::sys::rutile_generic($json.as_ptr(), const { $json.len() }); [0; 2] }";
         kept.push(code!(span, text, json));
+        items.push(crate::launch::inferrer_item(function));
         let listed = settings.listed_types.iter().map(ToTokens::to_tokens);
         for arguments in listed.chain(requested_instances(key)) {
             kept.push(code!(span, "$declarer::<$arguments>", declarer, arguments));

@@ -6,7 +6,9 @@ mod description;
 mod device;
 mod function;
 mod kernel;
+mod launch;
 mod literals;
+mod module;
 mod ptx;
 mod settings;
 mod tokens;
@@ -53,6 +55,24 @@ pub fn cluster_launch(arguments: TokenStream, item: TokenStream) -> TokenStream 
 #[proc_macro_attribute]
 pub fn cooperative_launch(arguments: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand_launch_attribute("cooperative_launch", arguments, item)
+}
+
+/// Gives an inline module `load`, and a `LoadedModule` with typed launch methods for each of its kernels.
+#[proc_macro_attribute]
+pub fn cuda_module(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    module::expand(arguments, item)
+}
+
+/// Launches a kernel with no check of its arguments' types, so it needs `unsafe`.
+#[proc_macro]
+pub fn cuda_launch(input: TokenStream) -> TokenStream {
+    launch::expand(input, false)
+}
+
+/// As `cuda_launch!`, but with no stream: it gives an operation, which borrows nothing.
+#[proc_macro]
+pub fn cuda_launch_async(input: TokenStream) -> TokenStream {
+    launch::expand(input, true)
 }
 
 /// Changes nothing: every function is treated as convergent.
