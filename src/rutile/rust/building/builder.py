@@ -91,7 +91,7 @@ def _restore(key: str, request: Request) -> Built | None:
     if not (record := Record.load(key)) or not record.holds(request.environment()):
         return None
     outputs = {kind: contents for kind, digest in record.outputs.items() if (contents := records.read(digest))}
-    return Built(record, outputs) if len(outputs) == len(record.outputs) else None
+    return _kept(key, request, Built(record, outputs)) if len(outputs) == len(record.outputs) else None
 
 
 def _compile(toolchain: Toolchain, key: str, request: Request, inputs: Inputs) -> Built:
@@ -99,10 +99,15 @@ def _compile(toolchain: Toolchain, key: str, request: Request, inputs: Inputs) -
         start = time.time_ns()
         outputs, files, variables = rustc.run(toolchain, request, inputs)
     built = Built(Record.of(files, variables, request.environment(), outputs), outputs)
-    if not built.record.may_be_newer_than(start):
-        built.record.save(key, outputs)
-        if request.crate.is_own:
-            _own[key] = built
+    if built.record.may_be_newer_than(start):
+        return built
+    built.record.save(key, outputs)
+    return _kept(key, request, built)
+
+
+def _kept(key: str, request: Request, built: Built) -> Built:
+    if request.crate.is_own:
+        _own[key] = built
     return built
 
 

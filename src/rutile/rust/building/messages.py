@@ -57,11 +57,8 @@ class Log:
         unresolved = " ".join(message["message"] for message in self._errors if _code(message) in _UNRESOLVED)
         if used := [why for name, why in unavailable.items() if re.search(rf"`(::)?{re.escape(name)}\b", unresolved)]:
             return UnavailableError("\nnote: ".join([text, *used]), lines)
-        if re.search(r"environment variable|undefined (symbol|reference)", text):
-            if primitive := re.search(r"undefined (?:symbol: |reference to `)((?i:rutile)_\w+)", text):
-                return self._primitive_on_host(primitive[1], text)
-            if self._crate.build_script:
-                return UnavailableError(f"{text}\n{self._script_note()}", lines)
+        if self._crate.build_script and re.search(r"environment variable|undefined (symbol|reference)", text):
+            return UnavailableError(f"{text}\n{self._script_note()}", lines)
         if re.search(r"linker `.*` not found", text):
             text += f"\n{_NO_LINKER}"
         elif self._crate.edition == "2015":
@@ -95,14 +92,6 @@ class Log:
         return (
             f"note: {self._crate.build_script} may provide that, but Rutile runs no build scripts: "
             "use features or files that are checked in, and write `build = false` under [package]"
-        )
-
-    def _primitive_on_host(self, symbol: str, text: str) -> CompileError:
-        callers = re.findall(r"\.o:\((.*)\)|in function `(.*)'", text)
-        caller = f", from `{''.join(callers[0])}`" if callers else ""
-        return CompileError(
-            f"the host code of {self._crate.root} reaches something that only a kernel may use (`{symbol}`{caller})",
-            help="launch a kernel rather than call it, and call `cuda_device`'s functions only in kernels",
         )
 
     def _error_text(self) -> str:

@@ -25,7 +25,8 @@ _MACRO = ("-Copt-level=0", "-Cstrip=symbols")
 # Below level 2, a crate lends its instances of generics to its dependents, whose IR would then lack them.
 _OWN_HOST = ("-Copt-level=2", "-Cno-prepopulate-passes", "-Ccodegen-units=1")
 
-_PROGRAM_ENTRY = "\n::cuda_core::__program!(main);\n"
+# The first item takes any attribute that is left dangling at the end of the file.
+_PROGRAM_ENTRY = "\nconst _: () = (); ::cuda_core::__program!(main);\n"
 _KEYED_VARIABLES = ("RUSTC_BOOTSTRAP",)
 
 
