@@ -154,6 +154,7 @@ def test_conditions_on_the_platform():
         ("[package]".encode("utf-16"), "is not UTF-8"),
         ('[workspace]\nmembers = ["a", "b"]', r"(?s)has no \[package\].*members: a, b"),
         ("[package]", "`package.name` is missing"),
+        (manifest("my app"), "`package.name` must be made of letters"),
         ('[package]\nname = "a"\nedition = 2024', "`package.edition` must be a string"),
         ('[package]\nname = "a"\nversion = "1"', "`package.version` must have three numbers"),
         ('[package]\nname = "a"\nedition.workspace = true', r"no Cargo.toml above it has a \[workspace\]"),

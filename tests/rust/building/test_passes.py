@@ -56,6 +56,14 @@ def test_both_passes_of_a_program_at_once(write, tmp_path, capsys):
     assert constant_in(built(root, is_program=True)) == 121
 
 
+def test_a_crowded_folder_is_shadowed_in_full_only_if_need_be(write, compiled):
+    files = {"k.rs": f"mod part;\nfn main() {{}}\n{returning('part::N')}", "part.rs": "pub const N: u64 = 1;"}
+    root = write(files | {f"sample{number}.txt": str(number) for number in range(120)}) / "k.rs"
+    assert (constant_in(built(root, is_program=True)), compiled.count("k")) == (1, 1)
+    write({"part.rs": 'pub const N: u64 = include!("sample77.txt");'})
+    assert (constant_in(built(root, is_program=True)), compiled.count("k")) == (77, 3)
+
+
 def test_kernels_load_quietly_from_a_file_with_main(write, capsys):
     source = "#![deny(warnings, unused)]\nuse std::fmt::Write;\nfn main() { String::new().write_char('a').unwrap() }\n"
     assert constant_in(built(write({"k.rs": source + returning(5)}) / "k.rs")) == 5

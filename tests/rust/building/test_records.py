@@ -108,11 +108,12 @@ def test_without_a_cache_a_process_keeps_the_crates(write, monkeypatch, cache_fo
 
 
 def test_a_crate_of_ours_that_is_lost_is_built_again_alone(write, monkeypatch, cache_folder, compiled):
+    monkeypatch.setattr(builder, "_own", {})
     built(write({"first.rs": ""}) / "first.rs")
     records = [each.record for each in builder._own.values()]
     [library] = {record.outputs["link"] for record in records if own_crates()["cuda_async"].root in record.files}
     (cache_folder / "rutile-entries" / f"{library}.rutile").unlink()
-    monkeypatch.setattr(builder, "_own", {})
+    builder._own.clear()
     compiled.clear()
     assert constant_in(built(write(FILES) / "k.rs")) == 11
     assert compiled == ["cuda_async", "k"]  # it came out the same, so what depends on it stands

@@ -58,6 +58,8 @@ class Manifest:
         }
         self._package = Table(fields, path, "package.")
         self.name, self.version = self._package.text("name"), self._package.text("version", "0.0.0")
+        if not re.fullmatch(r"[\w-]+", self.name):
+            raise self._package.error("name", "must be made of letters, digits, `-` and `_`")
         self.edition = self._package.text("edition", "2015")
         self.default_run = self._package.text("default-run", "")
         table = self._top.table("features")

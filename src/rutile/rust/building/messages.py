@@ -49,6 +49,9 @@ class Log:
     def shows(self, line: str) -> bool:
         return line in _rendered(self._errors)
 
+    def misses_a_file(self) -> bool:
+        return any(_code(message) == "E0583" or "(os error 2)" in message["rendered"] for message in self._errors)
+
     def failure(self, status: int, unavailable: Mapping[str, str]) -> CompileError:
         text, lines = self._error_text(), _lines(self._errors)
         if status < 0:

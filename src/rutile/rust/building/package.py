@@ -33,7 +33,7 @@ class Package:
             raise CompileError(f"{named} does not exist")
         elif not place.lower().endswith(".rs") and os.path.basename(place) != NAME:
             raise CompileError(f"{named} is neither a .rs file nor a {NAME}")
-        if not re.fullmatch(r"[^\n\ud800-\udfff]*", place):
+        if re.search(r"[\n\ufffd]", os.fsencode(place).decode(errors="replace")):
             raise CompileError(f"rustc cannot build {place!a}: a path must be UTF-8, on one line")
         return Package(place)
 

@@ -23,7 +23,7 @@ _HOST = ("-Copt-level=3", "-Cpanic=unwind", "-Cstrip=debuginfo")
 _NO_UNDEFINED_SYMBOLS = ("-Clink-arg=-Wl,-z,defs",) if sys.platform == "linux" else ()
 _MACRO = ("-Copt-level=0", "-Cstrip=symbols")
 # Below level 2, a crate lends its instances of generics to its dependents, whose IR would then lack them.
-_OWN_HOST = ("-Copt-level=2", "-Cno-prepopulate-passes", "-Ccodegen-units=1")
+_OWN_HOST = ("-Copt-level=2", "-Cembed-bitcode=no")
 
 # The first item takes any attribute that is left dangling at the end of the file.
 _PROGRAM_ENTRY = "\nconst _: () = (); ::cuda_core::__program!(main);\n"

@@ -35,15 +35,15 @@ class Compiled(NamedTuple):
     variables: list[str]
 
 
-def run(toolchain: Toolchain, request: Request, inputs: Inputs) -> Compiled:
+def run(toolchain: Toolchain, request: Request, inputs: Inputs, *, needs_whole_shadow: bool = False) -> Compiled:
     crate, emits, environment = request.crate, [*request.emits, "dep-info"], request.environment()
     with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
         command = [toolchain.rustc, *request.flags, f"--emit={','.join(emits)}", f"--out-dir={folder}"]
         command += ["--error-format=json", f"-Ldependency={inputs.folder}"]
         command += [f"--extern={name}={path}" for name, path in inputs.externs.items()]
         shadow = os.path.join(folder, "shadow") if request.appended else ""
+        sees_all = not shadow or make_shadow(shadow, crate.root, request.appended, must_be_whole=needs_whole_shadow)
         if shadow:
-            make_shadow(shadow, crate.root, request.appended)
             command.append(f"--remap-path-prefix={shadow}=/")
         # In the root folder, paths in debug info are whole, and rustup finds no `rust-toolchain.toml`.
         done = subprocess.run(
@@ -51,6 +51,8 @@ def run(toolchain: Toolchain, request: Request, inputs: Inputs) -> Compiled:
         )
         log = messages.Log(done.stderr.decode(errors="replace"), crate, shadow)
         if done.returncode:
+            if not sees_all and log.misses_a_file():
+                return run(toolchain, request, inputs, needs_whole_shadow=True)
             if shadow and log.shows(request.appended.strip()):  # the user's file has no such line
                 run(toolchain, _as_written(request), inputs)
                 raise log.without_main()

@@ -17,7 +17,9 @@ class Table:
     @staticmethod
     def read(path: str) -> Table:
         try:
-            return Table(tomllib.loads(Path(path).read_bytes().decode("utf-8-sig")), path)
+            contents = Path(path).read_bytes().decode("utf-8-sig").encode()
+            # Decoded as paths and variables are, its text reaches rustc as UTF-8 in any locale.
+            return Table(tomllib.loads(os.fsdecode(contents)), path)
         except OSError as error:
             raise CompileError(f"{path} cannot be read: {error.strerror}") from None
         except UnicodeDecodeError:
