@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 
 use crate::sys::rutile_limit_axes;
 use crate::thread::{Index1D, Index2D, OwnIndex, Runtime2DIndex, ThreadIndex, index_2d_col, position_in_rows};
+use crate::thread::{WarpIndex, blockDim_x, blockIdx_x, threadIdx_x};
 
 pub(crate) mod sealed {
     pub trait Space {}
@@ -41,8 +42,10 @@ macro_rules! index_spaces {
         }
     )*};
 }
+pub(crate) use index_spaces;
 
 index_spaces! {
+    [] WarpIndex: (), 1;
     [] Index1D: (), 1;
     [ROW_WIDTH] Index2D<ROW_WIDTH>: (), 2;
     [] Runtime2DIndex: u32, 2;
@@ -52,6 +55,14 @@ impl ElementSpace for Index1D {
     #[inline]
     fn position((): ()) -> Option<usize> {
         Some(index_2d_col())
+    }
+}
+
+impl ElementSpace for WarpIndex {
+    #[inline]
+    fn position((): ()) -> Option<usize> {
+        let (warp, lane) = (threadIdx_x() / 32, threadIdx_x() % 32);
+        if lane == 0 { Some(blockIdx_x() as usize * blockDim_x().div_ceil(32) as usize + warp as usize) } else { None }
     }
 }
 
@@ -152,14 +163,19 @@ impl<T, Space: SpaceLayout> DisjointSlice<'_, T, Space> {
         unsafe { &mut *element(self.pointer, position) }
     }
 
-    /// The way from a thread's coordinates to `&mut`. It has the launch refused where two threads would collide.
-    ///
+    /// Where element `first` is, if `last`, which is no earlier, exists. Every way from a thread's coordinates to
+    /// `&mut` leads through here, so that a launch is refused where two threads would collide.
+    #[inline]
+    pub(crate) fn owned_span(&mut self, first: usize, last: usize) -> Option<*mut T> {
+        rutile_limit_axes(Space::AXES);
+        if last < self.length { Some(unsafe { element(self.pointer, first) }) } else { None }
+    }
+
     /// # Safety
     /// `Space` gives this thread the element at `position`.
     #[inline]
     pub(crate) unsafe fn owned(&mut self, position: usize) -> Option<&mut T> {
-        rutile_limit_axes(Space::AXES);
-        if position < self.length { Some(unsafe { self.get_unchecked_mut(position) }) } else { None }
+        Some(unsafe { &mut *self.owned_span(position, position)? })
     }
 }
 
@@ -193,7 +209,7 @@ impl<'a, T, Space: ElementSpace> DisjointSlice<'a, T, Space> {
 /// # Safety
 /// The element exists.
 #[inline]
-pub(crate) unsafe fn element<T>(start: *mut T, position: usize) -> *mut T {
+unsafe fn element<T>(start: *mut T, position: usize) -> *mut T {
     unsafe {
         let element = start.add(position);
         assert_unchecked(!element.is_null());

@@ -1,13 +1,13 @@
 //! What `#[kernel]` and `#[device]` change in a function's body: thread indices get a lifetime, and loops get unrolled.
 
-use proc_macro::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 
 use crate::function::Attribute;
 use crate::literals::integer_of;
 use crate::settings::Settings;
 use crate::tokens::{
     Result, Syntax, ToTokens, code, fail, find_outside_angles, generated_at, group_of, is_joined_to, is_punct, is_word,
-    list, regroup,
+    list, regroup, split_commas,
 };
 
 const INDEX_FUNCTIONS: [&str; 4] = ["index_1d", "index_2d", "index_2d_runtime", "warp_index"];
@@ -35,12 +35,9 @@ fn launch_context(settings: &Settings, span: Span) -> Option<TokenStream> {
         None => "UnknownDomain".to_owned(),
     };
     let width = if contract.is_some_and(|contract| contract.has_u32_coordinates) { "U32" } else { "Native" };
-    let text = format!(
-        "let $name = unsafe {{
-            use ::cuda_device::thread::__internal::*;
-            __rutile_scope.launch_context::<{domain}, {width}Coordinates>()
-        }};"
-    );
+    let markers = "::cuda_device::thread::__internal";
+    let text =
+        format!("let $name = &__rutile_scope.launch_context::<{markers}::{domain}, {markers}::{width}Coordinates>();");
     Some(code!(span, &text, name))
 }
 
@@ -86,6 +83,9 @@ impl Rewriter {
                 let span = generated_at(tokens[at].span());
                 tokens.splice(end..end, code!(span, ".within(__rutile_scope)"));
                 self.uses_scope = true;
+                self.edits += 1;
+            } else if is_tile_call_with_width(&tokens[at..]) {
+                tokens[at] = Ident::new("tile_2d32_of_width", tokens[at].span()).into();
                 self.edits += 1;
             }
             at += 1;
@@ -184,4 +184,10 @@ fn end_of_index_call(tokens: &[TokenTree], at: usize) -> Option<usize> {
     let arguments =
         find_outside_angles(rest, Syntax::Types, |at| !is_punct(&rest[at], ':') && !is_punct(&rest[at], '<'))?;
     group_of(&rest[arguments], Delimiter::Parenthesis).map(|_| at + arguments + 2)
+}
+
+/// `tile_2d32_rt` also has an `unsafe` form, which takes the row width. Rust needs another name for that.
+fn is_tile_call_with_width(tokens: &[TokenTree]) -> bool {
+    let [name, TokenTree::Group(arguments), ..] = tokens else { return false };
+    is_word(name, "tile_2d32_rt") && split_commas(&list(arguments.stream()), Syntax::Expressions).len() == 2
 }

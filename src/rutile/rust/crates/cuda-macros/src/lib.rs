@@ -9,6 +9,8 @@ mod kernel;
 mod launch;
 mod literals;
 mod module;
+mod printf;
+mod printf_formats;
 mod ptx;
 mod settings;
 mod tokens;
@@ -97,4 +99,10 @@ pub fn readonly(_: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn ptx_asm(input: TokenStream) -> TokenStream {
     ptx::expand(input).unwrap_or_else(tokens::Error::into_tokens)
+}
+
+/// Has the host print, with a format in Rust's syntax or in C's. It gives the number of fields, as an `i32`.
+#[proc_macro]
+pub fn gpu_printf(input: TokenStream) -> TokenStream {
+    printf::expand(input).unwrap_or_else(tokens::Error::into_tokens)
 }

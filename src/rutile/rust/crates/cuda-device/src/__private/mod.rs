@@ -1,5 +1,6 @@
 //! What the macros' output calls. None of it is a promise.
 
+mod print;
 mod ptx;
 
 use core::any::TypeId;
@@ -7,6 +8,7 @@ use core::marker::PhantomData;
 use core::mem::transmute;
 
 pub use crate::thread::scope::{Scope, Within, WithinStated};
+pub use print::{PrintBits, PrintFloat, PrintInteger, PrintNumber};
 pub use ptx::{Joined, Register};
 
 /// The `TypeId` of a value's type, with its lifetimes erased.

@@ -15,6 +15,10 @@ pub enum Index2D<const ROW_WIDTH: usize> {}
 /// Like [`Index2D`], with a row width that the launch gives with the slice.
 pub enum Runtime2DIndex {}
 
+/// The first lane of warp `w` owns element `w`, where a block's last warp counts even if it is not full.
+/// The launch must have one axis.
+pub enum WarpIndex {}
+
 /// The calling thread's index. It cannot be made from a number, copied, sent, or kept once the kernel ends.
 pub struct ThreadIndex<'kernel, Space = Index1D> {
     position: usize,
@@ -156,6 +160,12 @@ pub fn index_2d<const ROW_WIDTH: usize>() -> Option<UnscopedIndex<Index2D<ROW_WI
 #[inline]
 pub fn index_2d_runtime<Width: sealed::RowWidth>(width: Width) -> Option<UnscopedIndex<Width::Space>> {
     Some(UnscopedIndex(position_in_rows(width.row_width())?, PhantomData))
+}
+
+/// The warp's place in the grid, in its first lane only.
+#[inline]
+pub fn warp_index() -> Option<UnscopedIndex<WarpIndex>> {
+    Some(UnscopedIndex(WarpIndex::position(())?, PhantomData))
 }
 
 /// It cannot wrap for a width that fits in 32 bits, since a grid has fewer than 2^32 rows of threads.

@@ -3,9 +3,14 @@
 #![allow(non_snake_case)]
 
 mod index;
+mod narrow;
 pub(crate) mod scope;
 
 pub use index::*;
+
+pub use crate::fence::*;
+pub use crate::multiprocessor::*;
+pub use narrow::*;
 
 use crate::sys::{group, register, rutile_barrier, rutile_coordinate};
 
@@ -49,5 +54,13 @@ pub fn sync_threads() {
     rutile_barrier(group::BLOCK);
 }
 
+/// The parameters of a [`LaunchContext`].
 #[doc(hidden)]
-pub mod __internal {}
+pub mod __internal {
+    pub enum Domain1 {}
+    pub enum Domain2 {}
+    pub enum Domain3 {}
+    pub enum UnknownDomain {}
+    pub enum U32Coordinates {}
+    pub enum NativeCoordinates {}
+}

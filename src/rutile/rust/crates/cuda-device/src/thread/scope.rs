@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Runtime2DIndex, StatedWidth, ThreadIndex, UnscopedIndex};
+use super::{LaunchContext, Runtime2DIndex, StatedWidth, ThreadIndex, UnscopedIndex};
 use crate::disjoint::ElementSpace;
 
 /// A local of the function, which its indices borrow.
@@ -12,6 +12,12 @@ impl Scope {
     #[inline]
     pub fn open() -> Scope {
         Scope(PhantomData)
+    }
+
+    /// No `&mut` rests on what it claims, since slices work in the thread's full coordinates.
+    #[inline]
+    pub fn launch_context<Domain, Coordinates>(&self) -> LaunchContext<'_, Domain, Coordinates> {
+        LaunchContext(PhantomData)
     }
 }
 
