@@ -73,6 +73,7 @@ pub mod scope {
 /// How many bytes [`rutile_host_scratch`] gives.
 pub const HOST_SCRATCH_BYTES: usize = 32 * 1024;
 
+#[allow(improper_ctypes)] // the compiler reads these calls, and nothing links them
 unsafe extern "C" {
     /// A static whose initialiser holds this address, plus any offset, lies in each block's shared memory, and starts
     /// unset. The largest such offset is the least alignment that it gets.
@@ -153,6 +154,9 @@ unsafe extern "C" {
     /// Only on the CPU: memory of the block's own, aligned to 64 bytes and zeroed when the block starts. One thread of
     /// the host runs a whole cluster, and switches between its threads only where they wait or pause.
     pub safe fn rutile_host_scratch() -> *mut u8;
+
+    /// Only on the CPU: whether the thread of that rank in this block, counting x fastest, has ended.
+    pub safe fn rutile_host_has_ended(rank: u32) -> bool;
 
     /// Only on a GPU: inline PTX. The constant text is `constraints|options|template`.
     ///
