@@ -4,8 +4,9 @@ use crate::{KernelScalar, KernelSliceArg, KernelSliceArgMut, RowWidth, RowWidthO
 use cuda_core::__private::Argument;
 use cuda_core::sys::CUdeviceptr;
 use cuda_core::{CudaStream, DriverError, LaunchContractError};
-use cuda_device::DisjointSlice;
+use cuda_device::constant::ConstantMemoryValue;
 use cuda_device::disjoint::SpaceLayout;
+use cuda_device::{ConstantMemory, DisjointSlice, Uniform};
 use std::marker::PhantomData;
 use std::ops::{Add, Mul, Sub};
 pub use std::sync::Arc;
@@ -70,10 +71,7 @@ pub fn slice(buffer: &impl KernelSliceArg) -> Slice {
 }
 
 /// Confirms that a type is the `DisjointSlice` that its spelling suggests.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not the kind of `DisjointSlice` that its spelling suggests",
-    note = "write `DisjointSlice`, and an index space that has a run-time row width, with no alias"
-)]
+#[diagnostic::on_unimplemented(message = "`{Self}` is spelled like `cuda_device::DisjointSlice`, but is another type")]
 pub trait Disjoint<Data> {
     type Element;
 }
@@ -82,6 +80,15 @@ pub trait Disjoint<Data> {
 impl<T, Space: SpaceLayout> Disjoint<Space::Data> for DisjointSlice<'_, T, Space> {
     type Element = T;
 }
+
+#[diagnostic::on_unimplemented(
+    message = "the index space `{Self}` has a row width, which the kernel's signature does not show",
+    note = "name the space in the kernel's parameter, with no alias or generic"
+)]
+pub trait WithoutRowWidth: SpaceLayout<Data = ()> {}
+
+#[diagnostic::do_not_recommend]
+impl<Space: SpaceLayout<Data = ()>> WithoutRowWidth for Space {}
 
 #[inline]
 pub fn disjoint<Parameter: Disjoint<()>>(buffer: &impl KernelSliceArgMut<Elem = Parameter::Element>) -> Slice {
@@ -133,7 +140,15 @@ impl<Buffer: KernelSliceArgMut + Send> OwnedRows<Buffer::Elem> for Buffer {
 
 /// A type of `cuda_device` that is laid out as the one value that it holds, and for which the host gives that value.
 pub trait Wrapper {
-    type Value: Copy;
+    type Value;
+}
+
+impl<T> Wrapper for Uniform<T> {
+    type Value = T;
+}
+
+impl<T: ConstantMemoryValue> Wrapper for ConstantMemory<T> {
+    type Value = T;
 }
 
 #[inline]
@@ -141,7 +156,7 @@ pub fn uniform<Parameter: Wrapper>(value: Parameter::Value) -> Parameter::Value 
     value
 }
 
-pub fn set_constant<T: Copy>(stream: &CudaStream, path: &str, value: &T) -> Result<(), DriverError> {
+pub fn set_constant<T: ConstantMemoryValue>(stream: &CudaStream, path: &str, value: &T) -> Result<(), DriverError> {
     // SAFETY: the bytes, some of which may be padding, are only copied.
     let bytes = unsafe { std::slice::from_raw_parts((&raw const *value).cast(), size_of::<T>()) };
     cuda_core::__private::set_constant(stream, path, bytes)

@@ -118,7 +118,7 @@ impl<'a> Kernel<'a> {
             parameters = each().map(|parameter| parameter.declaration(form)).collect::<TokenStream>(),
             output,
             written_bounds = with_commas(written_bounds),
-            bounds = each().filter_map(|parameter| parameter.bound(form)).collect::<TokenStream>(),
+            bounds = each().map(|parameter| parameter.bounds(form)).collect::<TokenStream>(),
             body,
         )
     }

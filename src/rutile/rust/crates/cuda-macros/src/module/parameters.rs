@@ -80,11 +80,17 @@ impl<'a> HostParameter<'a> {
         self.fill(text, form)
     }
 
-    /// Its part of the where clause.
-    pub fn bound(&self, form: Form) -> Option<TokenStream> {
+    /// Its part of the where clause. With `for`, a bound that is not met is an error only where the kernel is launched.
+    pub fn bounds(&self, form: Form) -> TokenStream {
+        let types = named_type(self.kernel_type).filter(|_| self.kind == Kind::Disjoint).map(|(_, types)| types);
+        let space = types.and_then(|types| types.get(1).copied());
+        let text = "for<'__any> $space: ::cuda_host::__private::WithoutRowWidth,";
+        [self.own_bound(form), space.map(|space| code!(self.span, text, space))].to_tokens()
+    }
+
+    fn own_bound(&self, form: Form) -> Option<TokenStream> {
         let text = match (self.kind, form) {
             (Kind::Value, _) if PRIMITIVES.contains(&compact_text(&self.inner).as_str()) => return None,
-            // With `for`, a type that is not `Copy` is an error only where the kernel is launched.
             (Kind::Value | Kind::Uniform, _) => "for<'__any> $inner: ::cuda_host::KernelScalar + $lifetime,",
             (_, Form::Immediate | Form::Borrowed) => return None,
             (Kind::Slice, _) => {
