@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use crate::calls::{Call, call};
-pub use crate::entry::{Initializer, Start, has_lost_a_panic, initialize_nothing, only_in_a_kernel, run_main};
+use crate::calls::{Call, ask, call};
+pub use crate::entry::{Initializer, Start, ending, initialize_nothing, only_in_a_kernel, run_main};
 use crate::{CudaContext, CudaFunction, CudaModule, CudaStream, DriverError, LaunchConfig, memory, module, sys};
 
 /// Bytes that are laid out as the kernel's own parameter.
@@ -83,7 +83,8 @@ pub unsafe fn launch_in_clusters(
             append(argument.address, argument.size);
         }
     }
-    unsafe { call(Call::Launch, &[request.as_ptr() as u64, size as u64]) }.map(drop)
+    unsafe { call(Call::Launch, &[stream.word(), request.as_ptr() as u64, size as u64, arguments.len() as u64]) }
+        .map(drop)
 }
 
 /// Compiles the kernel for this shape, and makes every check of a launch that needs no arguments.
@@ -114,6 +115,12 @@ pub unsafe fn launch_raw(
 ) -> Result<(), DriverError> {
     let header = Header::new(stream.word(), kernel, config, parameters.len());
     unsafe { crate::launch::launch_raw(&header, parameters.as_ptr()) }
+}
+
+/// As `stream.synchronize()`, for a thread that waits in place of the one that queued the work, which then does not get
+/// the same fault from its own next wait.
+pub fn synchronize_for_launcher(stream: &CudaStream) -> Result<(), DriverError> {
+    ask(Call::SynchronizeStream, &[stream.word(), 1]).map(drop)
 }
 
 /// An error with a message of one's own, which is never freed.

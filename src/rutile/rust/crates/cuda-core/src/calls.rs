@@ -73,7 +73,11 @@ impl Drop for Attachment {
 
 thread_local! {
     static ATTACHMENT: Option<Attachment> = unsafe { serve(Call::AttachThread, &[]) }.ok().map(|_| Attachment);
-    static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
+    pub(crate) static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(crate) fn attach_thread() {
+    let _ = ATTACHMENT.try_with(|_| ());
 }
 
 /// # Safety
@@ -83,7 +87,7 @@ pub(crate) unsafe fn call(which: Call, words: &[u64]) -> Result<u64, DriverError
         let message = c"a host function cannot use the device, as its stream is waiting for it";
         return Err(DriverError::with_message(sys::cudaError_enum_CUDA_ERROR_NOT_PERMITTED, message));
     }
-    let _ = ATTACHMENT.try_with(|_| ());
+    attach_thread();
     if ANY_PUT_OFF.load(Ordering::Relaxed) && ANY_PUT_OFF.swap(false, Ordering::Acquire) {
         let dropped = std::mem::take(&mut *PUT_OFF.lock().unwrap_or_else(PoisonError::into_inner));
         for (release, handle) in dropped {

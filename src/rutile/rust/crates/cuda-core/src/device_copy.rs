@@ -4,6 +4,8 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::num::Wrapping;
 
+pub use cuda_macros::DeviceCopy;
+
 /// A value that is only its bytes, so that it can be copied to a device and back.
 ///
 /// # Safety

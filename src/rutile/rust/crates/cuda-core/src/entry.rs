@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::calls::{CALL_COUNT, Served, TABLE};
+use crate::calls::{CALL_COUNT, IN_HOST_FUNCTION, Served, TABLE, attach_thread};
 
 const PANICKED: i32 = 101;
 
@@ -38,6 +38,7 @@ pub unsafe fn run_main(start: *const Start, around_std: [*const Initializer; 2],
     }
     let _ = TABLE.set(unsafe { std::slice::from_raw_parts(start.calls, CALL_COUNT) });
     unsafe { set_arguments(start, around_std) };
+    attach_thread();
     let status = match std::thread::Builder::new().name("main".into()).stack_size(start.stack_bytes).spawn(main) {
         Ok(thread) => thread.join().map_or(PANICKED, number_of),
         Err(error) => {
@@ -61,8 +62,9 @@ fn number_of(code: ExitCode) -> i32 {
     (0..=u8::MAX).find(|&number| ExitCode::from(number) == code).map_or(1, i32::from)
 }
 
-pub fn has_lost_a_panic() -> bool {
-    HAS_LOST_A_PANIC.load(Ordering::Relaxed)
+/// What Rutile asks as the process ends: 1 if a host function has panicked, plus 2 if the caller is inside one.
+pub fn ending() -> u32 {
+    u32::from(HAS_LOST_A_PANIC.load(Ordering::Relaxed)) | u32::from(IN_HOST_FUNCTION.get()) << 1
 }
 
 /// Ends the program as a panic would. The callers are C functions, which cannot unwind.
@@ -99,8 +101,8 @@ macro_rules! __program {
             }
 
             #[unsafe(no_mangle)]
-            extern "C" fn rutile_has_lost_a_panic() -> bool {
-                $crate::__private::has_lost_a_panic()
+            extern "C" fn rutile_ending() -> u32 {
+                $crate::__private::ending()
             }
 
             #[cfg(not(rutile_device))]

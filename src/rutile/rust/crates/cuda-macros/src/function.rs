@@ -172,7 +172,7 @@ fn opened(tokens: &[TokenTree]) -> Vec<TokenTree> {
     }
 }
 
-fn parse_generic(tokens: &[TokenTree]) -> Result<Generic> {
+pub fn parse_generic(tokens: &[TokenTree]) -> Result<Generic> {
     let (kind, name) = match &flattened(Attribute::split_off(tokens).1.iter().cloned())[..] {
         [mark, TokenTree::Ident(name), ..] if is_punct(mark, '\'') => (GenericKind::Lifetime, name.clone()),
         [mark, TokenTree::Ident(name), ..] if is_word(mark, "const") => (GenericKind::Const, name.clone()),

@@ -4,6 +4,7 @@ mod body;
 mod contract;
 mod description;
 mod device;
+mod device_copy;
 mod function;
 mod kernel;
 mod launch;
@@ -105,4 +106,10 @@ pub fn ptx_asm(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn gpu_printf(input: TokenStream) -> TokenStream {
     printf::expand(input).unwrap_or_else(tokens::Error::into_tokens)
+}
+
+/// Lets buffers hold a struct or a union whose fields they can all hold.
+#[proc_macro_derive(DeviceCopy)]
+pub fn device_copy(item: TokenStream) -> TokenStream {
+    device_copy::expand(item).unwrap_or_else(tokens::Error::into_tokens)
 }

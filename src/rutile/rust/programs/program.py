@@ -1,0 +1,31 @@
+"""A program's two halves, and how they are built."""
+
+from __future__ import annotations
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import NamedTuple
+
+from rutile.rust.catalogue import Catalogue
+
+_QUIET_SECONDS = 0.5  # longer than the cache takes
+
+
+class RustProgram(NamedTuple):
+    name: str
+    library: bytes
+    catalogue: Catalogue
+
+    @classmethod
+    def build(cls, path: str | os.PathLike[str]) -> RustProgram:
+        """From a .rs file or a Cargo package. If that takes a while, it says so on standard error."""
+        from rutile.rust.building import Package, device_build, host_library  # which a built program has no need of
+
+        package = Package.at(path)
+        with ThreadPoolExecutor(2) as pool:
+            library = pool.submit(host_library, package)
+            catalogue = pool.submit(lambda: Catalogue.of(device_build(package, is_program=True)))
+            if wait([library], _QUIET_SECONDS).not_done or wait([catalogue], _QUIET_SECONDS).not_done:
+                print(f"rutile: compiling {package.name}", file=sys.stderr)
+        return cls(package.name, library.result(), catalogue.result())
