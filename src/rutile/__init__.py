@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ml_dtypes import float8_e4m3fn as f8e4m3
     from ml_dtypes import float8_e5m2 as f8e5m2
 
-    from rutile import bits, cluster, cuda, ops, random, tensor_core, tile, tma
+    from rutile import bits, cluster, cuda, ops, random, rust, tensor_core, tile, tma
     from rutile import torch as torch  # not in `__all__`, as `import *` would have it replace PyTorch
     from rutile.compiler.compiled import Compiled
     from rutile.compiler.ledger import Ledger
@@ -77,7 +77,7 @@ else:
         **{name: (f"rutile.language.{name}", None) for name in ("atomic", "block", "grid", "thread", "warp")},
         **{
             name: (f"rutile.{name}", None)
-            for name in ("bits", "cluster", "cuda", "ops", "random", "tensor_core", "tile", "tma", "torch")
+            for name in ("bits", "cluster", "cuda", "ops", "random", "rust", "tensor_core", "tile", "tma", "torch")
         },
         "bf16": ("ml_dtypes", "bfloat16"),
         "f8e4m3": ("ml_dtypes", "float8_e4m3fn"),
@@ -161,6 +161,7 @@ __all__ = [
     "pinned",
     "ptx",
     "random",
+    "rust",
     "synchronize",
     "tensor_core",
     "thread",

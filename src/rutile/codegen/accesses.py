@@ -9,9 +9,11 @@ from collections.abc import Callable, Sequence
 from rutile.codegen import packing
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand, i64
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, imported, ops
 from rutile.ir.types import OFFSET_MARGIN, SHARED_SPACES, Field, Scalar, offset_unit
 from rutile.ir.values import Allocation, Const, Value
+
+_SHARING = ops.Atomic, imported.AtomicAt, ops.Fence, ops.Foreign
 
 
 def from_memory(code: Function, scalar: Scalar, value: Operand) -> Operand:
@@ -21,8 +23,7 @@ def from_memory(code: Function, scalar: Scalar, value: Operand) -> Operand:
 def _keeps_to_itself(kernel: ops.Kernel) -> bool:
     """Whether no thread can see what another has written."""
     return not any(
-        op.waiver or op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Atomic | ops.Fence | ops.Foreign)
-        for op in kernel.body.walk()
+        op.waiver or op.effects & ops.Effect.CONVERGENT or isinstance(op, _SHARING) for op in kernel.body.walk()
     )
 
 

@@ -27,7 +27,8 @@ class Faults:
     def __init__(self, target: Target) -> None:
         kernel, code = target.kernel, target.code
         self._target, self._code = target, code
-        self.goes_on = kernel.stays_in_step or analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
+        self._waits = kernel.stays_in_step or analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
+        self.goes_on = self._waits and not target.is_imported  # whose failures leave no values to go on with
         self._bounded = _bounded_loops(kernel)
         checks = [op for op in kernel.body.walk() if isinstance(op, ops.Check)]
         value_counts = [_value_count(op) for op in checks]
@@ -95,11 +96,15 @@ class Faults:
         self._code.start("failed")
         self._report_and_exit()
 
-    def is_polled(self, loop: ops.Op) -> bool:
+    @property
+    def may_be_stuck(self) -> bool:
+        """Whether a loop that is not sure to end soon must poll."""
         target = self._target
-        communicates = self.goes_on or bool(target.observed_atomics) or target.has_foreign_code
-        may_be_stuck = target.IS_INTERRUPTIBLE or (communicates and self._can_fail)
-        return target.may_spin(loop) or (may_be_stuck and loop not in self._bounded)
+        communicates = self._waits or bool(target.observed_atomics) or target.has_foreign_code
+        return target.IS_INTERRUPTIBLE or (communicates and self._can_fail)
+
+    def is_polled(self, loop: ops.Op) -> bool:
+        return self._target.may_spin(loop) or (self.may_be_stuck and loop not in self._bounded)
 
     def tick(self) -> None:
         """Polls now and then. All loops share the count, so that short ones nested deeply still add up."""

@@ -160,7 +160,8 @@ class _Gpu(Target):
         return super().address_in_space(pointer)
 
     def locate(self, span: Span) -> None:
-        self.code.location = f", !dbg {self.metadata.location(span)}"
+        if self.code.has_locations:
+            self.code.location = f", !dbg {self.metadata.location(span)}"
 
     def widen(self, scalar: Scalar, value: Operand) -> Operand:
         return self.code.cast("fpext", value, "float")
@@ -196,6 +197,22 @@ class _Gpu(Target):
         alignment = shared_memory.TILE_ALIGNMENT if shared_memory.has_tiles(self.kernel) else shared_memory.ALIGNMENT
         self.module.add(f"@rutile_shared = external addrspace(3) global [0 x i8], align {alignment}")
         return Operand(_POINTERS["shared"], "@rutile_shared")
+
+    def shared_window(self) -> Operand:
+        return Operand(_POINTERS["shared"], "null")
+
+    def spaces_of(self, address: Operand) -> list[tuple[Space, Operand, Operand]]:
+        def is_in(space: str) -> Operand:
+            return self.code.call_external("i1", f"llvm.nvvm.isspacep.{space}", [address])
+
+        anywhere = Operand("i1", "true")
+        tests: dict[Space, Operand] = {"shared": is_in("shared"), "local": is_in("local"), "global": anywhere}
+        pointers = _POINTERS | {"cluster": gpu_cluster.REMOTE_POINTER}
+        if self.kernel.has_clusters:
+            tests |= {"global": is_in("global"), "cluster": anywhere}
+        return [
+            (space, test, self.code.cast("addrspacecast", address, pointers[space])) for space, test in tests.items()
+        ]
 
     def shared(self, allocation: Allocation) -> Operand | None:
         if allocation not in self._assembled:

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from rutile.codegen.inline_ptx import ORDERS_MEMORY, inline_ptx
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, imported, ops
 from rutile.ir.ops import Effect
 
 LEAST_CAPABILITY = 90
@@ -87,7 +87,7 @@ class Lifetime:
 
 
 def _may_end_early(kernel: ops.Kernel) -> bool:
-    return bool(kernel.waivers) or analysis.has_effect(kernel.body, Effect.FAULTS)
+    return bool(kernel.waivers) or imported.is_imported(kernel) or analysis.has_effect(kernel.body, Effect.FAULTS)
 
 
 def _has_several_exits(kernel: ops.Kernel) -> bool:

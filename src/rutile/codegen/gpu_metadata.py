@@ -33,7 +33,7 @@ class Metadata:
         )
 
     def unrolled_loop(self, times: int) -> str:
-        count = self._node(f'!{{!"llvm.loop.unroll.count", i32 {times}}}')
+        count = self._node(f'!{{!"llvm.loop.unroll.count", i32 {times}}}' if times else '!{!"llvm.loop.unroll.enable"}')
         return self._node(f"distinct !{{!{len(self._nodes)}, {count}}}")  # a loop's node refers to itself
 
     def _file(self, path: str) -> str:

@@ -87,7 +87,7 @@ class _Driver:
     def _define_scratch_size(self) -> None:
         target, code = self._target, Function(self._target.module)
         has_memory = target.kernel.has_clusters or analysis.allocations(target.kernel, "shared")
-        is_used = target.is_coroutine or target.print_channel or has_memory
+        is_used = target.is_coroutine or target.print_channel or has_memory or target.is_imported
         frames = code.binary("mul", self._frame_size(code), self._thread_count)
         code.do(f"ret {code.binary('add', frames, target.scratch.shared if is_used else 0)}")
         code.finish("define i64 @scratch_size()")
@@ -127,6 +127,11 @@ class _Driver:
         target, code = self._target, Function(self._target.module)
         frames = code.element("i8", code.element("i8", SCRATCH, target.scratch.shared), _read(code, SHARED_BYTES))
         frame_size, handles = self._frame_size(code), code.element("i8", SCRATCH, target.scratch.handles)
+        if size := target.scratch.shared - target.scratch.zeroed:
+            zeroed = code.element("i8", SCRATCH, target.scratch.zeroed)
+            code.call_external(
+                "void", "llvm.memset.p0.i64", [zeroed, Operand("i8", "0"), i64(size), Operand("i1", "0")]
+            )
         with self._each_thread(code) as (thread, rank):
             frame = code.element("i8", frames, code.binary("mul", rank, frame_size))
             arguments = [*self._lowering.parameters, *thread, *target.context[3:], SCRATCH, frame, rank]

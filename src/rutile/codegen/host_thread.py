@@ -9,13 +9,13 @@ from rutile.codegen.lowering import Lowering
 from rutile.codegen.target import Target
 from rutile.codegen.writer import Function, Operand
 from rutile.diagnostics.span import Span
-from rutile.ir import analysis, blackwell, hardware, ops
+from rutile.ir import analysis, blackwell, hardware, imported, ops
 from rutile.ir.types import LARGEST_GRID, Scalar
 from rutile.ir.values import Value
 
 SCRATCH_ALIGNMENT = 64
 
-READY, WAITS_FOR_BLOCKS, _DONE = 1, 16, 8  # as in host_runtime.ll
+READY, WAITS_FOR_BLOCKS = 1, 16  # as in host_runtime.ll
 _WAITING: dict[ops.Group, int] = {"warp": 2, "block": 4}
 
 SCRATCH, _FRAME, _RANK = Operand("ptr", "%scratch"), Operand("ptr", "%frame"), Operand("i64", "%rank")
@@ -30,13 +30,14 @@ class Scratch(NamedTuple):
     spacing: int  # an i64: how far it is to the memory of the cluster's next block
     counters: int  # for `host_polling`, as is the next
     waits: int
+    zeroed: int  # for an imported kernel
     shared: int
 
     @classmethod
-    def of(cls, threads: int) -> "Scratch":
+    def of(cls, threads: int, zeroed_bytes: int = 0) -> "Scratch":
         slots = threads + -threads % SCRATCH_ALIGNMENT
         own, waits = 13 * slots, 13 * slots + 2 * SCRATCH_ALIGNMENT
-        return cls(slots, 5 * slots, own, own + 8, own + 16, waits, waits + 4 * slots)
+        return cls(slots, 5 * slots, own, own + 8, own + 16, waits, waits + 4 * slots, waits + 4 * slots + zeroed_bytes)
 
 
 class HostThread(Target):
@@ -48,7 +49,7 @@ class HostThread(Target):
         self.context = [
             Operand("i32", f"%{register}.{axis}") for register in ("thread", "block", "grid") for axis in "xyz"
         ]
-        self.scratch = Scratch.of(math.prod(kernel.block))
+        self.scratch = Scratch.of(math.prod(kernel.block), imported.HOST_SCRATCH_BYTES * imported.uses_scratch(kernel))
         self.is_coroutine = self.has_spin_loop or analysis.has_effect(kernel.body, ops.Effect.CONVERGENT)
         self.polls = False  # whether it has a loop that only the launch's flag is sure to end
         self._reporters: set[int] = set()
@@ -179,7 +180,7 @@ class HostThread(Target):
 
     def exit(self, *, early: bool) -> None:
         if self.is_coroutine:
-            self._suspend(_DONE)
+            self._suspend(imported.HOST_THREAD_ENDED)
         self.code.do("unreachable" if self.is_coroutine else "ret ptr null")
 
     def report(self, site: Operand, words: Sequence[Operand], place: Sequence[Operand] = ()) -> None:
@@ -233,6 +234,9 @@ class HostThread(Target):
 
     def shared_segment(self) -> Operand:
         return self.code.element("i8", SCRATCH, self.scratch.shared)
+
+    def block_memory(self, part: str) -> Operand:
+        return self.code.element("i8", SCRATCH, self.scratch.zeroed if part == "scratch" else 0)
 
     def print_order(self) -> Operand:
         return self.code.load("i64", self.code.element("i8", SCRATCH, self.scratch.order))

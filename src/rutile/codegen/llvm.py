@@ -25,6 +25,7 @@ def _target(triple: str) -> Any:
     # Straight-line strength reduction, which only GPU targets run, adds narrow indices as if they could not wrap.
     # It has no switch but this counter, which allows just one rewrite, that never comes.
     llvm.set_option("rutile", f"-debug-counter=slsr-counter={2**62}")
+    llvm.set_option("rutile", "-expand-div-rem-bits=64")  # or the host calls compiler-rt, which it may not have
     return llvm.Target.from_triple(triple)
 
 
@@ -89,6 +90,22 @@ def _thread_jumps(module: Any) -> None:
 
 def disassemble(bitcode: bytes) -> str:
     with llvm.parse_bitcode(bitcode, llvm.create_context()) as module:
+        return str(module)
+
+
+def assemble(text: str) -> bytes:
+    """The inverse of `disassemble`."""
+    with llvm.parse_assembly(text, llvm.create_context()) as module:
+        return bytes(module.as_bitcode())
+
+
+def simplified(text: str) -> str:
+    """Optimised with no regard to the target, but for taking threads to diverge. Loops are left as they are."""
+    machine, options = _gpu_machine("sm_80", 70), llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_unrolling = options.loop_interleaving = options.loop_vectorization = options.slp_vectorization = False
+    with _parse(text, machine, llvm.create_context()) as module:
+        builder = llvm.create_pass_builder(machine, options)
+        builder.getModulePassManager().run(module, builder)
         return str(module)
 
 

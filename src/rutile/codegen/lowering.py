@@ -7,9 +7,10 @@ from rutile.codegen.accesses import Accesses, from_memory
 from rutile.codegen.faults import Faults
 from rutile.codegen.local_arrays import turns_of_a_fill
 from rutile.codegen.long_kernels import Rations
+from rutile.codegen.splicing import Splicer
 from rutile.codegen.target import Target, size_in_bytes
 from rutile.codegen.writer import Operand, i64
-from rutile.ir import analysis, blackwell, hardware, ops
+from rutile.ir import analysis, blackwell, hardware, imported, ops
 from rutile.ir.types import LARGEST_EXTENT, SHARED_SPACES, ArrayType, Type
 from rutile.ir.values import Allocation, Const, Value
 
@@ -30,6 +31,7 @@ class Lowering:
         self._slots: dict[Value, Parts] = {}
         self._labels: dict[tuple[type[ops.Jump], ops.Op], str] = {}
         self._accesses = Accesses(target, self._parts, are_guarded=self._faults.goes_on)
+        self._splicer = Splicer(target, self._faults, self._ops)
 
     def run(self) -> None:
         self._target.locate(self._kernel.span)
@@ -105,7 +107,12 @@ class Lowering:
         return [self._parts(value)[0] for value in values]
 
     def _region(self, region: ops.Region) -> None:
-        for op in region.ops:
+        self._ops(region.ops)
+        if not region.ops[-1].effects & ops.Effect.JUMPS:
+            self._code.do("unreachable")
+
+    def _ops(self, in_order: Sequence[ops.Op]) -> None:
+        for op in in_order:
             self._target.locate(op.span)
             if op.effects & ops.Effect.CONVERGENT or isinstance(op, ops.Exit | ops.Foreign):
                 self._faults.flush()
@@ -120,13 +127,13 @@ class Lowering:
                 ]
             elif result := self._simple(op):
                 self._values[op.results[0]] = [result]
-        if not region.ops[-1].effects & ops.Effect.JUMPS:
-            self._code.do("unreachable")
 
     def _native(self, op: ops.Op) -> list[Operand] | None:
         """The results of an access, or of an op for which the target has instructions in place of the region."""
         if isinstance(op, ops.Access):
             return self._accesses.lower(op)
+        if isinstance(op, imported.Imported):
+            return self._splicer.lower(op, self._numbers(op.operands))
         if isinstance(op, hardware.Native | hardware.Mbarrier | hardware.TensorMap | hardware.Registers):
             return self._target.hardware(op, self._numbers(op.operands))
         if isinstance(op, blackwell.PeerBarrier | blackwell.PeerLoad):

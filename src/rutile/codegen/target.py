@@ -11,7 +11,7 @@ from rutile.codegen import abi
 from rutile.codegen.writer import Function, Module, Operand, i64, quoted
 from rutile.diagnostics.errors import CompileError, locate
 from rutile.diagnostics.span import Span
-from rutile.ir import analysis, ops
+from rutile.ir import analysis, imported, ops
 from rutile.ir.types import ArrayType, Scalar, Space, unsigned
 from rutile.ir.values import Allocation, Literal
 from rutile.language.externs import needs_a_gpu
@@ -40,6 +40,9 @@ class Target(ABC):
         self.observed_atomics = analysis.observed_atomics(kernel)
         self.has_foreign_code = any(isinstance(op, ops.Foreign) and op.may_write for op in kernel.body.walk())
         self.has_spin_loop = any(self.may_spin(op) for op in kernel.body.walk() if isinstance(op, ops.Loop | ops.For))
+        self.is_imported = imported.is_imported(kernel)
+        if self.is_imported:
+            self.has_spin_loop = any(isinstance(op, imported.Pause) and op.spins for op in kernel.body.ops)
         self.claim, self.record, self.flag = (
             Operand(self.pointer_type("global"), f"%{name}") for name in ("claim", "record", "flag")
         )
@@ -118,6 +121,18 @@ class Target(ABC):
         """The address of a shared array that has memory of its own; None for one in the segment."""
         return None
 
+    def shared_window(self) -> Operand:
+        """The address from which offsets in shared memory count."""
+        return self.shared_segment()
+
+    def spaces_of(self, address: Operand) -> list[tuple[Space, Operand, Operand]]:
+        """Each space that a generic address may be in, the test if no earlier one has held, and the address there."""
+        return [("global", Operand("i1", "true"), address)]
+
+    def block_memory(self, part: str) -> Operand:
+        """What an imported kernel uses on the host to do for itself what a GPU's hardware does."""
+        return Operand("ptr", "null")
+
     def print_order(self) -> Operand:
         """An i64 by which the host sorts what is printed."""
         return i64(0)
@@ -158,7 +173,7 @@ class Target(ABC):
         """Attributes the instructions that follow to a place in the source."""
 
     def unroll_hint(self, times: int) -> str:
-        """What to append to a loop's back edge to have it unrolled so many times."""
+        """What to append to a loop's back edge to have it unrolled so many times, or wholly for 0."""
         return ""
 
     def veil(self, integer: Operand, generation: int) -> Operand:

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from rutile.codegen.inline_ptx import ORDERS_MEMORY, inline_ptx_with_results
+from rutile.codegen.inline_ptx import inline_ptx_with_results
 from rutile.codegen.writer import Function, Operand
 from rutile.diagnostics.errors import CompileError
 from rutile.ir import ops
@@ -27,7 +27,7 @@ def emit(
         _in_register(code, operand, value.scalar_type) for operand, value in zip(operands, op.operands, strict=True)
     ]
     registers = [_register(type, value.scalar_type) for type, value in zip(types, op.results, strict=True)]
-    results = inline_ptx_with_results(code, f"{{ {_MARK}{number}\n{text}\n}}", registers, inputs, ORDERS_MEMORY)
+    results = inline_ptx_with_results(code, f"{{ {_MARK}{number}\n{text}\n}}", registers, inputs, op.does, op.tied)
     pairs = zip(results, types, strict=True)
     return [code.cast("trunc" if type == "i8" else "bitcast", result, type) for result, type in pairs]
 
@@ -39,7 +39,7 @@ def _check_closed(op: ops.InlinePtx) -> None:
     if "/*" in bare:
         raise CompileError("this PTX has a comment that is never closed", span=op.span, help="end it with `*/`")
     if min(depths) < 0 or depths[-1]:
-        help = "each `rt.ptx` is a scope of its own, so keep a `{` and its `}` in one"
+        help = "each piece of inline PTX is a scope of its own, so keep a `{` and its `}` in one"
         raise CompileError("the braces in this PTX do not match", span=op.span, help=help)
 
 

@@ -40,8 +40,8 @@ class Module:
 class Function:
     """One function's body. Variables are stack slots, which LLVM turns into registers."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, *, has_locations: bool = True) -> None:
+        self.module, self.has_locations = module, has_locations
         self.location = ""  # appended to each instruction
         self._slots: list[str] = []
         self._lines: list[str] = []

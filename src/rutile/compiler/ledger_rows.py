@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from rutile.compiler.imported import ImportedProgram
 from rutile.compiler.ledger import Ledger, Row
 from rutile.compiler.program import Merged, Program
 from rutile.compiler.proofs import Proved
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 
 def ledger_of(program: Program, merged: Merged, proved: Proved, bounds: Bounds) -> Ledger:
+    if isinstance(program, ImportedProgram):
+        return Ledger(program.rows)
     kernel = program.as_written
     everything = list(kernel.body.walk())
     names = [array.name for array in kernel.arrays]
@@ -26,7 +29,7 @@ def ledger_of(program: Program, merged: Merged, proved: Proved, bounds: Bounds) 
     rests_on = ["given that " + "; ".join(preconditions)] * bool(preconditions)
     rests_on += ["each program writes only its own piece of each output"] * program.is_partitioned
     if counters := [everything[ticket.position].span for ticket in proved.proof.tickets]:
-        rests_on.append(f"the counter on {_lines(counters, kernel)} faults rather than give a ticket twice")
+        rests_on.append(f"the counter on {lines_of(counters, kernel)} faults rather than give a ticket twice")
 
     origins, written = analysis.Origins(kernel), analysis.writes(kernel)
     shared = {array for array in written if array.array_type.space != "local"}
@@ -42,20 +45,20 @@ def ledger_of(program: Program, merged: Merged, proved: Proved, bounds: Bounds) 
     pieces = [op for op in everything if isinstance(op, ops.InlinePtx)]
     calls = [op for op in everything if isinstance(op, ops.ExternCall)]
     with_foreign = [waiver for waiver in kernel.waivers if any(op.waiver == waiver for op in [*pieces, *calls])]
-    unexamined = [f"the PTX on {_lines([op.span for op in pieces], kernel)} is not examined"] * bool(pieces)
+    unexamined = [f"the PTX on {lines_of([op.span for op in pieces], kernel)} is not examined"] * bool(pieces)
 
     def row(name: str, status: str, waivers: list[ops.Waiver], details: list[str]) -> Row:
         """Inline PTX can touch any memory and wait for any thread, so with it no guarantee is more than assumed."""
         listed = dict.fromkeys(waivers + with_foreign)
-        uses = [f"`unsafe` on {_lines([waiver.span], kernel)}: {waiver.reason}" for waiver in listed]
+        uses = [f"`unsafe` on {lines_of([waiver.span], kernel)}: {waiver.reason}" for waiver in listed]
         doubts = _doubts(name, calls, kernel)
         return Row("assumed" if pieces or doubts else status, "\n".join(uses + unexamined + doubts + details))
 
     writes = ", ".join(array.name for array in kernel.arrays if array in written)
     checked = [
-        f"{'checked ' * bool(pieces or _doubts('bounds', calls, kernel))}on {_lines(bounds.left, kernel)}"
+        f"{'checked ' * bool(pieces or _doubts('bounds', calls, kernel))}on {lines_of(bounds.left, kernel)}"
     ] * bool(bounds.left)
-    hoisted = f"the launch has checked {_lines(bounds.hoisted, kernel)}: {'; '.join(bounds.conditions)}"
+    hoisted = f"the launch has checked {lines_of(bounds.hoisted, kernel)}: {'; '.join(bounds.conditions)}"
     how = "checked at run time" if bounds.left else "checked at launch" if bounds.hoisted else "proved"
     names = list(dict.fromkeys(f"`{op.function.name}`" for op in calls if not op.may_write))
     harmless = [f"the PTX of {', '.join(names)} writes no memory"] * bool(names)
@@ -88,9 +91,9 @@ def _doubts(row: str, calls: list[ops.ExternCall], kernel: ops.Kernel) -> list[s
             continue
         doubt += ", and its signature is checked only by size" * (not op.function.library.has_types)
         places.setdefault((op.function.name, doubt), []).append(op.span)
-    return [f"the extern `{name}` on {_lines(spans, kernel)} {doubt}" for (name, doubt), spans in places.items()]
+    return [f"the extern `{name}` on {lines_of(spans, kernel)} {doubt}" for (name, doubt), spans in places.items()]
 
 
-def _lines(spans: Iterable[Span], kernel: ops.Kernel) -> str:
+def lines_of(spans: Iterable[Span], kernel: ops.Kernel) -> str:
     places = sorted({("" if span.file == kernel.span.file else f"{span.file.path}:", span.line) for span in spans})
     return f"line{'s' * (len(places) > 1)} " + ", ".join(f"{path}{line}" for path, line in places)

@@ -17,6 +17,7 @@ from rutile.codegen.abi import Tuning
 from rutile.codegen.architectures import Architecture
 from rutile.compiler import cache
 from rutile.compiler.compiled import GpuCode
+from rutile.compiler.imported import ImportedProgram
 from rutile.compiler.limits import check_limits
 from rutile.compiler.prebuilt import Bitcode, PrebuiltProgram
 from rutile.compiler.program import Merged, Program
@@ -102,6 +103,8 @@ def prove(program: Program, merged: Merged, numbers: Numbers) -> Proof:
     from rutile.compiler.cache import stages
     from rutile.prove.proof import Proof
 
+    if isinstance(program, ImportedProgram):
+        return program.proof_for(numbers)
     if program.is_partitioned:
         return Proof((), (), (), (), (), (), False, (), ())
     with compiling():

@@ -25,6 +25,7 @@ class Program:
     grid_axes: frozenset[int]  # along which it tells blocks apart
     shared: SharedMemory
     is_partitioned: bool = field(default=False, kw_only=True)  # it is a tile kernel's, and so needs no proof
+    takes_contiguous_arrays: bool = field(default=False, kw_only=True)  # whose elements it reads as one row
 
     @functools.cached_property
     def layout(self) -> struct.Struct:

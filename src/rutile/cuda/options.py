@@ -33,20 +33,24 @@ class ForeignOptions(Options):
             raise LaunchError("`min_blocks` is for Python kernels: write `__launch_bounds__(threads, blocks)`")
         if is_ptx and (options.fast_math or not options.fma):
             raise LaunchError("`fma` and `fast_math` do not apply to PTX, whose instructions say how they round")
-        size = changes.get("shared_bytes", self.shared_bytes)
-        if size is not None and not (isinstance(size, numbers.Integral) and int(size) >= 0):
-            raise LaunchError(f"`shared_bytes` must be an integer of at least 0, but it is {size!r:.60}")
-        return replace(options, shared_bytes=None if size is None else int(size))
+        return replace(options, shared_bytes=checked_shared_bytes(changes.get("shared_bytes", self.shared_bytes)))
 
     def block_for(self, rank: int) -> Dim3:
-        """A kernel with launch bounds is often written for just that many threads."""
-        if chosen := self.block or self.required_block:
-            return chosen
-        x, y, z = super().block_for(rank)
-        if (most := self.most_threads) is None:
-            return x, y, z
-        if rank <= 1:
-            return most, 1, 1
-        x = min(x, most)
-        y = min(y, most // x)
-        return x, y, min(z, most // (x * y))
+        return self.block or self.required_block or within_bounds(super().block_for(rank), rank, self.most_threads)
+
+
+def checked_shared_bytes(size: Any) -> int | None:
+    if size is not None and not (isinstance(size, numbers.Integral) and int(size) >= 0):
+        raise LaunchError(f"`shared_bytes` must be an integer of at least 0, but it is {size!r:.60}")
+    return None if size is None else int(size)
+
+
+def within_bounds(default: Dim3, rank: int, most: int | None) -> Dim3:
+    """A kernel with launch bounds is often written for just that many threads."""
+    if most is None:
+        return default
+    if rank <= 1:
+        return most, 1, 1
+    x = min(default[0], most)
+    y = min(default[1], most // x)
+    return x, y, min(default[2], most // (x * y))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from rutile.ir import hardware, ops
+from rutile.ir import hardware, imported, ops
 from rutile.ir.types import ArrayType, Space
 from rutile.ir.values import Allocation, Value
 
@@ -71,6 +71,8 @@ def writes(kernel: ops.Kernel) -> dict[Allocation, ops.Op]:
 def written_arrays(op: ops.Op) -> list[Value]:
     if isinstance(op, ops.ExternCall):
         return op.mutable_arrays
+    if isinstance(op, imported.Name):
+        return op.operands * op.writes
     if isinstance(op, hardware.Bulk):
         return [op.array] * op.writes
     return [op.array] if isinstance(op, ops.Access) and op.effects & ops.Effect.WRITES else []
@@ -101,6 +103,10 @@ def remote_accesses(kernel: ops.Kernel) -> set[ops.Op]:
 
 
 def _is_to_another_block(op: ops.Op, ranks: set[Value]) -> bool:
+    if isinstance(op, imported.Locate):
+        return op.what == "remote"
+    if isinstance(op, ops.InlinePtx):
+        return op.is_remote
     return isinstance(op, ops.Access) and op.array.array_type.space == "cluster" and op.indices[0] not in ranks
 
 

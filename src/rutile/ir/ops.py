@@ -368,6 +368,9 @@ class InlinePtx(Foreign):
     text: str
     least_arch: int = 80
     least_ptx_version: int = 70
+    does: Effect = Effect.READS | Effect.WRITES | Effect.CONVERGENT  # as far as LLVM is told
+    is_remote: bool = False  # it may touch the shared memory of other blocks
+    tied: int = 0  # so many first results start as the last operands
 
     PERCENT: ClassVar[re.Pattern[str]] = re.compile(r"%%|%([0-9]+)")  # `%%` is `%`, as in CUDA C++
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from rutile.ir import analysis, hardware, ops
+from rutile.ir import analysis, hardware, imported, ops
 from rutile.ir.types import SHARED_SPACES
 from rutile.ir.values import Allocation, Const, Parameter, Value
 
@@ -89,6 +89,12 @@ class _Printer:
                 name += ".plain" * op.is_plain + f".unroll{op.most_unrolled}" * bool(op.most_unrolled)
             case ops.Intrinsic():
                 name = f"intrinsic.{op.instruction.name}"
+            case imported.Verbatim() | imported.Definition():
+                return f"llvm[{op.text!r}]"
+            case imported.Name() | imported.Slot() | imported.Locate():
+                return f"{name}[{op.name}]"
+            case imported.Take():
+                return f"take[{op.source}]"
             case hardware.Native():
                 return f"native[{op.text!r}]"
             case hardware.Mbarrier():

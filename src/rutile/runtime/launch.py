@@ -174,6 +174,8 @@ class Launch:
         device = contract.owning_device(arguments.arrays)
         mutable = contract.mutable_positions(variant.program, arguments.arrays)
         merged = contract.check_arrays(arguments.arrays, mutable, self._parameters.may_merge)
+        if variant.program.takes_contiguous_arrays:
+            contract.check_contiguous(arguments.arrays)
         tensor_maps.check(variant.program.tensor_maps, arguments.arrays)
         extents = [extent for array in arguments.arrays for extent in array.info.shape]
         numbers = [*(blocks or 1 for blocks in self._grid), *extents, *arguments.scalars]

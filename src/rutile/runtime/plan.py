@@ -24,6 +24,8 @@ from rutile.runtime.overlap import are_same_view
 from rutile.runtime.variants import Variant
 from rutile.runtime.work import Work
 
+_NOWHERE = 4096  # the address of an empty slice, which Rust takes to be aligned and not null
+
 
 class Plan(NamedTuple):
     variant: Variant
@@ -100,7 +102,7 @@ class Plan(NamedTuple):
         grid, last_scalars = program.kernel.real_grid(self.grid)
         numbers: list[object] = []
         for info in arrays:
-            numbers += info.address, *info.shape, *info.strides
+            numbers += info.address or _NOWHERE * program.takes_contiguous_arrays, *info.shape, *info.strides
         return grid, [*numbers, *self.arguments.scalars, *last_scalars]
 
     def work(self, device: Device) -> Work:

@@ -145,7 +145,7 @@ def test_nothing_that_a_launch_depends_on_is_left_out():
     """The writer copies these field by field. A new one must be saved, be refused, or matter to no launch."""
     fields = {
         Options: "block cluster min_blocks fast_math fma arch passes",
-        Program: "kernel as_written guards captured written grid_axes shared is_partitioned",
+        Program: "kernel as_written guards captured written grid_axes shared is_partitioned takes_contiguous_arrays",
         ops.Kernel: "name span block arrays scalars body waivers cluster dense compact short_rows is_unaliased "
         "stays_in_step merged_blocks",
         abi.TensorMap: "position axes box swizzle item_size span",

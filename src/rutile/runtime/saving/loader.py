@@ -67,7 +67,7 @@ class LoadedKernel(Kernel):
 
     def __init__(self, saved: Data, blobs: Blobs, packed: bytes, validators: dict[tuple[str, ...], Any]) -> None:
         self._parameters = SavedParameters(saved, packed)
-        self._parameters.may_merge = not saved["tiled"]
+        self._parameters.may_merge = not (saved["tiled"] or saved["contiguous"])
         functools.update_wrapper(self, self._parameters.function, updated=())
         self._variants, options = _SavedVariants(saved, blobs, validators), saved["options"]
         self._options = Options(

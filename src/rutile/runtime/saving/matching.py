@@ -7,8 +7,7 @@ import functools
 import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from types import FunctionType
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 
 from rutile.diagnostics.errors import LaunchError
 from rutile.frontend.fingerprints import fingerprint
@@ -24,6 +23,7 @@ from rutile.runtime.saving.digests import Digest
 from rutile.runtime.saving.elements import NUMBER_TYPES, is_alike, read_number, show_element, write_element
 from rutile.runtime.saving.messages import Data
 from rutile.runtime.saving.passing import KINDS
+from rutile.runtime.stand_ins import stand_in
 
 _DECLARED: dict[str, Any] = {"read": Array, "write": MutArray, "distinct": Distinct, "ascending": Ascending}
 _AS_SAVED = "as when the kernel was saved"
@@ -41,7 +41,7 @@ class SavedParameters(Parameters):
         """`packed` is the file that the kernel came from."""
         saved = kernel["parameters"]
         declared = sorted(map(_parameter, saved), key=lambda parameter: parameter.kind)
-        super().__init__(_stand_in(kernel["name"], kernel["doc"], inspect.Signature(declared)))
+        super().__init__(stand_in(kernel["name"], kernel["doc"], inspect.Signature(declared)))
         names = [parameter.name for parameter in declared]
         self._order = [names.index(parameter["name"]) for parameter in saved]  # a tuned one has moved to the end
         self._converters = [
@@ -64,31 +64,6 @@ class SavedParameters(Parameters):
     def _find_places(self, count: int, keywords: Mapping[str, object]) -> list[Place]:
         places = super()._find_places(count, keywords)
         return [places[at] for at in self._order]
-
-
-def _stand_in(name: str, doc: str | None, signature: inspect.Signature) -> FunctionType:
-    """A function with the signature, made with no text being run."""
-
-    def stand_in() -> NoReturn:
-        raise LaunchError("a loaded kernel has no Python function to call")
-
-    parameters = list(signature.parameters.values())
-    only, either, variadic, keyword = ([p for p in parameters if p.kind is kind] for kind in KINDS.values())
-    code = stand_in.__code__.replace(
-        co_name=name,
-        co_qualname=name,
-        co_posonlyargcount=len(only),
-        co_argcount=len(only + either),
-        co_kwonlyargcount=len(keyword),
-        co_varnames=tuple(parameter.name for parameter in only + either + keyword + variadic),
-        co_nlocals=len(parameters),
-        co_flags=stand_in.__code__.co_flags | inspect.CO_VARARGS * len(variadic),
-    )
-    function = FunctionType(code, globals(), name, tuple(p.default for p in only + either if p.default is not p.empty))
-    function.__kwdefaults__ = {p.name: p.default for p in keyword if p.default is not p.empty}
-    function.__annotations__ = {p.name: p.annotation for p in parameters if p.annotation is not p.empty}
-    function.__doc__ = doc
-    return function
 
 
 def _parameter(saved: Data) -> inspect.Parameter:

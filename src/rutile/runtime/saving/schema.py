@@ -181,6 +181,7 @@ _KERNEL = {
     "arch": re.compile(r"sm_\d+a?"),
     "options": {"arch": bool, "min_blocks": _optional(_COUNT), "fast_math": bool, "fma": bool},
     "tiled": bool,
+    "contiguous": bool,
     "parameters": [_PARAMETER],
     "embedded": [_EMBEDDED],
     "arrays": [{"name": str, "rank": _RANK, "written": bool}],

@@ -11,6 +11,7 @@ import numpy as np
 from rutile.codegen.architectures import Architecture
 from rutile.codegen.gpu_tensor import architecture_for
 from rutile.compiler import pipeline, widening
+from rutile.compiler.imported import ImportedProgram
 from rutile.compiler.ledger import Ledger
 from rutile.compiler.ledger_rows import ledger_of
 from rutile.compiler.program import Merged, Program
@@ -117,6 +118,7 @@ class _Writer:
                 "fma": options.fma,
             },
             "tiled": program.is_partitioned,
+            "contiguous": program.takes_contiguous_arrays,
             "parameters": parameters,
             "embedded": embedded,
             "arrays": [
@@ -152,7 +154,7 @@ class _Writer:
     def _proofs(self) -> list[tuple[Merged, Proof]]:
         """The example's comes first. Those of earlier launches are kept too."""
         example, arrays = self._example, self._program.kernel.arrays
-        if self._program.is_partitioned:
+        if self._program.is_partitioned or isinstance(self._program, ImportedProgram):
             return [((), example.proved.proof)]
         known = example.variant.proofs.so_far()
         known[example.fit.merged] = [*dict.fromkeys([example.proved.proof, *known.get(example.fit.merged, ())])]
@@ -183,6 +185,10 @@ class _Writer:
     def _choices(self, tuned: Fit, proofs: Sequence[tuple[Merged, Proof]]) -> Iterator[_Choice]:
         """The tuned form, the like for a large launch, one for any numbers and contiguous rows, and the general one."""
         numbers, anywhere = self._example.numbers, (Layout(),) * len(tuned.layouts)
+        if isinstance(self._program, ImportedProgram):  # which has only one
+            form = self._example.variant.tailor.get(tuned, numbers)
+            yield _Choice(tuned._replace(layouts=self._program.layouts), form)
+            return
         dense = tuple(Layout(is_dense=layout.is_dense) for layout in tuned.layouts)
         if not self._is_validator:
             forms = [self._example.variant.tailor.get(tuned, numbers)]

@@ -35,6 +35,8 @@ def finish(script: Script, plan: Plan, grid: str, given: Sequence[Given], scalar
     program, form = plan.variant.program, plan.tailored(plan.device)
     if program.is_cooperative or program.tensor_maps:  # whose contracts ask more of the grid and the arrays
         raise Unsupported
+    if program.takes_contiguous_arrays and any(len(array.info.shape) > 1 for array in given):
+        raise Unsupported
     placed = [_place(script, array) for array in given]
     _require_separation(script, given, placed)
     most_blocks = [most if axis in (0, *program.grid_axes) else 1 for axis, most in enumerate(LARGEST_GRID)]

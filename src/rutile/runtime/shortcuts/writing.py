@@ -67,6 +67,8 @@ def _arrays(script: Script, plan: Plan, leaves: Leaves) -> list[Given]:
 
 
 def _is_one_call(plan: Plan, device: Device) -> bool:
+    if plan.variant.program.takes_contiguous_arrays and any(array.info.is_empty for array in plan.arguments.arrays):
+        return False  # whose address the planner may have to replace
     return not (plan.claims or plan.arguments.is_typed_by_value) and takes_arrays_of(plan.work(device))
 
 
