@@ -1,9 +1,10 @@
 //! Threads that block on streams, so that executors need not.
 
+use cuda_core::__private::synchronize_for_launcher;
 use cuda_core::{CudaStream, DriverError};
 use std::pin::pin;
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
@@ -31,7 +32,7 @@ impl Wake for Unpark {
 pub(crate) struct Completion {
     stream: Arc<CudaStream>,
     state: Mutex<State>,
-    ended: std::sync::Condvar,
+    ended: Condvar,
 }
 
 #[derive(Default)]
@@ -45,7 +46,7 @@ static IDLE_THREADS: Mutex<Vec<Sender<Arc<Completion>>>> = Mutex::new(Vec::new()
 
 impl Completion {
     pub(crate) fn of(stream: Arc<CudaStream>) -> Arc<Self> {
-        let completion = Arc::new(Self { stream, state: Mutex::default(), ended: Default::default() });
+        let completion = Arc::new(Self { stream, state: Mutex::default(), ended: Condvar::new() });
         let idle = lock(&IDLE_THREADS).pop();
         if idle.or_else(start_thread).is_none_or(|thread| thread.send(completion.clone()).is_err()) {
             // The system has no thread to spare, and blocking is still correct.
@@ -87,7 +88,7 @@ fn start_thread() -> Option<Sender<Arc<Completion>>> {
     let own_sender = sender.clone();
     let serve = move || {
         for completion in receiver {
-            let outcome = completion.stream.synchronize();
+            let outcome = synchronize_for_launcher(&completion.stream);
             // Idle before the task wakes, so that its next await finds this thread.
             lock(&IDLE_THREADS).push(own_sender.clone());
             completion.end(outcome);
