@@ -8,6 +8,7 @@ from rutile.diagnostics.errors import CompileError
 from rutile.runtime.saving import container
 from rutile.runtime.saving.container import Blobs, FilePath, refusal
 from rutile.rust.catalogue import Catalogue
+from rutile.rust.code import Code
 from rutile.rust.programs.program import RustProgram
 from rutile.rust.programs.table import CALLS
 
@@ -34,16 +35,19 @@ def write_program(program: RustProgram, path: FilePath) -> None:
 
 def read_program(path: FilePath) -> RustProgram:
     """It runs none of the program's code."""
+    with open(path, "rb") as file:
+        if file.read(len(container.MAGIC)) != container.MAGIC:
+            raise refusal(path, "is not a program that `rutile build` made, or its start is damaged")
     manifest, blobs = container.unpack(container.read(path), path)
     if not isinstance(manifest, dict) or manifest.get("kind") != KIND:
-        raise refusal(path, "is not a program that `rutile build` made. `rt.load_kernel` loads a saved kernel")
+        raise refusal(path, "is not a program: if it is a saved kernel, `rt.load_kernel` loads it")
     try:
         _check_can_run(manifest, path)
         library, catalogue = blobs[manifest["library"]], Catalogue.from_data(manifest["catalogue"], blobs)
         if not library.startswith(_ELF):
             raise ValueError("its host code is not a library")
         for instance in catalogue.instances:
-            _ = instance.leaves, instance.span
+            _ = instance.leaves, instance.span, Code.from_data(instance.data["code"])
         return RustProgram(str(manifest["name"]), library, catalogue)
     except KeyError as error:
         raise refusal(path, f"is malformed: it lacks {error}") from None
