@@ -12,7 +12,11 @@ mod kernels {
 
     /// `c = a b`, where `a` is `m` by `k` and `b` is `k` by `n`. All three are stored by rows.
     #[kernel]
-    #[launch_contract(domain = 2, block = (16, 16, 1), requires = (a.len() == m * k, b.len() == k * n, c.len() == m * n))]
+    #[launch_contract(
+        domain = 2,
+        block = (16, 16, 1),
+        requires = (a.len() == m * k, b.len() == k * n, c.len() == m * n),
+    )]
     pub fn matmul(m: usize, n: usize, k: usize, a: &[f32], b: &[f32], mut c: DisjointSlice<f32, Runtime2DIndex>) {
         static mut A_TILE: SharedArray<f32, { TILE * TILE }> = SharedArray::UNINIT;
         static mut B_TILE: SharedArray<f32, { TILE * TILE }> = SharedArray::UNINIT;

@@ -111,6 +111,13 @@ macro_rules! filling {
 }
 filling!(pub fill, u32, &mut [u32], const EXTRA: u32 = 1;);
 
+#[kernel]
+fn outside_any_module<const STEP: u32>(mut data: DisjointSlice<u32>) {
+    if let Some((element, _)) = data.get_mut_indexed() {
+        *element += STEP;
+    }
+}
+
 const FOUR: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (4, 1, 1), shared_mem_bytes: 0 };
 const SQUARE: LaunchConfig = LaunchConfig { block_dim: (2, 2, 1), ..FOUR };
 
@@ -226,7 +233,9 @@ fn launching_by_macro(bench @ Bench { stream, .. }: &Bench) -> Outcome {
     let mut data = bench.upload([0u32; 4]);
     let factor = 2;
     unsafe {
-        cuda_launch! { kernel: fill, stream: stream, module: module, config: FOUR, args: [to.cu_deviceptr(), slice_mut(data)] }?;
+        cuda_launch! {
+            kernel: fill, stream: stream, module: module, config: FOUR, args: [to.cu_deviceptr(), slice_mut(data)]
+        }?;
         cuda_launch_async! {
             kernel: kernels::apply::<u32, _, 2>,
             module: &module,
@@ -234,15 +243,20 @@ fn launching_by_macro(bench @ Bench { stream, .. }: &Bench) -> Outcome {
             args: [move |x: u32, _| x * factor, slice_mut(data)],
         }
         .sync()?;
+        cuda_launch! {
+            args: [slice_mut(data)], kernel: outside_any_module::<5>, stream: stream, module: module, config: FOUR
+        }?;
     }
-    assert_eq!(bench.read(&data), [40, 40, 40, 10]);
+    assert_eq!(bench.read(&data), [45, 45, 45, 15]);
 
     let too_few = unsafe {
         cuda_launch! { kernel: fill, stream: stream, module: module, config: FOUR, args: [slice(to)] }
     };
     assert!(too_few.unwrap_err().to_string().contains("fill"));
     let in_clusters = unsafe {
-        cuda_launch! { kernel: kernels::mixed_async, stream: stream, module: module, config: FOUR, cluster_dim: (3, 1, 1) }
+        cuda_launch! {
+            kernel: kernels::mixed_async, stream: stream, module: module, config: FOUR, cluster_dim: (3, 1, 1)
+        }
     };
     assert!(in_clusters.unwrap_err().to_string().contains("cluster"));
     Ok(())

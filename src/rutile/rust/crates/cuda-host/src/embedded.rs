@@ -1,4 +1,4 @@
-//! Loaders. A program has one module, of all its own kernels and its dependencies', so each gives that, whatever the name.
+//! Loaders. Each gives the program's one module, of its own kernels and its dependencies', whatever the name.
 
 use cuda_async::device_context::with_cuda_context;
 use cuda_async::error::DeviceError;

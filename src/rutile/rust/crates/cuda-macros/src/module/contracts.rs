@@ -48,7 +48,9 @@ impl Kernel<'_> {
         let tuple = |values: &[u64]| code!(span, "($values)", values = numbers(values));
         let body = code!(
             span,
-            "::cuda_core::PreparedLaunch::__new(self.0.context(), $id, config.into(), $name, $block, $threads, $shared)",
+            "::cuda_core::PreparedLaunch::__new(
+                self.0.context(), $id, config.into(), $name, $block, $threads, $shared,
+            )",
             id = self.id(),
             name = self.name_literal(),
             block = optional(contract.block.map(|block| tuple(&block))),
