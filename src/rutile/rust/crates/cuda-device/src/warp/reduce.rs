@@ -45,6 +45,7 @@ pub fn over_first<T: WarpShuffle, Op: ReduceOp<T>>(width: u32, count: u32, mut v
     let (mask, rank) = (lanes_of_run(width, count), lane() & (width - 1));
     if !rutile_on_gpu() {
         return meet(mask, value.to_word(), |offers| {
+            assert!(offers.lanes == mask, "none of a reduction's threads may have returned");
             let (mut values, mut at, mut distance) = ([value; 32], 0, width / 2);
             while at < count {
                 values[(at & 31) as usize] = T::from_word(offers.of(lane() - rank + at));
