@@ -5,10 +5,10 @@ import rutile as rt
 from rutile import ops
 from tests.ops.layouts import LAYOUTS, values
 
-LONG = 13_000_005  # over 32 * 32 tiles, and no whole number of pieces
+LONG = 10_500_005  # over 32 * 32 tiles, and no whole number of pieces
 
 
-@pytest.mark.parametrize("size", [0, *(pytest.param(n, marks=pytest.mark.gpu) for n in (3, 2 * 12_288, LONG))])
+@pytest.mark.parametrize("size", [0, *(pytest.param(n, marks=pytest.mark.gpu) for n in (3, 2 * 10_240, LONG))])
 def test_whole_numbers(size):
     x = np.random.default_rng(0).integers(-1, 2, size).astype(rt.f32)  # whose sums are exact
     np.testing.assert_array_equal(ops.cumsum(x), x.cumsum(), strict=True)
@@ -23,9 +23,16 @@ def test_floats_are_accurate_and_always_the_same():
 
 
 def test_on_the_sanitizer():
-    x = values(6147, rt.i32)
+    x = values(4099, rt.i32)
     with rt.device("sanitizer"):
         np.testing.assert_array_equal(ops.cumsum(x), x.cumsum(), strict=True)
+
+
+@pytest.mark.parametrize("dtype", [rt.i64, *(pytest.param(t, marks=pytest.mark.gpu) for t in (rt.f16, rt.c128))])
+def test_in_place(dtype):
+    x = np.random.default_rng(0).integers(-1, 2, 70_001).astype(dtype)  # more tiles than the CPU gets blocks
+    expected = x.cumsum()
+    np.testing.assert_array_equal(ops.cumsum(x, out=x), expected)
 
 
 def test_the_result_is_flat():
