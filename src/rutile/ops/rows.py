@@ -20,6 +20,8 @@ _SHORT_ROWS_BLOCK = 128
 _LARGEST_TEAM = 1024
 _HELD_BYTES = 128  # by each thread, once they are converted
 _PIECES_IN_FLIGHT = 8
+# Of rows of so many halves, a multiprocessor has registers for three if each has few threads, and else for only two.
+_TIGHT_ROW, _TIGHT_TEAM, _TIGHT_BLOCKS = 16_384, 256, 3
 
 
 class Share(NamedTuple):
@@ -55,6 +57,9 @@ def _variant(kernel: Kernel, pieces: int, width: int, dtype: DType, per_thread: 
     """For rows of up to so many pieces, which is a power of two. It also gives how many teams a block has."""
     real = accumulator(dtype)
     most = _HELD_BYTES // real.itemsize // width
+    if dtype.itemsize == 2 and width > 1 and pieces * width == _TIGHT_ROW:
+        share = Share(_TIGHT_TEAM, pieces // _TIGHT_TEAM, width, True, real.type)
+        return kernel.options(block=_TIGHT_TEAM, min_blocks=_TIGHT_BLOCKS), 1, share
     if pieces > most * _LARGEST_TEAM:
         share = Share(_LARGEST_TEAM, min(most, _PIECES_IN_FLIGHT), width, False, real.type)
     else:
