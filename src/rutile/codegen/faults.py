@@ -50,8 +50,8 @@ class Faults:
             *zip([site, *self._target.words(values[:count], types)], [self._site, *self._words], strict=False),
             *zip((code.cast("trunc", value, "i32") for value in values[count:]), self._place, strict=False),
         ]
-        # On its way to a later report, the thread could wait to reconverge with lanes that are spinning on it.
-        is_urgent = self._target.has_spin_loop
+        # On its way to a later report, the thread could wait to reconverge with lanes that are waiting for it.
+        is_urgent = self._target.has_spin_loop or (self._waits and not self.goes_on)
         if self.goes_on:
             keeps_old = code.binary("or", condition, self._is_pending())
             for new, slot in notes:

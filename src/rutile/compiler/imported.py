@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from rutile.compiler.ledger import Row
@@ -32,9 +32,8 @@ class ImportedProgram(Program):
 
     @functools.cached_property
     def _for_host(self) -> Program:
-        return Program(
-            **{each.name: getattr(self, each.name) for each in fields(Program)} | {"kernel": self.build_for_host()}
-        )
+        plain = Program(**{each.name: getattr(self, each.name) for each in fields(Program)})
+        return replace(plain, kernel=self.build_for_host())
 
     def proof_for(self, numbers: Sequence[Any]) -> Proof:
         if not self.proof.cover(numbers):

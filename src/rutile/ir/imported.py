@@ -17,7 +17,7 @@ HOST_THREAD_ENDED = 8  # as in host_runtime.ll
 NESTED_PREFIX = "rutile_nested_"
 """Of the functions whose depth on the stack only a run can tell."""
 
-NESTED_STACK_BYTES = 4096
+NESTED_STACK_BYTES = 3072
 """How much of a GPU's stack they may take together, before the next one faults."""
 
 

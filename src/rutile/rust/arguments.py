@@ -16,15 +16,17 @@ from rutile.rust.rust_types import RustType
 
 def annotation_of(type: RustType) -> Any:
     """The nearest in Python."""
+    type = type.unwrapped
     if type.scalar:
         return type.scalar.numpy
     if type.target and type.kind != "array":
         element, declared = type.target.innermost, MutArray if type.is_mutable or type.target.has_cells else Array
-        return declared[element.scalar.numpy if element.scalar else Any]  # type: ignore[index]
+        return declared[element.scalar.numpy if element.scalar else Any]
     return Any
 
 
 def converter_of(type: RustType) -> Converter:
+    type = type.unwrapped
     if type.kind == "enum":
         return _enum(type)
     if type.scalar:

@@ -10,7 +10,7 @@ from typing import Any
 from rutile.codegen.abi import Tuning
 from rutile.diagnostics.errors import CompileError, locate
 from rutile.diagnostics.span import Span
-from rutile.ir.ops import NO_CLUSTER, Dim3
+from rutile.runtime.options import padded
 from rutile.rust.code import Code
 from rutile.rust.leaves import Leaf, Parameter, leaves_of
 from rutile.rust.places import Place, Sources
@@ -27,7 +27,7 @@ class Instance:
         self.path = f"{data['module']}::{self.name}"
         self.is_unsafe: bool = data["unsafe"]
         self.contract: Mapping[str, Any] = data["contract"] or {}
-        self.cluster: Dim3 = tuple(data["cluster"] or NO_CLUSTER)
+        self.cluster = padded(data["cluster"] or ())
         self.most_threads: int | None = data["most_threads"] or None
         self.tuning = Tuning(fma=True, fast_math=False, min_blocks=data["least_blocks"] or None)
         self.parameters = [

@@ -64,8 +64,8 @@ def _split(whole: Leaf) -> Iterator[Leaf]:
 
     if not type.size:
         return
-    if type.scalar:
-        yield whole._replace(scalar=type.scalar)
+    if scalar := type.unwrapped.scalar:
+        yield whole._replace(type=type.unwrapped, scalar=scalar)
     elif type.kind == "struct":
         for name, offset, member in type.members:
             yield from _split(part(f".{name}", offset, member))

@@ -6,8 +6,8 @@ from typing import Any, Self, cast
 
 from rutile.cuda.options import checked_shared_bytes, within_bounds
 from rutile.diagnostics.errors import LaunchError
-from rutile.ir.ops import NO_CLUSTER, Dim3
-from rutile.runtime.options import OptionNames, Options
+from rutile.ir.ops import Dim3
+from rutile.runtime.options import OptionNames, Options, padded
 
 
 class RustOptionNames(OptionNames, total=False):
@@ -25,7 +25,7 @@ class RustOptions(Options):
         contract = described["contract"] or {}
         return cls(
             block=contract.get("block") and tuple(contract["block"]),
-            cluster=tuple(described["cluster"] or NO_CLUSTER),
+            cluster=padded(described["cluster"] or ()),
             min_blocks=described.get("least_blocks") or None,
             shared_bytes=(contract.get("dynamic_shared") or [None])[0],
             most_threads=described.get("most_threads") or None,

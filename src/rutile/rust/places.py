@@ -12,7 +12,7 @@ _TERM = re.compile(r"[\w.:!]*(\[[^\]]*\]|\([^)]*\))?")
 class Place(NamedTuple):
     path: str
     line: int
-    column: int  # in characters, from 1; 0 if it is unknown
+    column: int  # in bytes, from 1; 0 if it is unknown
     function: str
 
 
@@ -31,7 +31,8 @@ class Sources:
         """It marks the name, the indexing or the call that starts there."""
         file = self._files.get(place.path) or SourceFile(place.path, ())
         text = file.lines[place.line - 1] if 0 < place.line <= len(file.lines) else ""
-        start = place.column - 1 if place.column else len(text) - len(text.lstrip())
+        before = text.encode()[: place.column - 1].decode(errors="ignore")
+        start = len(before) if place.column else len(text) - len(text.lstrip())
         term = _TERM.match(text, start) if place.column else None
         first, last = (len(text[:at].encode()) for at in (start, term.end() if term else len(text)))
         return Span(file, place.line, first, place.line, last, place.function, caller)

@@ -26,6 +26,7 @@ from rutile.devices.cuda.signals import Events
 from rutile.devices.queues import DEFAULT_STREAM, LEGACY_STREAM, LOCK, Queue
 from rutile.devices.script import Script
 from rutile.diagnostics.errors import DeviceError, LaunchError
+from rutile.ir.imported import NESTED_PREFIX, NESTED_STACK_BYTES
 
 _Kernel = CudaKernel | ForeignExecutable
 
@@ -241,12 +242,20 @@ class CudaDevice(Device):
                 f"`{program.kernel.name}` is compiled for {code.architecture.name}, whose instructions "
                 f"{self.description} lacks"
             )
-        cubin, _ = code.assemble(code.architecture if is_special else self._exact)
+        cubin, resources = code.assemble(code.architecture if is_special else self._exact)
         with self.current():
+            if NESTED_PREFIX in code.ptx:  # the outermost and the innermost call are beyond what the kernel counts
+                self._ensure_stack(resources.local_bytes + 2 * NESTED_STACK_BYTES)
             # It is never unloaded, as a queued launch or a captured graph may need the code.
             module = checked(self._driver.cuModuleLoadData, cubin)
             function = checked(self._driver.cuModuleGetFunction, module, code.module.symbol.encode())
         return CudaKernel(self, program, code, function)
+
+    def _ensure_stack(self, size: int) -> None:
+        """The driver sizes a thread's stack by itself only where the assembler can tell how deep calls go."""
+        limit = self._driver.CUlimit.CU_LIMIT_STACK_SIZE
+        if checked(self._driver.cuCtxGetLimit, limit) < size:
+            checked(self._driver.cuCtxSetLimit, limit, size)
 
     def record(self, nodes: Sequence[Node], *, prints: bool) -> Recording:
         with LOCK:

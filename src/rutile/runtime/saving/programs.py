@@ -117,8 +117,8 @@ class Maker:
         shared = SharedMemory([read_shared(array, self.number_count) for array in saved["shared"]])
         prints, syncs_grid = (any(variant[key] for variant in saved["variants"]) for key in ("prints", "cooperative"))
         axes, maps = frozenset(saved["grid_axes"]), [_read_tensor_map(each, kernel) for each in saved["tensor_maps"]]
-        parts = kernel, kernel, [], [], written, axes, shared, None, prints, syncs_grid, maps
-        self.contract = PrebuiltProgram(*parts, takes_contiguous_arrays=saved["contiguous"])
+        parts = written, axes, shared, None, prints, syncs_grid, maps
+        self.contract = PrebuiltProgram(kernel, kernel, [], [], *parts, takes_contiguous_arrays=saved["contiguous"])
 
     def _array(self, name: str, rank: int) -> Allocation:
         type = ArrayType(Element.packed(Scalar.U8), rank, "global")  # passing it takes only its rank

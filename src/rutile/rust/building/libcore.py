@@ -1,7 +1,6 @@
 """The functions of `core` that rustc does not put in a crate's IR, from the bitcode in the sysroot's library."""
 
-import glob
-import os
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,24 +11,41 @@ from rutile.rust.building import records
 from rutile.rust.building.toolchain import Toolchain
 
 
-def core_text(toolchain: Toolchain) -> str:
+def crate_with(toolchain: Toolchain, symbol: str) -> str | None:
+    """The sysroot's crate that defines it. An instance of a generic function may be in any that happens to use it."""
+    for name, library in _libraries(toolchain).items():
+        with library.open("rb") as archive:  # whose first member lists its symbols
+            size = int(archive.read(68)[56:66])
+            if f"{symbol}\0".encode() in archive.read(size):
+                return name
+    return None
+
+
+def core_text(toolchain: Toolchain, crate: str = "core") -> str:
+    """With no debug information, which is most of it."""
     import llvmlite
 
-    key = records.key_of("core", toolchain.description, llvmlite.__version__)
+    key = records.key_of("sysroot", crate, toolchain.description, llvmlite.__version__)
     if not (text := records.read(key)):
         from rutile.codegen import llvm
 
-        store.write(key, text := llvm.disassemble(_bitcode(toolchain)).encode())
+        whole = llvm.disassemble(_bitcode(toolchain, crate))
+        store.write(key, text := re.sub(r"(?m)^(?:!| +#dbg_).*\n", "", whole).encode())
     return text.decode()
 
 
-def _bitcode(toolchain: Toolchain) -> bytes:
-    folder = os.path.join(toolchain.sysroot, "lib", "rustlib", toolchain.host, "lib")
-    for name in sorted(glob.glob("libcore-*.rlib", root_dir=folder)):
-        for member in _members(Path(folder, name).read_bytes()):
-            if member.startswith(b"\x7fELF") and (found := _section(member, b".llvmbc")):
-                return found
-    raise CompileError(f"{folder} has no libcore with bitcode in it", help="use a toolchain from https://rustup.rs")
+def _libraries(toolchain: Toolchain) -> dict[str, Path]:
+    folder = Path(toolchain.sysroot, "lib", "rustlib", toolchain.host, "lib")
+    return {path.name[3:].partition("-")[0]: path for path in sorted(folder.glob("lib*.rlib"))}
+
+
+def _bitcode(toolchain: Toolchain, crate: str) -> bytes:
+    library = _libraries(toolchain).get(crate)
+    for member in _members(library.read_bytes()) if library else ():
+        if member.startswith(b"\x7fELF") and (found := _section(member, b".llvmbc")):
+            return found
+    message = f"{toolchain.sysroot} has no lib{crate} with bitcode in it"
+    raise CompileError(message, help="use a toolchain from https://rustup.rs")
 
 
 def _members(archive: bytes) -> Iterator[bytes]:

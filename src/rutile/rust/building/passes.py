@@ -35,9 +35,12 @@ class DeviceBuild:
             texts = [self._fresh[digest] for digest in self._digests]
         return [text.decode(errors="replace") for text in texts if text]
 
-    def core(self) -> str:
-        """LLVM IR as text."""
-        return libcore.core_text(self.toolchain)
+    def core(self, crate: str = "core") -> str:
+        """LLVM IR as text, of `core` or of another crate of the sysroot."""
+        return libcore.core_text(self.toolchain, crate)
+
+    def standard_crate_with(self, symbol: str) -> str | None:
+        return libcore.crate_with(self.toolchain, symbol)
 
     def _build(self) -> dict[Crate, Record]:
         built = builder.build(self.toolchain, self._plan)

@@ -76,11 +76,16 @@ class Crates:
     def __init__(self, build: DeviceBuild) -> None:
         self._build = build
         self.modules = [*map(Module, build.modules())]
+        self._standard = functools.cache(lambda crate: Module(build.core(crate)))
 
-    @functools.cached_property
-    def core(self) -> Module:
-        """It is large, and few kernels call any of it that is not inlined."""
-        return Module(self._build.core())
+    def in_core(self, symbol: str) -> Item | None:
+        """Its definition, if it belongs to `core`. Few kernels call any of that which is not inlined."""
+        first_crate = re.search(r"core|std|alloc", symbol)
+        crate = (
+            self._build.standard_crate_with(symbol[1:].strip('"')) if first_crate and first_crate[0] == "core" else None
+        )
+        item = Item(self._standard(crate), symbol) if crate else None
+        return item if item and symbol in item.module.entries and item.is_defined else None
 
     def find(self, module: Module, symbol: str) -> Item:
         """What the symbol means in that module: its definition, if any crate of the build has one."""

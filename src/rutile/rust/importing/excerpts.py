@@ -6,7 +6,7 @@ its Rust path in hexadecimal. A mutable static is only declared, as each device 
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from rutile.rust import llvm_text
 from rutile.rust.code import MISSING, PANIC, STATIC_PREFIX
@@ -28,9 +28,9 @@ _PERSONALITY = "personality ptr @rutile_personality"  # `invoke` survives `panic
 
 
 class Excerpt:
-    def __init__(self, crates: Crates, from_core: Collection[str] = ()) -> None:
-        """`from_core` has the symbols to take from libcore, with all that they call."""
-        self._crates, self._from_core = crates, from_core
+    def __init__(self, crates: Crates, from_core: Mapping[str, Item] | None = None) -> None:
+        """`from_core` has the definitions to take from `core`, by their symbols."""
+        self._crates, self._from_core = crates, from_core or {}
         self._names: dict[Item, str] = {}
         self._pending: list[Item] = []
         self._types: dict[tuple[Module, str], str] = {}
@@ -85,8 +85,7 @@ class Excerpt:
         return set(self._functions) - apart
 
     def _name(self, item: Item) -> str:
-        if not item.is_defined and item.symbol in self._from_core:
-            item = Item(self._crates.core, item.symbol)
+        item = item if item.is_defined else self._from_core.get(item.symbol, item)
         if item not in self._names:
             self._names[item] = self._new_name(item)
             self._pending.append(item)

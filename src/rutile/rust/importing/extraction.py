@@ -21,7 +21,7 @@ _BODY = "@rutile_body"
 
 def extract(crates: Crates, instance: Instance, sources: Sources) -> Code:
     position, symbol = instance.data["entry"]
-    from_core: set[str] = set()
+    from_core: dict[str, Item] = {}
     while True:
         excerpt = Excerpt(crates, from_core)
         entry = excerpt.add(Item(crates.modules[position], symbol))
@@ -32,8 +32,8 @@ def extract(crates: Crates, instance: Instance, sources: Sources) -> Code:
                 help="declare it as `static mut NAME: SharedArray<T, N> = SharedArray::UNINIT;`",
             )
         for_gpu, for_host = _forms(excerpt.text(), entry, instance)
-        missing = {excerpt.missing[name] for name in re.findall(rf"{MISSING}[\w.]+", for_gpu + for_host)} - from_core
-        found = {each for each in missing if each in crates.core.entries and Item(crates.core, each).is_defined}
+        missing = {excerpt.missing[name] for name in re.findall(rf"{MISSING}[\w.]+", for_gpu + for_host)}
+        found = {symbol: item for symbol in missing - from_core.keys() if (item := crates.in_core(symbol))}
         if not found:
             break
         from_core |= found

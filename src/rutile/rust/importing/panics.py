@@ -58,8 +58,10 @@ def _meaning(call: Call, variables: Mapping[str, str], before: str) -> _Meaning:
         comparison = {0: "`left == right` ", 1: "`left != right` "}.get(arguments[0].integer or 0, "")
         return AssertionError, f"assertion {comparison}failed"
     text = None
-    if "panic_fmt" in path:
-        text = _template(*arguments[:2], variables) if len(arguments) > 2 else _pieces(arguments[0], variables, before)
+    if "panic_fmt" in path and len(arguments) > 2:
+        text = _template(arguments[0], arguments[1], variables)
+    elif "panic_fmt" in path:
+        text = _pieces(arguments[0], variables, before)
     elif [each.type for each in arguments[:2]] == ["ptr", "i64"]:
         text = llvm_text.constant_text(variables, *arguments[:2])
     text = text or ("panicked" if "panic" in path else f"called `{path}`")

@@ -52,12 +52,11 @@ class Function:
 
 def functions_of(module: str, span_of: Callable[[str], Span | None], fallback: Span) -> list[Function]:
     """`span_of` takes a debug location. An instruction with none belongs to the place of the one before it."""
-    return [_function(*found, span_of, fallback) for found in _DEFINITION.findall(module)]
+    return [_function(found, span_of, fallback) for found in _DEFINITION.finditer(module)]
 
 
-def _function(
-    result: str, name: str, parameters: str, body: str, span_of: Callable[[str], Span | None], span: Span
-) -> Function:
+def _function(definition: re.Match[str], span_of: Callable[[str], Span | None], span: Span) -> Function:
+    result, name, parameters, body = definition.groups()
     names: dict[str, str] = {}
 
     def rename(old: str) -> str:

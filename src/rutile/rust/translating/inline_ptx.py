@@ -25,7 +25,7 @@ _OF_ONE_ARCHITECTURE = {
 def translate(emit: Emitter, arguments: Sequence[Argument]) -> None:
     if not emit.setting.is_gpu:
         raise emit.refusal("only a GPU can run this, as it is inline PTX", "run the kernel on the `cuda` device")
-    listed, options, template = emit.text(*arguments[:2], what="inline PTX").split("|", 2)
+    listed, options, template = emit.text(arguments[0], arguments[1], "inline PTX").split("|", 2)
     constraints = dict(enumerate(filter(None, listed.split(","))))
     read = dict(zip((at for at, each in constraints.items() if each[0] != "="), arguments[3:], strict=True))
     tied, written, plain = (

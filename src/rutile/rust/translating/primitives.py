@@ -150,7 +150,9 @@ def _map_rank(emit: Emitter, call: Call) -> None:
 
 def _print(emit: Emitter, arguments: Sequence[Argument]) -> None:
     given, pieces, operands = iter(arguments[2:]), list[Piece](), list[Value]()
-    for literal, field, spec, conversion in string.Formatter().parse(emit.text(*arguments[:2], what="the format")):
+    for literal, field, spec, conversion in string.Formatter().parse(
+        emit.text(arguments[0], arguments[1], "the format")
+    ):
         pieces += [literal] * bool(literal)
         if field is None:
             continue

@@ -1,0 +1,1 @@
+"""Rust kernels beside CUDA C++, and the time of a first build."""
