@@ -10,7 +10,7 @@ use crate::sys::rutile_on_gpu;
 /// Fails the launch unless the condition holds, as `assert!` does. A message alone is plain text, not a format.
 #[macro_export]
 macro_rules! gpu_assert {
-    ($condition:expr, $message:literal $(,)?) => {
+    ($condition:expr, $message:expr $(,)?) => {
         ::core::assert!($condition, "{}", $message)
     };
     ($($arguments:tt)*) => {

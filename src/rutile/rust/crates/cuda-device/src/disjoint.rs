@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 
 use crate::sys::rutile_limit_axes;
 use crate::thread::{Index1D, Index2D, OwnIndex, Runtime2DIndex, ThreadIndex, index_2d_col, position_in_rows};
-use crate::thread::{WarpIndex, blockDim_x, blockIdx_x, threadIdx_x};
+use crate::thread::{WarpIndex, blockDim_x, blockIdx_x, checked_width, threadIdx_x};
 
 pub(crate) mod sealed {
     pub trait Space {}
@@ -69,8 +69,7 @@ impl ElementSpace for WarpIndex {
 impl<const ROW_WIDTH: usize> ElementSpace for Index2D<ROW_WIDTH> {
     #[inline]
     fn position((): ()) -> Option<usize> {
-        const { assert!(ROW_WIDTH > 0 && ROW_WIDTH <= u32::MAX as usize, "a row has from 1 to u32::MAX elements") };
-        position_in_rows(ROW_WIDTH)
+        position_in_rows(const { checked_width(ROW_WIDTH) })
     }
 }
 

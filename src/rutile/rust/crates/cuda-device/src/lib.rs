@@ -19,9 +19,9 @@ pub mod thread;
 pub mod uniform;
 pub mod view;
 
+pub use constant::{ConstantMemory, ConstantMemoryValue};
 pub use cuda_macros::{cluster_launch, cooperative_launch, cuda_module, launch_bounds, launch_contract};
 pub use cuda_macros::{constant, convergent, device, gpu_printf, kernel, ptx_asm, pure, readonly};
-pub use constant::{ConstantMemory, ConstantMemoryValue};
 pub use disjoint::{DisjointSlice, SpaceLayout};
 pub use shared::{DynamicSharedArray, SharedArray};
 pub use thread::*;

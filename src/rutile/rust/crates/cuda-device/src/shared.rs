@@ -5,7 +5,10 @@ use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ops::{Index, IndexMut};
 
-use crate::sys::{RUTILE_SHARED, rutile_dynamic_shared, rutile_dynamic_shared_bytes, rutile_shared_address};
+use crate::ptx_asm;
+use crate::sys::{
+    RUTILE_SHARED, rutile_dynamic_shared, rutile_dynamic_shared_bytes, rutile_on_gpu, rutile_shared_address,
+};
 
 /// As a `static mut`, an array of which each block has its own. Its elements start unset.
 /// `ALIGN` is its least alignment in bytes, where that must be more than `T`'s.
@@ -80,6 +83,9 @@ impl<T, const N: usize, const ALIGN: usize> IndexMut<usize> for SharedArray<T, N
 pub struct DynamicSharedArray<T, const ALIGN: usize = 16>(PhantomData<UnsafeCell<T>>);
 
 impl<T, const ALIGN: usize> DynamicSharedArray<T, ALIGN> {
+    /// For a `static mut` that only gives the memory a name.
+    pub const UNINIT: Self = Self(PhantomData);
+
     #[inline]
     pub const fn alignment() -> usize {
         ALIGN
@@ -110,6 +116,17 @@ impl<T, const ALIGN: usize> DynamicSharedArray<T, ALIGN> {
 #[inline]
 pub fn dynamic_smem_size() -> u32 {
     rutile_dynamic_shared_bytes()
+}
+
+/// How many bytes of shared memory the block has, of both kinds. A GPU rounds it up.
+#[inline]
+pub fn total_smem_size() -> u32 {
+    if !rutile_on_gpu() {
+        return rutile_shared_address(rutile_dynamic_shared(1)) + rutile_dynamic_shared_bytes();
+    }
+    let bytes;
+    unsafe { ptx_asm!("mov.u32 %0, %%total_smem_size;", out("=r") bytes, options(register_only, may_diverge)) };
+    bytes
 }
 
 /// The address as PTX's instructions for shared memory take it.

@@ -14,20 +14,22 @@ const INDEX_FUNCTIONS: [&str; 4] = ["index_1d", "index_2d", "index_2d_runtime", 
 
 /// `settings` are a kernel's.
 pub fn rewritten(body: &Group, settings: Option<&Settings>) -> Group {
-    let mut rewriter = Rewriter::default();
+    // With the body's own span the scope is an ordinary local, so rustc names the index that outlives it.
+    let local = Ident::new("__rutile_scope", body.span_open());
+    let mut rewriter = Rewriter { scope: local.clone(), uses_scope: false, edits: 0 };
     let tokens = rewriter.rewrite(&list(body.stream()), true);
     let span = generated_at(body.span_open());
-    let context = settings.and_then(|settings| launch_context(settings, span));
+    let context = settings.and_then(|settings| launch_context(settings, &local, span));
     let scope = (rewriter.uses_scope || context.is_some()).then(|| {
         let text = "#[allow(unused_imports)] use ::cuda_device::__private::{Within as _, WithinStated as _};
-                    let __rutile_scope = &::cuda_device::__private::Scope::open();";
-        code!(span, text)
+                    let $local = ::cuda_device::__private::Scope::open();";
+        code!(span, text, local)
     });
     let changed = with_prologue(&tokens, code!(span, "$scope $context", scope, context));
     if rewriter.edits == 0 && scope.is_none() { body.clone() } else { regroup(body, changed) }
 }
 
-fn launch_context(settings: &Settings, span: Span) -> Option<TokenStream> {
+fn launch_context(settings: &Settings, scope: &Ident, span: Span) -> Option<TokenStream> {
     let name = settings.launch_context.as_ref()?;
     let contract = settings.contract.as_ref();
     let domain = match contract.and_then(|contract| contract.domain) {
@@ -36,9 +38,8 @@ fn launch_context(settings: &Settings, span: Span) -> Option<TokenStream> {
     };
     let width = if contract.is_some_and(|contract| contract.has_u32_coordinates) { "U32" } else { "Native" };
     let markers = "::cuda_device::thread::__internal";
-    let text =
-        format!("let $name = &__rutile_scope.launch_context::<{markers}::{domain}, {markers}::{width}Coordinates>();");
-    Some(code!(span, &text, name))
+    let text = format!("let $name = & $scope.launch_context::<{markers}::{domain}, {markers}::{width}Coordinates>();");
+    Some(code!(span, &text, name, scope))
 }
 
 /// Puts statements at the start of a block, where only inner attributes come before them.
@@ -48,8 +49,8 @@ fn with_prologue(block: &[TokenTree], prologue: TokenStream) -> TokenStream {
     [attributes.to_tokens(), prologue, statements.to_tokens()].to_tokens()
 }
 
-#[derive(Default)]
 struct Rewriter {
+    scope: Ident,
     uses_scope: bool,
     edits: usize,
 }
@@ -79,11 +80,8 @@ impl Rewriter {
                 if group.delimiter() == Delimiter::Brace {
                     sees_scope = outer_sees_scope;
                 }
-            } else if let Some(end) = end_of_index_call(&tokens, at).filter(|_| sees_scope) {
-                let span = generated_at(tokens[at].span());
-                tokens.splice(end..end, code!(span, ".within(__rutile_scope)"));
-                self.uses_scope = true;
-                self.edits += 1;
+            } else if let Some(arguments) = index_call_arguments(&tokens, at).filter(|_| sees_scope) {
+                self.tie_to_scope(&mut tokens, at, arguments);
             } else if is_tile_call_with_width(&tokens[at..]) {
                 tokens[at] = Ident::new("tile_2d32_of_width", tokens[at].span()).into();
                 self.edits += 1;
@@ -91,6 +89,22 @@ impl Rewriter {
             at += 1;
         }
         tokens
+    }
+
+    fn tie_to_scope(&mut self, tokens: &mut Vec<TokenTree>, name: usize, arguments: usize) {
+        // With the user's own span, an error about the whole call points at it and not at the attribute.
+        let span = tokens[name].span();
+        if let Some(group) = group_of(&tokens[arguments], Delimiter::Parenthesis) {
+            // `index_2d_runtime` is generic, so it would take a `&mut` slice for good.
+            if let [width] = split_commas(&list(group.stream()), Syntax::Expressions)[..] {
+                tokens[arguments] = regroup(group, code!(generated_at(span), "&($width)", width)).into();
+            }
+        }
+        let mut scope = self.scope.clone();
+        scope.set_span(scope.span().located_at(span));
+        tokens.splice(arguments + 1..arguments + 1, code!(span, ".within(& $scope)", scope));
+        self.uses_scope = true;
+        self.edits += 1;
     }
 
     /// If an `#[unroll]` is among the attributes that start at `at`, moves it into its loop, as a call.
@@ -115,8 +129,11 @@ fn mark_loop(tokens: &mut [TokenTree], unroll: &Attribute) -> Result<()> {
     let span = generated_at(unroll.span);
     let times = if unroll.arguments.is_empty() { code!(span, "0") } else { unroll.arguments.to_tokens() };
     // On the host the same function may run as ordinary Rust.
-    let text = "#[allow(unexpected_cfgs, clippy::unnecessary_cast)]
-                { #[cfg(rutile_device)] ::cuda_device::sys::rutile_unroll(const { ($times) as u32 }); };";
+    let text = "#[allow(unexpected_cfgs, clippy::unnecessary_cast)] {
+        let __rutile_times = const { ($times) as u32 };
+        #[cfg(rutile_device)]
+        ::cuda_device::sys::rutile_unroll(__rutile_times);
+    };";
     if let TokenTree::Group(body) = &tokens[at] {
         let block = if body.delimiter() == Delimiter::None { vec![body.clone().into()] } else { list(body.stream()) };
         let mut marked = Group::new(Delimiter::Brace, with_prologue(&block, code!(span, text, times)));
@@ -169,21 +186,27 @@ fn is_block(token: &TokenTree) -> bool {
     }
 }
 
-/// If a call of one of [`INDEX_FUNCTIONS`] has its name at `at`, the place after its arguments.
-fn end_of_index_call(tokens: &[TokenTree], at: usize) -> Option<usize> {
-    let TokenTree::Ident(name) = &tokens[at] else { return None };
-    let is_ours = INDEX_FUNCTIONS.contains(&name.to_string().as_str())
-        && match &tokens[..at] {
-            [.., module, _, _] if is_joined_to(tokens, at - 1, ':') => {
-                is_word(module, "thread") || is_word(module, "cuda_device")
-            }
-            [.., before] => !is_punct(before, '.') || is_joined_to(tokens, at - 1, '.'),
-            [] => true,
-        };
+/// If a call of one of [`INDEX_FUNCTIONS`] has its name at `at`, where its arguments are.
+fn index_call_arguments(tokens: &[TokenTree], at: usize) -> Option<usize> {
+    let name = INDEX_FUNCTIONS.into_iter().find(|name| is_word(&tokens[at], name))?;
+    let is_ours = match &tokens[..at] {
+        [.., module, _, _] if is_joined_to(tokens, at - 1, ':') => {
+            is_word(module, "thread") || is_word(module, "cuda_device")
+        }
+        [.., dot] if is_punct(dot, '.') && !is_joined_to(tokens, at - 1, '.') => false,
+        // Programs often have a `warp_index` of their own.
+        _ => name != "warp_index",
+    };
     let rest = tokens.get(at + 1..).filter(|_| is_ours)?;
-    let arguments =
-        find_outside_angles(rest, Syntax::Types, |at| !is_punct(&rest[at], ':') && !is_punct(&rest[at], '<'))?;
-    group_of(&rest[arguments], Delimiter::Parenthesis).map(|_| at + arguments + 2)
+    let generics = match rest {
+        [_, _, open, ..] if is_joined_to(rest, 1, ':') && is_punct(open, '<') => {
+            find_outside_angles(rest, Syntax::Types, |at| at > 2)?
+        }
+        _ => 0,
+    };
+    // An index that is only read cannot escape.
+    let is_only_read = matches!(rest.get(generics + 1..)?, [dot, get, ..] if is_punct(dot, '.') && is_word(get, "get"));
+    group_of(&rest[generics], Delimiter::Parenthesis).filter(|_| !is_only_read).map(|_| at + 1 + generics)
 }
 
 /// `tile_2d32_rt` also has an `unsafe` form, which takes the row width. Rust needs another name for that.

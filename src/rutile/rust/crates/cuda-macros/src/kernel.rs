@@ -143,11 +143,12 @@ fn declarer_item(function: &Function, settings: &Settings, json: &TokenStream) -
         #[allow(dead_code, deprecated, non_snake_case, unexpected_cfgs, unused_lifetimes, clippy::all)]
         $visibility fn $declarer < $generics >() -> [u64; 2] $where_clause {
             let __rutile_id = ::cuda_device::__private::id_of(& $instance);
+            let __rutile_bounds: (u32, u32) = const { ($most_threads, $least_blocks) };
             #[cfg(rutile_device)]
             unsafe {
                 ::cuda_device::sys::rutile_kernel(
                     __rutile_id[0], __rutile_id[1], $json.as_ptr(), const { $json.len() },
-                    || { $instance($parameters) }, const { $most_threads }, const { $least_blocks },
+                    || { $instance($parameters) }, __rutile_bounds.0, __rutile_bounds.1,
                 )
             };
             __rutile_id

@@ -24,6 +24,7 @@ pub enum Class {
     Number,
     Integer,
     Bits,
+    Character,
     Float,
     Text,
 }
@@ -59,7 +60,7 @@ impl Field {
             ("d" | "i", false) => (Class::Integer, "d"),
             ("u", false) => (Class::Bits, "d"),
             ("x" | "X" | "o" | "b", false) => (Class::Bits, letter),
-            ("c", false) if !flags.contains(['+', ' ', '#']) => (Class::Bits, letter),
+            ("c", false) if !flags.contains(['+', ' ', '#']) => (Class::Character, letter),
             ("p", false) => (Class::Bits, "x"),
             _ => return None,
         };

@@ -8,7 +8,7 @@ use crate::tokens::{
     with_commas,
 };
 
-const USAGE: &str = r#"expected `out("=r") place`, `inout("+r") place`, `in("r") value`, `clobber("memory")` or `options(register_only)`"#;
+const USAGE: &str = r#"expected `out("=r") x`, `inout("+r") x`, `in("r") x`, `clobber("memory")` or `options(..)`"#;
 /// How long the text of a "C" operand may be.
 const MOST_SPLICED_BYTES: usize = 256;
 

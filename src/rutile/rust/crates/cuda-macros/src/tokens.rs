@@ -110,7 +110,7 @@ fn fill_stream(span: Span, template: TokenStream, holes: &[(&str, TokenStream)])
     parts.into_iter().collect()
 }
 
-/// A span for generated code: errors point at `place`, lints stay quiet, and its locals are hidden from the user's code.
+/// A span for generated code: errors point at `place`, lints stay quiet, and the user cannot name its locals.
 pub fn generated_at(place: Span) -> Span {
     Span::mixed_site().located_at(place)
 }

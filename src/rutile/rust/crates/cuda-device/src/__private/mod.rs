@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 use core::mem::transmute;
 
 pub use crate::thread::scope::{Scope, Within, WithinStated};
-pub use print::{PrintBits, PrintFloat, PrintInteger, PrintNumber};
+pub use print::{PrintBits, PrintCharacter, PrintFloat, PrintInteger, PrintNumber};
 pub use ptx::{Joined, Register};
 
 /// The `TypeId` of a value's type, with its lifetimes erased.

@@ -1,4 +1,4 @@
-//! The arguments of `gpu_printf!`. There is a trait for each kind of field, so that the host can show whatever compiles.
+//! The arguments of `gpu_printf!`. Each kind of field has a trait, so that the host can show whatever compiles.
 
 use crate::sys::number;
 
@@ -6,7 +6,7 @@ macro_rules! classes {
     ($($class:ident $message:literal;)*) => {$(
         #[diagnostic::on_unimplemented(
             message = $message,
-            note = "a `&str` takes `{{:s}}`, a `char` `{{:c}}`, and a pointer `{{:p}}`"
+            note = "a `&str` takes `{{:s}}`, and a `char` `{{:c}}`"
         )]
         pub trait $class: Copy {
             /// One of [`number`], and the bits.
@@ -25,7 +25,8 @@ macro_rules! classes {
 classes! {
     PrintNumber "gpu_printf! shows numbers and `bool`s, and `{Self}` is neither";
     PrintInteger "this field of gpu_printf! shows an integer, not `{Self}`";
-    PrintBits "this field of gpu_printf! shows an integer, a `char` or a pointer, not `{Self}`";
+    PrintBits "this field of gpu_printf! shows an integer or a pointer, not `{Self}`";
+    PrintCharacter "this field of gpu_printf! shows a `char` or a `u8`, not `{Self}`";
     PrintFloat "this field of gpu_printf! shows a float, not `{Self}`";
 }
 
@@ -62,6 +63,7 @@ integers! {
 shown!(PrintNumber PrintInteger PrintBits: bool, [] U8 |value| value);
 shown!(PrintNumber PrintFloat: f32, [] F32 |value| value.to_bits());
 shown!(PrintNumber PrintFloat: f64, [] F64 |value| value.to_bits());
-shown!(PrintBits: char, [] U32 |value| value);
-shown!(PrintBits: *const T, [T] U64 |value| value);
-shown!(PrintBits: *mut T, [T] U64 |value| value);
+shown!(PrintCharacter: char, [] U32 |value| value);
+shown!(PrintCharacter: u8, [] U8 |value| value);
+shown!(PrintNumber PrintBits: *const T, [T] U64 |value| value);
+shown!(PrintNumber PrintBits: *mut T, [T] U64 |value| value);

@@ -94,9 +94,10 @@ mod sealed {
         fn vouched_position(&self) -> Option<usize>;
     }
 
+    #[diagnostic::on_unimplemented(message = "a row width is a `&DisjointSlice<T, Runtime2DIndex>` or a `usize`")]
     pub trait RowWidth {
         type Space;
-        fn row_width(self) -> usize;
+        fn width(&self) -> usize;
     }
 }
 
@@ -124,12 +125,12 @@ impl<Space> sealed::Index for UnscopedIndex<Space> {
     }
 }
 
-impl<T> sealed::RowWidth for &DisjointSlice<'_, T, Runtime2DIndex> {
+impl<T> sealed::RowWidth for DisjointSlice<'_, T, Runtime2DIndex> {
     type Space = Runtime2DIndex;
 
     #[inline]
-    fn row_width(self) -> usize {
-        DisjointSlice::row_width(self) as usize
+    fn width(&self) -> usize {
+        self.row_width() as usize
     }
 }
 
@@ -137,8 +138,26 @@ impl sealed::RowWidth for usize {
     type Space = StatedWidth;
 
     #[inline]
-    fn row_width(self) -> usize {
-        self
+    fn width(&self) -> usize {
+        *self
+    }
+}
+
+impl<Width: sealed::RowWidth> sealed::RowWidth for &Width {
+    type Space = Width::Space;
+
+    #[inline]
+    fn width(&self) -> usize {
+        Width::width(self)
+    }
+}
+
+impl<Width: sealed::RowWidth> sealed::RowWidth for &mut Width {
+    type Space = Width::Space;
+
+    #[inline]
+    fn width(&self) -> usize {
+        Width::width(self)
     }
 }
 
@@ -151,7 +170,7 @@ pub fn index_1d() -> UnscopedIndex<Index1D> {
 /// `y * ROW_WIDTH + x`, unless `x` is past the end of the row.
 #[inline]
 pub fn index_2d<const ROW_WIDTH: usize>() -> Option<UnscopedIndex<Index2D<ROW_WIDTH>>> {
-    Some(UnscopedIndex(Index2D::<ROW_WIDTH>::position(())?, PhantomData))
+    Some(UnscopedIndex(position_in_rows(const { checked_width(ROW_WIDTH) })?, PhantomData))
 }
 
 /// Like [`index_2d`], with the row width of a `&DisjointSlice<T, Runtime2DIndex>`.
@@ -159,13 +178,18 @@ pub fn index_2d<const ROW_WIDTH: usize>() -> Option<UnscopedIndex<Index2D<ROW_WI
 /// It also takes a `usize`, in an `unsafe` block. That promises that all threads use one width for any one slice.
 #[inline]
 pub fn index_2d_runtime<Width: sealed::RowWidth>(width: Width) -> Option<UnscopedIndex<Width::Space>> {
-    Some(UnscopedIndex(position_in_rows(width.row_width())?, PhantomData))
+    Some(UnscopedIndex(position_in_rows(width.width())?, PhantomData))
 }
 
 /// The warp's place in the grid, in its first lane only.
 #[inline]
 pub fn warp_index() -> Option<UnscopedIndex<WarpIndex>> {
     Some(UnscopedIndex(WarpIndex::position(())?, PhantomData))
+}
+
+pub(crate) const fn checked_width(width: usize) -> usize {
+    assert!(width >= 1 && width <= u32::MAX as usize, "a row has from 1 to u32::MAX elements");
+    width
 }
 
 /// It cannot wrap for a width that fits in 32 bits, since a grid has fewer than 2^32 rows of threads.

@@ -54,6 +54,13 @@ pub fn sync_threads() {
     rutile_barrier(group::BLOCK);
 }
 
+/// `#[unroll(TIMES)]` for the loop around the call, where 0 is all. Programs call it from their own macros.
+#[doc(hidden)]
+#[inline]
+pub fn __unroll_config<const TIMES: u32>() {
+    crate::sys::rutile_unroll(TIMES);
+}
+
 /// The parameters of a [`LaunchContext`].
 #[doc(hidden)]
 pub mod __internal {

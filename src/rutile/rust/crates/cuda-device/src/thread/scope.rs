@@ -5,7 +5,8 @@ use core::marker::PhantomData;
 use super::{LaunchContext, Runtime2DIndex, StatedWidth, ThreadIndex, UnscopedIndex};
 use crate::disjoint::ElementSpace;
 
-/// A local of the function, which its indices borrow.
+/// A local of the function, which its indices borrow. A `move` closure takes a copy.
+#[derive(Clone, Copy)]
 pub struct Scope(PhantomData<*mut ()>);
 
 impl Scope {

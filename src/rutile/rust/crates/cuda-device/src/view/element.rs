@@ -70,7 +70,7 @@ macro_rules! accessors {
 
             #[inline]
             pub fn at_const<const POSITION: u32>(&$($mutable)? self) -> $element<'_, T> {
-                self.at(LocalIndex32::constant::<POSITION>())
+                self.at(const { LocalIndex32::constant::<POSITION>() })
             }
 
             #[inline]

@@ -94,11 +94,13 @@ impl<'a, T, const N: usize> DisjointSlice<'a, T, LinearTiles<N>> {
     /// This thread's first run, if any of it is in the slice.
     #[inline]
     pub fn thread_run32(&mut self, _: ThreadIndex32<'_>) -> Option<ThreadRunMut32<'_, T, N>> {
+        const { checked_extent(N) };
         unsafe { self.run(index_2d_col()) }
     }
 
     #[inline]
     pub fn grid_stride_runs32(&mut self, _: ThreadIndex32<'_>) -> GridStrideRuns32<'_, 'a, T, N> {
+        const { checked_extent(N) };
         GridStrideRuns32 { slice: self, rounds: 0 }
     }
 
@@ -106,7 +108,7 @@ impl<'a, T, const N: usize> DisjointSlice<'a, T, LinearTiles<N>> {
     /// The run of this number is dealt to the calling thread.
     #[inline]
     unsafe fn run(&mut self, number: usize) -> Option<ThreadRunMut32<'_, T, N>> {
-        let first = number * const { checked_extent(N) };
+        let first = number * N;
         let start = self.owned_span(first, first)?;
         let left = self.len() - first;
         Some(if left >= N {

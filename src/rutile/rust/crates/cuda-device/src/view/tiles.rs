@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use super::{InBoundsMut32, LocalIndex32, checked_extent};
 use crate::disjoint::{DisjointSlice, SpaceLayout, index_spaces};
-use crate::thread::{ThreadCoord2D32, index_2d_col, index_2d_row};
+use crate::thread::{ThreadCoord2D32, checked_width, index_2d_col, index_2d_row};
 
 /// Thread `(x, y)` owns `ROWS` rows from `y * ROWS`, and `COLS` columns from `x * COLS`. The launch may have two axes.
 pub enum RowMajorTiles<const ROWS: usize, const COLS: usize, const ROW_WIDTH: usize> {}
@@ -35,13 +35,13 @@ impl<'a, T> Rectangle<'a, T> {
     /// # Safety
     /// All threads cut this slice with the same extents and row width.
     #[inline]
-    unsafe fn of<const ROWS: usize, const COLS: usize>(
+    unsafe fn of(
         slice: &'a mut DisjointSlice<'_, T, impl SpaceLayout>,
+        (rows, cols): (usize, usize),
         row_width: u32,
     ) -> Option<Self> {
-        let (top, left) =
-            (index_2d_row() * const { checked_extent(ROWS) }, index_2d_col() * const { checked_extent(COLS) });
-        let (bottom, right, width) = (top + (ROWS - 1), left + (COLS - 1), row_width as usize);
+        let (top, left) = (index_2d_row() * rows, index_2d_col() * cols);
+        let (bottom, right, width) = (top + (rows - 1), left + (cols - 1), row_width as usize);
         if right >= width {
             return None;
         }
@@ -61,7 +61,7 @@ macro_rules! tiles {
 
             #[inline]
             pub fn at_const<const ROW: u32, const COL: u32>(&mut self) -> InBoundsMut32<'_, T> {
-                self.at(LocalIndex32::constant::<ROW>(), LocalIndex32::constant::<COL>())
+                self.at(const { LocalIndex32::constant::<ROW>() }, const { LocalIndex32::constant::<COL>() })
             }
 
             #[inline]
@@ -90,17 +90,18 @@ impl<T, const ROWS: usize, const COLS: usize, const ROW_WIDTH: usize>
     /// This thread's tile, if all of it is in the matrix.
     #[inline]
     pub fn tile_2d32(&mut self, _: ThreadCoord2D32<'_>) -> Option<StaticTileMut32<'_, T, ROWS, COLS, ROW_WIDTH>> {
-        const { assert!(ROW_WIDTH >= COLS && ROW_WIDTH <= u32::MAX as usize, "a row has from COLS to u32::MAX elements") };
-        Some(StaticTileMut32(unsafe { Rectangle::of::<ROWS, COLS>(self, ROW_WIDTH as u32) }?))
+        const { assert!(checked_width(ROW_WIDTH) >= COLS, "the tile is wider than a row") };
+        let extents = const { (checked_extent(ROWS), checked_extent(COLS)) };
+        Some(StaticTileMut32(unsafe { Rectangle::of(self, extents, ROW_WIDTH as u32) }?))
     }
 }
 
 impl<T, const ROWS: usize, const COLS: usize> DisjointSlice<'_, T, RuntimeRowMajorTiles<ROWS, COLS>> {
     /// This thread's tile, if all of it is in the matrix.
     #[inline]
-    pub fn tile_2d32_rt(&mut self, thread: ThreadCoord2D32<'_>) -> Option<RuntimeTileMut32<'_, T, ROWS, COLS>> {
-        let row_width = self.row_width();
-        unsafe { self.tile_2d32_of_width(thread, row_width) }
+    pub fn tile_2d32_rt(&mut self, _: ThreadCoord2D32<'_>) -> Option<RuntimeTileMut32<'_, T, ROWS, COLS>> {
+        let (extents, row_width) = (const { (checked_extent(ROWS), checked_extent(COLS)) }, self.row_width());
+        Some(RuntimeTileMut32(unsafe { Rectangle::of(self, extents, row_width) }?))
     }
 
     /// What `#[kernel]` and `#[device]` make of `tile_2d32_rt(thread, row_width)`.
@@ -114,6 +115,7 @@ impl<T, const ROWS: usize, const COLS: usize> DisjointSlice<'_, T, RuntimeRowMaj
         _: ThreadCoord2D32<'_>,
         row_width: u32,
     ) -> Option<RuntimeTileMut32<'_, T, ROWS, COLS>> {
-        Some(RuntimeTileMut32(unsafe { Rectangle::of::<ROWS, COLS>(self, row_width) }?))
+        let extents = const { (checked_extent(ROWS), checked_extent(COLS)) };
+        Some(RuntimeTileMut32(unsafe { Rectangle::of(self, extents, row_width) }?))
     }
 }
