@@ -133,6 +133,7 @@ def integers():
         yield f"i16x2::{pick.__name__}_relu_s16x2(a, b)", partial(either, pick, 16, True, 0)
         yield f"i16x2::{pick.__name__}_s16x2(a, b)", partial(either, pick, 16, True, -(2**15))
         yield f"i16x2::{pick.__name__}_u16x2(a, b)", partial(either, pick, 16, False, 0)
+    yield "convert::f32_pair_to_packed_bf16(x, y)", lambda a, b, _: packed([a >> 16, b >> 16], 16)
     yield "swizzle::Swizzle::<3, 4, 3>::apply(a as usize) as u32", lambda a, *_: a ^ (a // 128 % 8 * 16)
     yield "CuSimd::new([a, b, c]).z() ^ CuSimd::new([a, b])[c as usize & 1]", lambda a, b, c: c ^ (a, b)[c & 1]
     vectors = "vector::as_vectors::<vector::U32x2>(&vector::U32x4::new([a, b, c, c]).as_slice()[c as usize & 1..][..2])"

@@ -116,3 +116,22 @@ pub fn cvt_f32_bf16x2_hi(pair: u32) -> f32 {
 pub fn cvt_f32x2_bf16x2(pair: u32) -> (f32, f32) {
     (cvt_f32_bf16x2_lo(pair), cvt_f32_bf16x2_hi(pair))
 }
+
+/// Drops the low bits, so a NaN whose payload is all in them becomes infinite.
+#[inline]
+pub fn f32_to_bf16(value: f32) -> u16 {
+    (value.to_bits() >> 16) as u16
+}
+
+#[inline]
+pub const fn pack_bf16_pair(low: u16, high: u16) -> u32 {
+    low as u32 | (high as u32) << 16
+}
+
+pub use pack_bf16_pair as pack_f16_pair;
+
+/// Packs the [`f32_to_bf16`] of each.
+#[inline]
+pub fn f32_pair_to_packed_bf16(low: f32, high: f32) -> u32 {
+    pack_bf16_pair(f32_to_bf16(low), f32_to_bf16(high))
+}
