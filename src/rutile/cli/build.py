@@ -27,6 +27,7 @@ def build(
         if output and not output.is_dir() and sources.is_rust_source(output):
             raise typer.BadParameter(f"{output} is the name of a source file", param_hint="--output")
         program = programs.RustProgram.build(file)
+        program.check_kernels()
         if not output or output.is_dir():
             output = (output or Path()) / f"{program.name}.rutile"
         programs.write_program(program, output)

@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 use std::io::BufRead;
-use std::process::ExitCode;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 
@@ -302,7 +301,7 @@ fn tensor_maps(Setup { stream, .. }: &Setup) -> Outcome {
     Ok(())
 }
 
-fn main() -> Result<ExitCode, DriverError> {
+fn main() -> Outcome {
     let context = CudaContext::new(0)?;
     let setup = &Setup { stream: context.default_stream(), module: kernels::load(&context).unwrap(), context };
     let arguments: Vec<String> = std::env::args().collect();
@@ -312,13 +311,10 @@ fn main() -> Result<ExitCode, DriverError> {
             {
                 check(setup)?;
             }
+            print!("all checked");
+            fail(setup, &setup.stream)?;
+            setup.stream.synchronize()?;
         }
-        "echo" => {
-            let stack = std::hint::black_box([1u8; 3 << 20]);
-            print!("{arguments:?} {:?} {}", std::io::stdin().lock().lines().next(), stack[1 << 20]);
-            return Ok(ExitCode::from(7));
-        }
-        "seen" => fail(setup, &setup.stream).and_then(|()| setup.stream.synchronize())?,
         "unseen" => {
             fail(setup, setup.context.new_stream()?.as_ref())?;
             std::process::exit(0);
@@ -327,10 +323,11 @@ fn main() -> Result<ExitCode, DriverError> {
         "stall" => {
             let stream = setup.context.new_stream()?;
             let _closed = gate(&stream);
-            println!("waiting");
+            let stack = std::hint::black_box([1u8; 3 << 20]);
+            println!("{arguments:?} {:?} {}", std::io::stdin().lock().lines().next(), stack[1 << 20]);
             stream.synchronize()?;
         }
         other => panic!("no checks are called {other}"),
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -40,10 +40,10 @@ def start(tmp_path_factory):
     return lambda *arguments: subprocess.Popen([*command, *arguments], cwd=folder, env=environment, text=True, **pipes)
 
 
-def finish(process, text=""):
+def finish(process):
     """Its status, its output, and its errors after the line that names the device."""
     try:
-        output, errors = process.communicate(text, timeout=120)
+        output, errors = process.communicate(timeout=120)
     finally:
         process.kill()
     assert errors.startswith("rutile: the device is "), errors
@@ -51,22 +51,22 @@ def finish(process, text=""):
     return process.returncode, output, errors.partition("\n")[2]
 
 
-def test_buffers_launches_streams_and_faults_and_the_order_of_output(start):
-    assert finish(start("checks")) == (0, "before\nkernel\nbetween\nkernel\nafter\n", "")
-
-
-def test_arguments_input_stack_and_status_are_the_programs_own(start):
-    output = '["program.rutile", "echo", "é b", "--size", "--device"] Some(Ok("typed")) 1'
-    assert finish(start("echo", "é b", "--size", "--", "--device"), "typed\n") == (7, output, "")
-
-
-@pytest.mark.parametrize(("mode", "heading"), [("seen", "Error: KernelFault: "), ("unseen", "error[KernelFault]: ")])
-def test_a_fault_fails_the_run_and_shows_its_line_once(start, mode, heading):
-    status, _, errors = finish(start(mode))
-    assert status == 1
-    assert errors.startswith(f"{heading}index out of bounds: the len is 999 but the index is 999\n")
+def assert_shows_the_fault_once(errors, heading):
+    assert errors.startswith(f"{heading}index out of bounds: the len is 999 but the index is 999\n"), errors
     assert errors.count(f"program.rs:{line_of(SOURCE, 'the line that can fail')}:") == 1
     assert "from[index.get()]" in errors
+
+
+def test_buffers_launches_streams_the_order_of_output_and_a_fault_that_main_returns(start):
+    status, output, errors = finish(start("checks"))
+    assert_shows_the_fault_once(errors, "Error: KernelFault: ")
+    assert (status, output) == (1, "before\nkernel\nbetween\nkernel\nafter\nall checked")
+
+
+def test_a_fault_that_the_program_never_sees_fails_the_run(start):
+    status, _, errors = finish(start("unseen"))
+    assert_shows_the_fault_once(errors, "error[KernelFault]: ")
+    assert status == 1
 
 
 @pytest.mark.parametrize(("mode", "words"), [("other", "no checks are called"), ("host", "only a kernel can use")])
@@ -75,8 +75,10 @@ def test_a_panic_gives_101(start, mode, words):
     assert (status, words in errors, "thread 'main'" in errors) == (101, True, True)
 
 
-def test_ctrl_c_ends_a_wait(start):
-    process = start("stall")
-    assert process.stdout.readline() == "waiting\n"
+def test_arguments_input_and_stack_are_the_programs_own_and_ctrl_c_ends_a_wait(start):
+    process = start("stall", "é b", "--size", "--", "--device")
+    print("typed", file=process.stdin, flush=True)
+    line = process.stdout.readline()
     process.send_signal(signal.SIGINT)
     assert finish(process) == (-signal.SIGINT, "", "")
+    assert line == '["program.rutile", "stall", "é b", "--size", "--device"] Some(Ok("typed")) 1\n'

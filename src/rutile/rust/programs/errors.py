@@ -1,6 +1,6 @@
 """What a `DriverError` holds for each exception."""
 
-import rutile
+from rutile.diagnostics import errors
 from rutile.diagnostics.errors import CompileError, DeviceError, Error, KernelFault, LaunchError
 
 _CODES = {
@@ -36,8 +36,8 @@ def code_of(error: BaseException) -> int:
 
 
 def kind_of(error: Error) -> str:
-    """The name of its nearest public class."""
-    return next(kind.__name__ for kind in type(error).__mro__ if kind.__name__ in rutile.__all__)
+    """The name of its nearest class that is not made at run time."""
+    return next(kind.__name__ for kind in type(error).__mro__ if hasattr(errors, kind.__name__))
 
 
 def message_of(error: BaseException) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from rutile.rust.catalogue import Catalogue
 
 _QUIET_SECONDS = 0.5  # longer than the cache takes
+_WARP = 32
 
 
 class RustProgram(NamedTuple):
@@ -29,3 +30,11 @@ class RustProgram(NamedTuple):
             if wait([library], _QUIET_SECONDS).not_done or wait([catalogue], _QUIET_SECONDS).not_done:
                 print(f"rutile: compiling {package.name}", file=sys.stderr)
         return cls(package.name, library.result(), catalogue.result())
+
+    def check_kernels(self) -> None:
+        """Raises now what the first launch of a kernel that no device can run would."""
+        from rutile.rust.programs_of import program_of
+
+        for instance in self.catalogue.instances:
+            x, y, z = instance.contract.get("block") or (min(_WARP, instance.most_threads or _WARP), 1, 1)
+            program_of(instance, (x, y, z), min(instance.contract.get("dynamic_shared") or [0]))
