@@ -11,7 +11,7 @@ import pytest
 import rutile as rt
 from rutile import f32, f64, i16, i32, u8, u32, u64
 from tests.rust.support import line_of, load, skip_without_rustc
-from tests.support import run_python
+from tests.support import ROOT, run_python
 
 SOURCE = Path(__file__).with_name("kernels") / "passing.rs"
 
@@ -165,6 +165,12 @@ def test_the_arguments_choose_the_instance_of_a_generic_kernel(module):
         module.axpy[1](True, np.ones(5, bool), np.ones(5, bool))
 
 
+def test_a_generic_kernel_can_be_tuned(module):
+    x, y = np.arange(100, dtype=f64), np.ones(100, f64)
+    rt.autotune(module.axpy, block=[32, 64]).over(100)(2, x, y)
+    np.testing.assert_array_equal(y, 2 * x + 1)
+
+
 def test_brackets_take_a_path_and_generic_arguments(module):
     out = np.zeros(3, u64)
     module["generic::vecadd<7>"][1](out)
@@ -221,3 +227,12 @@ def test_a_file_as_windows_saves_it_is_cached_and_then_needs_no_llvm_to_load(tmp
         rt.rust.load(path).größe[1](np.zeros(1, u8))
     code = f"import sys, rutile as rt; print(dir(rt.rust.load({os.fspath(path)!r})), 'llvmlite.binding' in sys.modules)"
     assert run_python("-c", code).stdout == "['größe'] False\n"
+
+
+def test_the_example_in_the_manual(tmp_path, monkeypatch):
+    skip_without_rustc()
+    rust, python = re.findall(r"(?ms)^```\w+\n(.*?)^```", (ROOT / "docs" / "rust.md").read_text(encoding="utf-8"))
+    monkeypatch.chdir(tmp_path)
+    Path("kernels.rs").write_text(rust, encoding="utf-8")
+    exec(python, names := {})
+    assert names["y"].tolist() == [*range(1, 2000, 2)]

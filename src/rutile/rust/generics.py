@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from rutile.compiler.compiled import Compiled
 from rutile.devices.tracebacks import hides_frames
@@ -19,7 +19,7 @@ from rutile.runtime import interop
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.launch import Launch
 from rutile.runtime.plan import Plan
-from rutile.runtime.variants import Variants
+from rutile.runtime.variants import Variant, Variants
 from rutile.rust.kernel import InstanceKernel, RustKernel
 from rutile.rust.variants import RustParameters, python_names
 
@@ -32,8 +32,11 @@ class GenericKernel(RustKernel):
 
     def __init__(self, described: Mapping[str, Any], instantiate: Callable[[str], InstanceKernel]) -> None:
         """`instantiate` takes the generic arguments, as Rust spells them."""
-        self._variants = cast(Variants, None)  # each instance has its own
         super().__init__(described, _GenericParameters(described, instantiate))
+
+    def _start_afresh(self) -> None:
+        super()._start_afresh()
+        self._variants = _GenericVariants(self._parameters.chosen, self._options.shared_bytes)
 
     def _launch_of(self, grid: Dim3, block: Dim3) -> Launch:
         return _GenericLaunch(self._parameters, self._variants, self._options, grid, block, self._shortcuts)
@@ -43,9 +46,13 @@ class _GenericParameters(RustParameters):
     def __init__(self, described: Mapping[str, Any], instantiate: Callable[[str], InstanceKernel]) -> None:
         super().__init__(described, [None] * len(described["parameters"]))
         self._described, self._instantiate = described, instantiate
+        self.chosen: dict[Signature, InstanceKernel] = {}
 
     def bind(self, args: Args, kwargs: Kwargs, *, opens_callables: bool = True) -> tuple[Signature, Arguments]:
-        return self.kernel_for(args, kwargs)._parameters.bind(args, kwargs)
+        kernel = self.kernel_for(args, kwargs)
+        signature, arguments = kernel._parameters.bind(args, kwargs)
+        self.chosen[signature] = kernel
+        return signature, arguments
 
     def kernel_for(self, args: Args, kwargs: Kwargs) -> InstanceKernel:
         described = self._described
@@ -83,7 +90,17 @@ def _name_of(type: NumberType) -> str | None:
     return None if type.kind is Kind.COMPLEX else str(type.part)
 
 
+class _GenericVariants(Variants):
+    def __init__(self, chosen: Mapping[Signature, InstanceKernel], shared_bytes: int | None) -> None:
+        self._chosen, self._shared_bytes = chosen, shared_bytes
+
+    def get(self, signature: Signature, block: Dim3, cluster: Dim3, arguments: Arguments) -> Variant:
+        return self._chosen[signature]._variants_for(self._shared_bytes).get(signature, block, cluster, arguments)
+
+
 class _GenericLaunch(Launch):
+    """It is planned as its instance's is, whose launch bounds may depend on the generic arguments."""
+
     _parameters: _GenericParameters
 
     def _of_instance(self, args: Args, kwargs: Kwargs) -> Launch:

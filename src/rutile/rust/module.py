@@ -49,7 +49,7 @@ class Module:
 
     @hides_frames
     def __getitem__(self, name: str) -> Any:
-        if not (isinstance(name, str) and (parts := re.fullmatch(r" *([\w:#]+?)(?:(?:::)?<(.*)>)? *", name))):
+        if not (isinstance(name, str) and (parts := re.fullmatch(r" *([\w:#]+?)(?:(?:::)?<([^\"\n]*)>)? *", name))):
             raise KeyError(f"a module takes the name of a kernel or a static, not {name!r:.60}")
         found = self.__found[path := self.__path_of(parts[1])]
         if parts[2] is not None:

@@ -18,7 +18,7 @@ def export(example: Example, path: FilePath, general: bool) -> None:
     if suffix not in EXPORTED:
         raise LaunchError(f"`export` writes a `.ptx`, `.cubin` or `.h` file, not {os.fspath(path)!r}: see also `save`")
     if not example.parameters.has_source and (general or suffix == ".h"):
-        raise CompileError("a loaded kernel exports only the PTX and the cubin that its arguments would run")
+        raise CompileError("a loaded or Rust kernel exports only the PTX and the cubin that its arguments would run")
     form, proofs = example.variant.tailor.get(fit, example.numbers), [example.proved.proof]
     if general:
         fit = fit._replace(layouts=(Layout(),) * len(fit.layouts), passes=fit.passes & GENERAL)
