@@ -17,7 +17,12 @@ mod kernels {
         if row >= sums.len() {
             return; // a whole warp at once, so no shuffle misses a lane
         }
-        let mut sum: f32 = matrix[row * width..][..width].iter().skip(lane).step_by(LANES).sum();
+        let (values, mut column, mut sum) = (&matrix[row * width..][..width], lane, 0.0);
+        // The condition makes the bounds check needless, so the loop is unrolled. With `step_by` it is not.
+        while column < width {
+            sum += values[column];
+            column += LANES;
+        }
         for distance in [16, 8, 4, 2, 1] {
             sum += warp::shuffle_down_f32(sum, distance);
         }

@@ -118,3 +118,8 @@ def test_a_barrier_between_two_tests_of_one_condition_is_not_duplicated(module):
     ptx = launch.compile(xs, out).ptx
     assert len(re.findall(r"\bbar(?:rier)?\.sync", ptx)) == 1
     assert (ptx.count("ld.shared"), ptx.count("st.shared")) == (2, 1)
+
+
+def test_with_no_clusters_each_block_is_one(module):
+    module.waits_for_no_cluster[2](out := np.zeros(512, u32))
+    assert (out == 1).all()

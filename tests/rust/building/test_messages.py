@@ -42,9 +42,9 @@ def test_a_dangling_attribute_cannot_remove_the_entry(write):
     assert "@rutile_main(" in built(path, is_program=True).modules()[0]
 
 
-def test_features_need_the_users_leave(write, monkeypatch):
+def test_features_work_unless_the_user_forbids_them(write, monkeypatch):
     path = write({"k.rs": "#![feature(never_type)]\n" + returning(1)}) / "k.rs"
-    monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
+    monkeypatch.delenv("RUSTC_BOOTSTRAP", raising=False)
     assert constant_in(built(path)) == 1
     monkeypatch.setenv("RUSTC_BOOTSTRAP", "-1")  # which makes even a nightly behave as a stable release
     assert "E0554" in str(refusal(path))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import rutile as rt
+from rutile.devices import selection
 from tests.rust.support import load
 from tests.support import assemblable_architectures
 
@@ -23,7 +24,7 @@ def operands():
 
 @pytest.mark.gpu
 def test_products_and_transposes(kernels):
-    if rt.device().architecture.capability != 90:
+    if selection.current_device().architecture.capability != 90:
         pytest.skip("needs sm_90")
     both, out = operands()
     kernels.products.options(block=128)[1](both.view(np.uint32).ravel(), out.ravel())

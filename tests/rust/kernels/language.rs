@@ -158,3 +158,11 @@ pub fn rotate(xs: &[i32], mut out: DisjointSlice<i32>) {
         *out.get_mut(index).unwrap() = unsafe { TILE[(t + 1) % 64] * 1000 + TILE[5] };
     }
 }
+
+#[kernel]
+pub fn waits_for_no_cluster(mut out: DisjointSlice<u32>) {
+    cuda_device::cluster::cluster_sync();
+    if let Some((rank, _)) = out.get_mut_indexed() {
+        *rank = cuda_device::cluster::block_rank() + 1;
+    }
+}

@@ -52,7 +52,8 @@ class Package:
             return resolve(manifest, _main_target(manifest, is_program))
         owner = next(manifests_above(os.path.dirname(self.path)), None)
         if not owner or "package" not in Table.read(owner).values:
-            return Crate(self._crate_name(), self.path, dependencies=own_crates())
+            environment = {"CARGO_MANIFEST_DIR": os.path.dirname(self.path), "CARGO_PKG_NAME": self.name}
+            return Crate(self._crate_name(), self.path, dependencies=own_crates(), environment=environment)
         manifest = Manifest(owner)
         targets = [*manifest.programs(), *manifest.programs("example"), *filter(None, [manifest.library()])]
         loose = Target(self._crate_name(), self.path, manifest.edition, is_loose=True)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rutile.rust.building.crate import Crate
 
@@ -60,6 +62,8 @@ class Pass:
         flags = [f"--crate-name={crate.name}", f"--crate-type={kind}", f"--edition={crate.edition}", *ALWAYS]
         flags += [f"-Cmetadata={crate.identity}", *_LINTS, *crate.flags]
         variables = {name: os.environ[name] for name in _KEYED_VARIABLES if name in os.environ and not crate.is_own}
+        if not crate.is_own and _asks_for_features(crate):  # as programs for cuda-oxide, which needs a nightly, may
+            variables.setdefault("RUSTC_BOOTSTRAP", crate.name)
         variables |= {**crate.environment, "RUTILE_INSTANCES": ""}
         emits: tuple[str, ...] = (LINK,)
         if crate.is_macro:
@@ -80,3 +84,8 @@ class Pass:
         appended = _PROGRAM_ENTRY if is_root and self.is_program else ""
         shows_warnings = self.is_program and IR not in emits  # the device pass would only repeat the host's
         return Request(crate, tuple(flags), emits, variables, appended, shows_warnings)
+
+
+def _asks_for_features(crate: Crate) -> bool:
+    root = Path(crate.root)
+    return root.is_file() and bool(re.search(rb"#!\[\s*feature\s*\(", root.read_bytes()))

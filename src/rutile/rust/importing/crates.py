@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rutile.rust import llvm_text
 from rutile.rust.debug_info import DebugInfo
+from rutile.rust.importing.types import type_of
 from rutile.rust.llvm_text import NAME
+from rutile.rust.rust_types import RustType
 
 if TYPE_CHECKING:
     from rutile.rust.building import DeviceBuild
@@ -70,6 +72,12 @@ class Item(NamedTuple):
     @property
     def debug_node(self) -> str | None:
         return found[1] if (found := re.search(r"!dbg (!\d+)(?: \{|, !.*)?$", self.header)) else None
+
+    @property
+    def type(self) -> RustType | None:
+        """Of a static."""
+        debug, node = self.module.debug, self.debug_node
+        return type_of(debug, debug[debug[node]["var"]]["type"]) if node else None
 
 
 class Crates:

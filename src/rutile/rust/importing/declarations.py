@@ -15,8 +15,6 @@ from rutile.rust.importing.excerpts import Excerpt
 from rutile.rust.importing.types import type_of
 from rutile.rust.llvm_text import NAME, Call
 from rutile.rust.places import Place
-from rutile.rust.rust_types import RustType
-from rutile.rust.statics import Static
 
 _DECLARES = re.compile(r"call void @rutile_(?:kernel|generic|constant)\(")
 _ENTRY = re.compile(rf"@rutile_kernel\(.*, ptr (?:\w+ )*(@{NAME}), i32 ")
@@ -44,7 +42,8 @@ def declarations(crates: Crates) -> dict[str, Any]:
         text = llvm_text.constant_text(variables, *arguments[2 * (call.callee == "@rutile_kernel") :][:2]) or ""
         if call.callee == "@rutile_constant":
             static = excerpt.statics[int(arguments[2].value.removeprefix(f"@{STATIC_PREFIX}"))]
-            data["constants"][text], data["constant_types"][text] = static.as_data(), _type_of(crates, static).as_data()
+            type = crates.find(crates.modules[0], static.symbol).type
+            data["constants"][text], data["constant_types"][text] = static.as_data(), type and type.as_data()
         elif call.callee == "@rutile_generic":
             data["generics"].append(json.loads(text))
         else:
@@ -52,12 +51,6 @@ def declarations(crates: Crates) -> dict[str, Any]:
             numbers = {"id": f"{low | high << 64:032x}", "most_threads": most, "least_blocks": least}
             instances[low, high] = _instance(crates, entries[arguments[4].value], json.loads(text) | numbers, sources)
     return data | {"instances": [*instances.values()]}
-
-
-def _type_of(crates: Crates, static: Static) -> RustType:
-    item = crates.find(crates.modules[0], static.symbol)
-    debug = item.module.debug
-    return type_of(debug, debug[debug[item.debug_node or ""]["var"]]["type"])
 
 
 def _sources(crates: Crates) -> dict[str, list[str]]:

@@ -133,7 +133,9 @@ class Excerpt:
                 value = self._renamed(item.module, f"{variable.type} {variable.value}")
                 self._entries[f"{name} = internal unnamed_addr constant {value}, align {variable.alignment}"] = None
             else:
-                self._entries[f"{name} = external global [{variable.size} x i8], align {variable.alignment}"] = None
+                # Told that no kernel writes it, LLVM reads a `ConstantMemory` in place, where Rust copies it whole.
+                kind = "constant" if (type := item.type) and type.name.startswith("ConstantMemory<") else "global"
+                self._entries[f"{name} = external {kind} [{variable.size} x i8], align {variable.alignment}"] = None
             return
         before, _, after = item.header.partition(" ")[2].partition(item.symbol)
         result, parameters = _LINKAGE.sub("", before), after.rpartition(")")[0]

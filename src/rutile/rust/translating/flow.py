@@ -76,14 +76,9 @@ class Flow:
             if not test or not test.operation.startswith("icmp") or loop.blocks.issuperset(self._successors[label]):
                 continue
             sources = _reached(test.operands, self._inputs)
-            if (
-                any(not self._counters(loop).isdisjoint([each, *self._inputs(each)]) for each in test.operands)
-                and not any(
-                    _FROM_OUTSIDE.match(self._definitions[each].operation)
-                    for each in sources & self._definitions.keys()
-                )
-                and (trusts_parameters or parameters.isdisjoint(sources))
-            ):
+            made = (self._definitions[each].operation for each in sources & self._definitions.keys())
+            is_sound = not any(map(_FROM_OUTSIDE.match, made)) and (trusts_parameters or parameters.isdisjoint(sources))
+            if is_sound and not sources.isdisjoint(self._counters(loop)):
                 return True
         return False
 

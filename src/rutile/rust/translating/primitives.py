@@ -40,7 +40,9 @@ def translate(emit: Emitter, call: Call, is_used: bool) -> None:
         case "coordinate":
             emit.name(call.result, "i32", _coordinate(emit, *arguments))
         case "barrier":
-            emit.append(ops.Barrier(group=_chosen(emit, _GROUPS, arguments[0]), span=span))
+            group = _chosen(emit, _GROUPS, arguments[0])
+            is_alone = group == "cluster" and emit.setting.cluster == ops.NO_CLUSTER  # each block is its own cluster
+            emit.append(ops.Barrier(group="block" if is_alone else group, span=span))
         case "exchange":
             operands = [emit.take(each, Scalar.U32) for each in arguments]
             emit.name(call.result, "i32", emit.define(ops.Exchange(operands=operands, span=span), Scalar.U32))
