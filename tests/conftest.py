@@ -26,8 +26,10 @@ from tests.support import assemblable_architectures
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
-gc.set_threshold(200_000)  # compiling makes many objects, and collecting as often as usual takes a tenth of the time
+gc.set_threshold(2_000_000)  # compiling makes many objects, and the collection before each module is nearly enough
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each process that a test starts spins a thread for every core
+# LLVM, z3 and the assembler free their heaps after each kernel. Workers keep that memory, to save faulting it in again.
+os.environ.setdefault("GLIBC_TUNABLES", f"glibc.malloc.trim_threshold={2**28}:glibc.malloc.mmap_threshold={2**25}")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with Ctrl-C ignored
 
 
