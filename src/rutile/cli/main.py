@@ -1,6 +1,5 @@
 """The command line's entry. Each command has a module of its own."""
 
-from importlib import metadata
 from typing import Annotated
 
 import typer
@@ -15,6 +14,8 @@ app.command()(build)
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib import metadata  # which is slow to import
+
         print(f"rutile {metadata.version('rutile')}")
         raise typer.Exit
 

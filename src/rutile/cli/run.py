@@ -1,5 +1,6 @@
 """`rutile run`."""
 
+import gc
 import os
 import runpy
 import sys
@@ -13,6 +14,7 @@ import rutile as rt
 from rutile.cli import reports, sources
 
 _OWN_FOLDER = Path(rt.__file__).parent
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def run(
@@ -41,6 +43,7 @@ def _name_the_device() -> None:
 
 
 def _run_rust(file: Path, arguments: list[str]) -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # starting makes many that last, and little garbage
     from rutile.rust import programs  # which a Python program has no need of
 
     programs.check_device()

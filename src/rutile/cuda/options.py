@@ -1,6 +1,5 @@
 """The options of a kernel in CUDA C++ or PTX."""
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -8,7 +7,7 @@ from typing import Any, cast
 from rutile.diagnostics.errors import LaunchError
 from rutile.diagnostics.suggest import did_you_mean
 from rutile.ir.ops import Dim3
-from rutile.runtime.options import OptionNames, Options
+from rutile.runtime.options import OptionNames, Options, checked_shared_bytes, within_bounds
 
 _NAMES = "block", "shared_bytes", "fast_math", "fma", "arch"
 
@@ -37,20 +36,3 @@ class ForeignOptions(Options):
 
     def block_for(self, rank: int) -> Dim3:
         return self.block or self.required_block or within_bounds(super().block_for(rank), rank, self.most_threads)
-
-
-def checked_shared_bytes(size: Any) -> int | None:
-    if size is not None and not (isinstance(size, numbers.Integral) and int(size) >= 0):
-        raise LaunchError(f"`shared_bytes` must be an integer of at least 0, but it is {size!r:.60}")
-    return None if size is None else int(size)
-
-
-def within_bounds(default: Dim3, rank: int, most: int | None) -> Dim3:
-    """A kernel with launch bounds is often written for just that many threads."""
-    if most is None:
-        return default
-    if rank <= 1:
-        return most, 1, 1
-    x = min(default[0], most)
-    y = min(default[1], most // x)
-    return x, y, min(default[2], most // (x * y))

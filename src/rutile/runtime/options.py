@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, TypedDict
 
 from rutile.codegen.abi import Tuning
@@ -58,8 +59,9 @@ class Options:
     arch: Architecture | None = None
     passes: Pass | None = None  # for tests, in place of the device's own
 
-    def updated(self, changes: OptionNames) -> "Options":
-        known = list(OptionNames.__annotations__)
+    def updated(self, changes: OptionNames, others: Sequence[str] = ()) -> "Options":
+        """`others` are the names of a subclass's own options, which it takes out of `changes`."""
+        known = [*OptionNames.__annotations__, *others]
         checked: dict[str, Any] = {}
         for name, value in changes.items():
             if name not in known:
@@ -97,3 +99,20 @@ def _checked(name: str, value: Any) -> object:
     if value not in range(1, 33):
         raise LaunchError(f"`min_blocks` must be an integer from 1 to 32, but it is {value!r}")
     return int(value)
+
+
+def checked_shared_bytes(size: Any) -> int | None:
+    if size is not None and not (isinstance(size, Integral) and int(size) >= 0):
+        raise LaunchError(f"`shared_bytes` must be an integer of at least 0, but it is {size!r:.60}")
+    return None if size is None else int(size)
+
+
+def within_bounds(default: Dim3, rank: int, most: int | None) -> Dim3:
+    """A kernel with launch bounds is often written for just that many threads."""
+    if most is None:
+        return default
+    if rank <= 1:
+        return most, 1, 1
+    x = min(default[0], most)
+    y = min(default[1], most // x)
+    return x, y, min(default[2], most // (x * y))

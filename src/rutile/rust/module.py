@@ -126,4 +126,6 @@ def _bare(types: str) -> str:
 @hides_frames
 def load(path: str | os.PathLike[str]) -> Module:
     """Compiles a `.rs` file, or a Cargo package by its folder or its `Cargo.toml`. It needs rustc, but no GPU."""
+    if not (isinstance(path, str | os.PathLike) and isinstance(os.fspath(path), str)):
+        raise CompileError(f"`load` takes the path of a .rs file or of a Cargo package, not {path!r:.60}")
     return Module(Package.at(path))

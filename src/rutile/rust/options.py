@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
-from rutile.cuda.options import checked_shared_bytes, within_bounds
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.ops import Dim3
-from rutile.runtime.options import OptionNames, Options, padded
+from rutile.runtime.options import OptionNames, Options, checked_shared_bytes, padded, within_bounds
 
 
 class RustOptionNames(OptionNames, total=False):
@@ -33,7 +32,7 @@ class RustOptions(Options):
 
     def changed(self, changes: Mapping[str, Any], described: Mapping[str, Any]) -> Self:
         others: Any = {name: value for name, value in changes.items() if name != "shared_bytes"}
-        options = cast(Self, self.updated(others))
+        options = cast(Self, self.updated(others, ["shared_bytes"]))
         if (cluster := described["cluster"]) and options.cluster != tuple(cluster):
             raise LaunchError(f"`{described['name']}` has `#[cluster_launch{tuple(cluster)}]`, which cannot change")
         return replace(options, shared_bytes=checked_shared_bytes(changes.get("shared_bytes", self.shared_bytes)))
