@@ -50,6 +50,7 @@ def test_only_the_index_functions_are_rewritten(kernels):
 
 def test_unrolling_keeps_a_loops_meaning(kernels):
     assert result(kernels.loops, 5) == [(5 + 2 + 15) + 500 + 3000] * 4
+    assert result(kernels.labelled) == [1 + 2 + 4 + 5] * 4
 
 
 def test_unrolling_copies_the_body(kernels, assembler):

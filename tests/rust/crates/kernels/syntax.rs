@@ -166,3 +166,38 @@ fn namesakes(mut out: DisjointSlice<u32, thread::Runtime2DIndex>) {
     let index_1d = index_2d.0 + 1;
     mark(&mut out, index_1d << 3 >> (index_2d.1 + 1));
 }
+
+struct Upto<const N: u32>;
+
+impl<const N: u32> IntoIterator for Upto<N> {
+    type Item = u32;
+    type IntoIter = std::ops::Range<u32>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        0..N
+    }
+}
+
+macro_rules! labelled {
+    ($label:lifetime, $inner:ident) => {
+        #[kernel]
+        fn labelled(mut out: DisjointSlice<u32>) {
+            macro_rules! adder {
+                ($name:ident) => {
+                    fn $name(out: &mut DisjointSlice<u32>, term: u32) {
+                        *out.get_mut(thread::index_1d()).unwrap() += term;
+                    }
+                };
+            }
+            adder!($inner);
+            #[unroll]
+            $label: for term in Upto::<{ 2 + 4 }> {
+                if term == 3 {
+                    continue $label;
+                }
+                $inner(&mut out, term);
+            }
+        }
+    };
+}
+labelled!('terms, add);

@@ -6,8 +6,8 @@ use crate::function::Attribute;
 use crate::literals::integer_of;
 use crate::settings::Settings;
 use crate::tokens::{
-    Result, Syntax, ToTokens, code, fail, find_outside_angles, generated_at, group_of, is_joined_to, is_punct, is_word,
-    list, regroup, split_commas,
+    Result, Syntax, ToTokens, code, fail, find_outside_angles, flattened, generated_at, group_of, is_joined_to,
+    is_punct, is_word, list, regroup, split_commas,
 };
 
 const INDEX_FUNCTIONS: [&str; 4] = ["index_1d", "index_2d", "index_2d_runtime", "warp_index"];
@@ -67,7 +67,8 @@ impl Rewriter {
                 }
             }
             // A function inside the body cannot see its locals.
-            if is_word(&tokens[at], "fn") && matches!(tokens.get(at + 1), Some(TokenTree::Ident(_))) {
+            let is_named = |next: &TokenTree| group_of(next, Delimiter::Parenthesis).is_none();
+            if is_word(&tokens[at], "fn") && tokens.get(at + 1).is_some_and(is_named) {
                 sees_scope = false;
             }
             if let TokenTree::Group(group) = tokens[at].clone() {
@@ -82,7 +83,7 @@ impl Rewriter {
                 }
             } else if let Some(arguments) = index_call_arguments(&tokens, at).filter(|_| sees_scope) {
                 self.tie_to_scope(&mut tokens, at, arguments);
-            } else if is_tile_call_with_width(&tokens[at..]) {
+            } else if at > 0 && is_tile_call_with_width(&tokens[at - 1..]) {
                 tokens[at] = Ident::new("tile_2d32_of_width", tokens[at].span()).into();
                 self.edits += 1;
             }
@@ -145,7 +146,8 @@ fn mark_loop(tokens: &mut [TokenTree], unroll: &Attribute) -> Result<()> {
 
 /// Where the body is, of the loop that the tokens start with.
 fn loop_body(tokens: &[TokenTree]) -> Option<usize> {
-    let start = if is_punct(tokens.first()?, '\'') { 3 } else { 0 };
+    let is_labelled = is_punct(flattened(tokens.first().cloned()).first()?, '\'');
+    let start = if is_labelled { tokens.iter().position(|token| is_punct(token, ':'))? + 1 } else { 0 };
     let keyword = tokens.get(start)?.to_string();
     let mut pattern_end = match keyword.as_str() {
         "loop" => return Some(start + 1).filter(|&at| at < tokens.len()),
@@ -154,10 +156,14 @@ fn loop_body(tokens: &[TokenTree]) -> Option<usize> {
         _ => return None,
     };
     // Each `if` or `match` in the header has a block of its own, and so has whatever stands where an operand must.
-    let mut other_blocks = 0;
+    let (mut other_blocks, mut generics_end) = (0, 0);
     for at in start + 1..tokens.len() {
         let (token, before) = (&tokens[at], &tokens[at - 1]);
-        if let Some(end) = pattern_end {
+        if at < generics_end {
+            continue;
+        } else if is_punct(token, '<') && is_punct(before, ':') {
+            generics_end = at + find_outside_angles(&tokens[at..], Syntax::Types, |after| after > 0)?;
+        } else if let Some(end) = pattern_end {
             let is_range = is_joined_to(tokens, at, '.');
             pattern_end = pattern_end.filter(|_| is_range || token.to_string() != end);
         } else if is_word(token, "let") {
@@ -166,8 +172,8 @@ fn loop_body(tokens: &[TokenTree]) -> Option<usize> {
             other_blocks += 1;
         } else if is_block(token) {
             let is_last = !matches!(tokens.get(at + 1), Some(next) if is_block(next) || is_punct(next, '.'));
-            let ends_range = is_punct(before, '.') && is_last;
-            let is_operand = matches!(before, TokenTree::Punct(sign) if !ends_range && sign.as_char() != '?')
+            let ends_operand = at == generics_end || is_punct(before, '.') && is_last;
+            let is_operand = matches!(before, TokenTree::Punct(sign) if !ends_operand && sign.as_char() != '?')
                 || ["while", "in", "unsafe", "const", "else", "match", "if"].iter().any(|word| is_word(before, word));
             match (is_operand, other_blocks) {
                 (true, _) => {}
@@ -211,6 +217,7 @@ fn index_call_arguments(tokens: &[TokenTree], at: usize) -> Option<usize> {
 
 /// `tile_2d32_rt` also has an `unsafe` form, which takes the row width. Rust needs another name for that.
 fn is_tile_call_with_width(tokens: &[TokenTree]) -> bool {
-    let [name, TokenTree::Group(arguments), ..] = tokens else { return false };
-    is_word(name, "tile_2d32_rt") && split_commas(&list(arguments.stream()), Syntax::Expressions).len() == 2
+    let [dot, name, TokenTree::Group(arguments), ..] = tokens else { return false };
+    let count = || split_commas(&list(arguments.stream()), Syntax::Expressions).len();
+    is_punct(dot, '.') && is_word(name, "tile_2d32_rt") && count() == 2
 }
