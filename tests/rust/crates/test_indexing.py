@@ -88,3 +88,12 @@ def test_rows_and_columns_exist_only_if_they_are_whole(kernels):
     out = zeros(5, 4)
     kernels.lines.options(block=5)[1](np.arange(11, dtype=np.uint32), out)
     assert out.tolist() == [[3, 12, 1, 0], [15, 15, 6, 5], [27, 18, 99, 10], [0, 0, 99, 99], [0, 0, 99, 99]]
+
+
+def test_a_launch_cannot_forge_an_index(kernels):
+    out = zeros(1, 4)
+    with pytest.raises(rt.LaunchError, match="Python cannot pass"):
+        kernels.given_index[1]((0, True), out)
+    with pytest.raises(rt.KernelFault, match="outside the view"):
+        finish(kernels.given_column.options(block=1)[1], 2, out)
+    assert not out.any()

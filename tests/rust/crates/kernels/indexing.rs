@@ -89,7 +89,8 @@ fn tiles(
     for cell in 0..6 {
         let (row, col) = (LocalIndex32::new(cell / 3).unwrap(), LocalIndex32::new(cell % 3).unwrap());
         fixed.tile_2d32(coord_2d_u32(context)).map(|mut tile| *tile.at(row, col).get_mut() += mark);
-        given.tile_2d32_rt(coord_2d_u32(context)).map(|mut tile| *tile.at(row, col).get_mut() += mark);
+        DisjointSlice::tile_2d32_rt(&mut given, coord_2d_u32(context))
+            .map(|mut tile| *tile.at(row, col).get_mut() += mark);
     }
 }
 
@@ -123,3 +124,22 @@ fn either(is_flat: bool, mut flat: DisjointSlice<u32>, mut square: DisjointSlice
     };
     *slot.unwrap() = 1;
 }
+
+#[kernel]
+fn given_index(index: ThreadIndex, mut out: DisjointSlice<u32>) {
+    *out.get_mut(index).unwrap() += 1;
+}
+
+#[kernel(launch_context = context)]
+#[launch_contract(domain = 2, coordinates = u32)]
+fn given_column(col: LocalIndex32<2>, mut out: DisjointSlice<u32, RuntimeRowMajorTiles<1, 2>>) {
+    out.tile_2d32_rt(coord_2d_u32(context)).unwrap().at(LocalIndex32::constant::<0>(), col).write(1);
+}
+
+const _: () = {
+    let plan = access::widest::<u16>(384, 96).unwrap();
+    assert!(plan.txn_bytes == 8 && plan.elems_per_thread == 4 && plan.passes_for_tile(768).unwrap() == 2);
+    assert!(plan.min_extent(48).unwrap() == 8 && plan.min_extent(0).is_none() && !plan.fits_tile(0));
+    assert!(access::plan::<f64>(4, 1).is_none() && access::plan::<f32>(12, 1).is_none());
+    assert!(access::plan::<f32>(16, 0).is_none() && access::widest::<f32>(97, 96).is_none());
+};

@@ -28,6 +28,7 @@ pub use thread::*;
 pub use uniform::Uniform;
 pub use view::*;
 
+pub mod access;
 pub mod async_copy;
 pub mod atomic;
 pub mod barrier;

@@ -68,6 +68,7 @@ impl<T, const N: usize, const ALIGN: usize> Index<usize> for SharedArray<T, N, A
 
     #[inline]
     fn index(&self, position: usize) -> &T {
+        only_in_a_kernel();
         unsafe { &(*(self as *const Self as *const [T; N]))[position] }
     }
 }
@@ -75,8 +76,15 @@ impl<T, const N: usize, const ALIGN: usize> Index<usize> for SharedArray<T, N, A
 impl<T, const N: usize, const ALIGN: usize> IndexMut<usize> for SharedArray<T, N, ALIGN> {
     #[inline]
     fn index_mut(&mut self, position: usize) -> &mut T {
+        only_in_a_kernel();
         unsafe { &mut (*(self as *mut Self as *mut [T; N]))[position] }
     }
+}
+
+/// Ends a program whose host code gets here, as only in a kernel is an unset array refused unless it is a `static mut`.
+#[inline]
+fn only_in_a_kernel() {
+    crate::thread::blockDim_x();
 }
 
 /// The shared memory whose size the launch gives. All uses in a kernel start at one address.

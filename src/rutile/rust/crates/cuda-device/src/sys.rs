@@ -156,7 +156,7 @@ unsafe extern "C" {
     pub safe fn rutile_host_scratch() -> *mut u8;
 
     /// Only on the CPU: whether the thread of that rank in this block, counting x fastest, has ended.
-    pub safe fn rutile_host_has_ended(rank: u32) -> bool;
+    pub fn rutile_host_has_ended(rank: u32) -> bool;
 
     /// Only on a GPU: inline PTX. The constant text is `constraints|options|template`.
     ///

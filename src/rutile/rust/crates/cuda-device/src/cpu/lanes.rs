@@ -54,7 +54,7 @@ pub fn sync(mask: u32) {
 
 #[inline]
 fn have_ended(mut lanes: u32) -> bool {
-    while lanes != 0 && rutile_host_has_ended(thread_rank() & !31 | lanes.trailing_zeros()) {
+    while lanes != 0 && unsafe { rutile_host_has_ended(thread_rank() & !31 | lanes.trailing_zeros()) } {
         lanes &= lanes - 1;
     }
     lanes == 0

@@ -23,15 +23,15 @@ pub enum WarpIndex {}
 pub struct ThreadIndex<'kernel, Space = Index1D> {
     position: usize,
     /// Whether `unsafe` code has vouched for the position. If not, a slice works it out again for itself, so that
-    /// even an index that has strayed leads to the caller's own element.
-    is_vouched_for: bool,
+    /// even an index that has strayed leads to the caller's own element. Unlike a `bool`, no launch can pass it.
+    voucher: Option<&'static ()>,
     marker: PhantomData<(&'kernel (), *mut Space)>,
 }
 
 impl<Space> ThreadIndex<'_, Space> {
     #[inline]
     pub(crate) fn new(position: usize, is_vouched_for: bool) -> Self {
-        Self { position, is_vouched_for, marker: PhantomData }
+        Self { position, voucher: if is_vouched_for { Some(&()) } else { None }, marker: PhantomData }
     }
 
     #[inline]
@@ -114,7 +114,7 @@ impl<Space> OwnIndex<Space> for UnscopedIndex<Space> {}
 impl<Space> sealed::Index for ThreadIndex<'_, Space> {
     #[inline]
     fn vouched_position(&self) -> Option<usize> {
-        if self.is_vouched_for { Some(self.position) } else { None }
+        self.voucher.and(Some(self.position))
     }
 }
 

@@ -23,6 +23,13 @@ impl<const N: usize> LocalIndex32<N> {
     pub const fn get(&self) -> u32 {
         self.0
     }
+
+    /// The check folds away, except for one that Python has passed to the kernel, which could be any number.
+    #[inline]
+    pub(super) fn checked(self) -> usize {
+        assert!((self.0 as usize) < N, "the position is outside the view");
+        self.0 as usize
+    }
 }
 
 /// An element to read.
@@ -63,9 +70,7 @@ macro_rules! accessors {
 
             #[inline]
             pub fn at(&$($mutable)? self, position: LocalIndex32<N>) -> $element<'_, T> {
-                // SAFETY: the position is below `N`.
-                unsafe { core::hint::assert_unchecked((position.0 as usize) < N) };
-                $element(&$($mutable)? self.0[position.0 as usize])
+                $element(&$($mutable)? self.0[position.checked()])
             }
 
             #[inline]

@@ -55,7 +55,7 @@ macro_rules! tiles {
         impl<T, const ROWS: usize, const COLS: usize $(, const $width: usize)?> $tile<'_, T, ROWS, COLS $(, $width)?> {
             #[inline]
             pub fn at(&mut self, row: LocalIndex32<ROWS>, col: LocalIndex32<COLS>) -> InBoundsMut32<'_, T> {
-                let offset = row.get() as usize * self.0.row_width as usize + col.get() as usize;
+                let offset = row.checked() * self.0.row_width as usize + col.checked();
                 InBoundsMut32(unsafe { &mut *self.0.corner.add(offset) })
             }
 
