@@ -142,7 +142,13 @@ fn arguments_and_constants(bench @ Bench { stream, module }: &Bench) -> Outcome 
     let (input, mut out) = (bench.upload([0, 1, 2, 3]), bench.upload([0; 4]));
     let padded = Padded { small: 20, large: 1 << 40 };
     let expected = |bias: u64| [0, 1, 2, 3].map(|i| (1 << 40) + 720 + i + bias);
-    module.set_bias(stream, &[1, 5000])?;
+    // The constant gets what pinned memory held at the call, though the stream is held up until that has changed.
+    let (side, (release, held)) = (stream.fork()?, std::sync::mpsc::channel::<()>());
+    let mut pinned = cuda_core::PinnedHostBuffer::from_slice(stream.context(), &[[1, 5000]])?;
+    side.launch_host_function(move || _ = held.recv_timeout(std::time::Duration::from_millis(200)))?;
+    module.set_bias(&side, &pinned[0])?;
+    pinned[0][1] = 0;
+    drop(release);
     module.mixed(stream, FOUR, 200, padded, &input, (500, 0.0), &mut out)?;
     assert_eq!(bench.read(&out), expected(5000));
 

@@ -88,6 +88,9 @@ fn gate(stream: &CudaStream) -> mpsc::Sender<()> {
 fn devices(Setup { context, .. }: &Setup) -> Outcome {
     assert!(context.compute_capability()? >= (8, 0) && context.multiprocessor_count()? > 0);
     assert_eq!(context.attribute(sys::CUdevice_attribute_enum_CU_DEVICE_ATTRIBUTE_WARP_SIZE)?, 32);
+    assert_eq!(context.supports_cluster_launch()?, context.compute_capability()? >= (9, 0));
+    assert!(context.supports_cooperative_launch()? && context.max_threads_per_multiprocessor()? >= 1024);
+    assert!(context.max_opt_in_shared_memory_per_block()? > 48 << 10);
     assert!(!context.device_name()?.is_empty());
     refused(CudaContext::new(99), sys::cudaError_enum_CUDA_ERROR_INVALID_DEVICE, "no device 99");
     let (mut free, mut total) = (0, 0);
@@ -293,7 +296,9 @@ fn tensor_maps(Setup { stream, .. }: &Setup) -> Outcome {
         let (extents, strides, tile, steps) = ([64, rows], [256], [width, 8], [1, 1]);
         let (e, s, t, p) = (extents.as_ptr(), strides.as_ptr(), tile.as_ptr(), steps.as_ptr());
         let float = sys::CUtensorMapDataType_enum_CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
-        (sys::cuTensorMapEncodeTiled(map.as_mut_ptr(), float, 2, address, e, s, t, p, 0, 0, 0, 0), map).result()
+        (sys::cuTensorMapEncodeTiled(map.as_mut_ptr(), float, 2, address, e, s, t, p, 0, 0, 0, 0), map)
+            .result()
+            .map(|map| map.assume_init())
     };
     assert_eq!(encode(64, 16)?.opaque[0], matrix.cu_deviceptr());
     invalid(encode(64, 3), "multiple of 16 bytes");

@@ -12,3 +12,11 @@ fn views(mut four: DisjointSlice<u32, LinearTiles<4>>, mut empty: DisjointSlice<
     // error: a row has from 1 to u32::MAX elements
     index_2d::<{ 1 << 60 }>();
 }
+
+#[used]
+static CASTS: fn(cuda_core::DeviceBuffer<u32>, cuda_core::DeviceBuffer<u8>) = |words, bytes| {
+    // error: as not all bytes are one
+    words.cast_elem::<char>();
+    // error: as not all bytes are one
+    let _ = bytes.cast_chunks::<(u8, bool)>();
+};

@@ -153,3 +153,20 @@ fn unsafe_code_with_no_block(pointer: *const u32) {
 
 // error: cannot be shared between threads safely
 static NOT_MUTABLE: SharedArray<u32, 4> = SharedArray::UNINIT;
+
+fn forged_elements(a: cuda_core::DeviceBuffer<u64>, b: cuda_core::DeviceBuffer<u64>) {
+    // error: a buffer cannot be cast to `&u32`
+    a.cast_elem::<&u32>();
+    // error: a buffer cannot be cast to `
+    b.cast_chunks::<DisjointSlice<u32>>();
+}
+
+// error: E0200
+impl cuda_host::__private::Wrapper for Impostor {
+    type Value = u64;
+}
+
+fn unset_value() -> &'static u32 {
+    // error: E0308
+    cuda_core::IntoResult::result((0, std::mem::MaybeUninit::<&u32>::uninit())).map(|value| -> &u32 { value }).unwrap()
+}

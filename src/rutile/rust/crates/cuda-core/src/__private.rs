@@ -94,12 +94,17 @@ pub fn check_launch(context: &CudaContext, kernel: [u64; 2], config: LaunchConfi
 }
 
 /// Sets a `#[constant]` static in the stream's order. The bytes are read before it returns.
-pub fn set_constant(stream: &CudaStream, path: &str, bytes: &[u8]) -> Result<(), DriverError> {
+///
+/// # Safety
+/// They are a value of the static's type.
+pub unsafe fn set_constant(stream: &CudaStream, path: &str, bytes: &[u8]) -> Result<(), DriverError> {
     let (address, size) = module::find_static(stream.context(), path)?;
     if size != bytes.len() {
         let message = format!("`{path}` has {size} bytes, and was given {}", bytes.len());
         return Err(error(&message));
     }
+    // They may be in pinned memory, which a copy would go on reading.
+    let bytes = bytes.to_vec();
     unsafe { memory::copy(stream.word(), address, bytes.as_ptr() as u64, size, memory::TO_DEVICE) }
 }
 

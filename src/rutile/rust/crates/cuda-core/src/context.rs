@@ -109,6 +109,23 @@ impl CudaContext {
         Ok(self.attribute(sys::CUdevice_attribute_enum_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32)
     }
 
+    pub fn max_threads_per_multiprocessor(&self) -> Result<u32, DriverError> {
+        Ok(self.attribute(sys::CUdevice_attribute_enum_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)? as u32)
+    }
+
+    /// The most bytes of shared memory that a block may have.
+    pub fn max_opt_in_shared_memory_per_block(&self) -> Result<u32, DriverError> {
+        Ok(self.attribute(sys::CUdevice_attribute_enum_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u32)
+    }
+
+    pub fn supports_cluster_launch(&self) -> Result<bool, DriverError> {
+        Ok(self.attribute(sys::CUdevice_attribute_enum_CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH)? != 0)
+    }
+
+    pub fn supports_cooperative_launch(&self) -> Result<bool, DriverError> {
+        Ok(self.attribute(sys::CUdevice_attribute_enum_CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0)
+    }
+
     /// Gives the error that [`Self::record_err`] has kept, once.
     pub fn check_err(&self) -> Result<(), DriverError> {
         self.recorded.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use crate::calls::{self, Call, ask};
-pub use crate::device_copy::DeviceCopy;
+use crate::device_copy::check_takes_any_bytes;
+pub use crate::device_copy::{CastTarget, DeviceCopy};
 use crate::memory::{FROM_DEVICE, TO_DEVICE, WAITING, copy, fill};
 use crate::sys::{self, CUdeviceptr};
 use crate::{CudaContext, CudaStream, DriverError, PinnedHostBuffer};
@@ -58,6 +59,11 @@ impl<T> DeviceBuffer<T> {
         self.memory.0
     }
 
+    /// The same address, for a kernel that takes a pointer. The host must not follow it.
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        self.memory.0 as *mut T
+    }
+
     pub fn len(&self) -> usize {
         self.length
     }
@@ -87,7 +93,8 @@ impl<T> DeviceBuffer<T> {
 
     /// The same bytes as elements of a type with the same size and alignment, such as an atomic. Else it panics.
     #[track_caller]
-    pub fn cast_elem<A>(self) -> DeviceBuffer<A> {
+    pub fn cast_elem<A: CastTarget>(self) -> DeviceBuffer<A> {
+        const { check_takes_any_bytes::<A>() };
         let is_alike = size_of::<A>() == size_of::<T>() && align_of::<A>() == align_of::<T>();
         assert!(is_alike, "`cast_elem` needs a type of the same size and alignment");
         DeviceBuffer { memory: self.memory, length: self.length, context: self.context, elements: PhantomData }
@@ -99,7 +106,8 @@ impl<T> DeviceBuffer<T> {
     }
 
     /// The same bytes as elements of any size, or else the buffer as it was.
-    pub fn cast_chunks<A>(self) -> Result<DeviceBuffer<A>, Self> {
+    pub fn cast_chunks<A: CastTarget>(self) -> Result<DeviceBuffer<A>, Self> {
+        const { check_takes_any_bytes::<A>() };
         if !self.can_cast_chunks::<A>() {
             return Err(self);
         }

@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 use std::fmt;
-use std::mem::MaybeUninit;
 
 use crate::sys::{self, CUresult};
 
@@ -87,9 +86,8 @@ impl IntoResult<()> for CUresult {
     }
 }
 
-/// The value must have been set if the code is success.
-impl<T> IntoResult<T> for (CUresult, MaybeUninit<T>) {
+impl<T> IntoResult<T> for (CUresult, T) {
     fn result(self) -> Result<T, DriverError> {
-        self.0.result().map(|()| unsafe { self.1.assume_init() })
+        self.0.result().map(|()| self.1)
     }
 }

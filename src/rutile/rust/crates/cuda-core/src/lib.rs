@@ -22,7 +22,7 @@ pub mod sys;
 
 pub use context::{CudaContext, init};
 pub use contract::{LaunchConfig1D, LaunchConfig2D, LaunchConfig3D, LaunchContractError, PreparedLaunch};
-pub use device_buffer::{DeviceBuffer, DeviceCopy};
+pub use device_buffer::{CastTarget, DeviceBuffer, DeviceCopy};
 pub use error::{DriverError, IntoResult};
 pub use event::CudaEvent;
 pub use launch::*;

@@ -1,4 +1,7 @@
 //! What the output of `#[cuda_module]` and `cuda_launch!` calls. None of it is a promise.
+//!
+//! Safe launch methods trust its traits, so those are `unsafe`, and are implemented only here.
+#![allow(clippy::missing_safety_doc)]
 
 use crate::{KernelScalar, KernelSliceArg, KernelSliceArgMut, RowWidth, RowWidthOwned};
 use cuda_core::__private::Argument;
@@ -72,12 +75,12 @@ pub fn slice(buffer: &impl KernelSliceArg) -> Slice {
 
 /// Confirms that a type is the `DisjointSlice` that its spelling suggests.
 #[diagnostic::on_unimplemented(message = "`{Self}` is spelled like `cuda_device::DisjointSlice`, but is another type")]
-pub trait Disjoint<Data> {
+pub unsafe trait Disjoint<Data> {
     type Element;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T, Space: SpaceLayout> Disjoint<Space::Data> for DisjointSlice<'_, T, Space> {
+unsafe impl<T, Space: SpaceLayout> Disjoint<Space::Data> for DisjointSlice<'_, T, Space> {
     type Element = T;
 }
 
@@ -105,49 +108,49 @@ pub fn owned_rows<Parameter: Disjoint<u32>>(buffer: &impl OwnedRows<Parameter::E
 
 /// `RowWidth::new(&mut buffer, width)`, or just `&mut buffer` for a kernel that does not read the width.
 #[diagnostic::on_unimplemented(message = "expected `RowWidth::new(&mut buffer, width)`, of a buffer of `{T}`")]
-pub trait BorrowedRows<T> {
+pub unsafe trait BorrowedRows<T> {
     fn rows(&self) -> Rows;
 }
 
-impl<T> BorrowedRows<T> for RowWidth<'_, T> {
+unsafe impl<T> BorrowedRows<T> for RowWidth<'_, T> {
     fn rows(&self) -> Rows {
         self.rows
     }
 }
 
-impl<Buffer: KernelSliceArgMut> BorrowedRows<Buffer::Elem> for &mut Buffer {
+unsafe impl<Buffer: KernelSliceArgMut> BorrowedRows<Buffer::Elem> for &mut Buffer {
     fn rows(&self) -> Rows {
         Rows::new(slice(&**self), 0)
     }
 }
 
 #[diagnostic::on_unimplemented(message = "expected `RowWidthOwned::new(buffer, width)`, of a buffer of `{T}`")]
-pub trait OwnedRows<T>: Send {
+pub unsafe trait OwnedRows<T>: Send {
     fn rows(&self) -> Rows;
 }
 
-impl<Buffer: KernelSliceArgMut + Send> OwnedRows<Buffer::Elem> for RowWidthOwned<Buffer> {
+unsafe impl<Buffer: KernelSliceArgMut + Send> OwnedRows<Buffer::Elem> for RowWidthOwned<Buffer> {
     fn rows(&self) -> Rows {
         Rows::new(slice(&self.buffer), self.width)
     }
 }
 
-impl<Buffer: KernelSliceArgMut + Send> OwnedRows<Buffer::Elem> for Buffer {
+unsafe impl<Buffer: KernelSliceArgMut + Send> OwnedRows<Buffer::Elem> for Buffer {
     fn rows(&self) -> Rows {
         Rows::new(slice(self), 0)
     }
 }
 
 /// A type of `cuda_device` that is laid out as the one value that it holds, and for which the host gives that value.
-pub trait Wrapper {
+pub unsafe trait Wrapper {
     type Value;
 }
 
-impl<T> Wrapper for Uniform<T> {
+unsafe impl<T> Wrapper for Uniform<T> {
     type Value = T;
 }
 
-impl<T: ConstantMemoryValue> Wrapper for ConstantMemory<T> {
+unsafe impl<T: ConstantMemoryValue> Wrapper for ConstantMemory<T> {
     type Value = T;
 }
 
@@ -156,10 +159,16 @@ pub fn uniform<Parameter: Wrapper>(value: Parameter::Value) -> Parameter::Value 
     value
 }
 
-pub fn set_constant<T: ConstantMemoryValue>(stream: &CudaStream, path: &str, value: &T) -> Result<(), DriverError> {
+/// # Safety
+/// The static at `path` is a `ConstantMemory<T>`.
+pub unsafe fn set_constant<T: ConstantMemoryValue>(
+    stream: &CudaStream,
+    path: &str,
+    value: &T,
+) -> Result<(), DriverError> {
     // SAFETY: the bytes, some of which may be padding, are only copied.
     let bytes = unsafe { std::slice::from_raw_parts((&raw const *value).cast(), size_of::<T>()) };
-    cuda_core::__private::set_constant(stream, path, bytes)
+    unsafe { cuda_core::__private::set_constant(stream, path, bytes) }
 }
 
 /// An integer, or `None` once it has overflowed.

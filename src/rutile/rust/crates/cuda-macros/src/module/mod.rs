@@ -160,7 +160,8 @@ fn constant_setters(attributes: &[Attribute], item: &[TokenTree]) -> Option<Toke
         span,
         "/// Sets the constant for the launches that follow on this stream.
         $conditions pub fn $set(&self, stream: &::cuda_core::CudaStream, value: &$value) -> $outcome {
-            ::cuda_host::__private::set_constant(stream, ::core::concat!(::core::module_path!(), $suffix), value)
+            let path = ::core::concat!(::core::module_path!(), $suffix);
+            unsafe { ::cuda_host::__private::set_constant(stream, path, value) }
         }
         /// Sets the constant, and waits until that is done.
         $conditions pub fn $blocking(&self, value: &$value) -> $outcome {
