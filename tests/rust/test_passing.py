@@ -105,6 +105,7 @@ def test_structs_from_dataclasses_and_enums_by_name_or_value(module):
         ({"scale": 256}, "`step.scale` must be a number that fits `u8`"),
         ({"mode": 2}, r"requires `step.mode` to be one of Push \(1\), PullBack \(4\), but `step.mode` is 2"),
         ({"forces": floats(2, 3)}, r"requires `step.forces.shape\[1\]` to be 2"),
+        ({"mode": enum.IntEnum("Mode", "PUSH PULL_BACK").PULL_BACK}, "which is 2 in Python but 4 in Rust"),
         ({"offsets": (1,)}, "`step.offsets` must be a tuple of 2"),
     ],
 )
@@ -120,6 +121,51 @@ def test_records_must_have_the_structs_names_and_layout(module):
     other = np.dtype([("mass", f64), ("position", f32, 2), ("is_free", bool)], align=True)
     with pytest.raises(rt.LaunchError, match=r"records like `Particle` \(mass: f64 at 0, .*is_free: .* at 16"):
         module.advance[1](step, np.zeros(3, other))
+
+
+def test_a_saved_kernel_converts_the_fields_of_a_struct(module, tmp_path):
+    step, moved = Step(2, np.ones((3, 2), f32), 4, (0.5, -3)), particles()
+    module.advance[1].compile(step, moved).save(tmp_path / "advance.rutile")
+    rt.load_kernel(tmp_path / "advance.rutile")[1](step, moved)
+    assert tuple(moved["position"][0]) == (-0.5, -4)
+
+
+def test_types_that_ask_more_than_their_numbers_do(module, tmp_path):
+    def sides(left, right):
+        return np.array([right], rt.dtype(enum.Enum("Side", {"LEFT": left, "RIGHT": right})))
+
+    words, out, launch, good = np.arange(24, dtype=u32), np.zeros(1, u32), module.picky[1], sides(1, 4)
+    first = -words.ctypes.data % 32 // 4
+    for _ in range(4):
+        launch(2, good, lanes := words[first : first + 8], out)
+    assert out[0] == (first + 4) // 2
+    for arguments, message in [
+        ((0, good, lanes), "requires `from` not to be 0"),
+        ((2, sides(4, 1), lanes), r"an `Enum` like `Side` \(Left = 1, Right = 4; i32\)"),
+        ((2, good, words[first + 4 : first + 12]), "`lanes` is not aligned: its address must be a multiple of 32"),
+    ]:
+        with pytest.raises(rt.LaunchError, match=message):
+            launch(*arguments, out)
+    assert "the enums in `from_`" in launch.check(2, good, lanes, out)["bounds"].detail
+    with pytest.raises(rt.CompileError, match="cannot be saved: `lanes` needs 32-byte alignment"):
+        launch.compile(2, good, lanes, out).save(tmp_path / "picky.rutile")
+    with pytest.raises(rt.CompileError, match="all threads could write at once"):
+        module.racy[1](out)
+
+
+def test_a_cooperative_kernel_has_all_its_blocks_run_at_once(module):
+    meet, arrived = module.meet.options(block=1), np.zeros(1, u32)
+    with pytest.raises(rt.LaunchError, match="must run at once"):
+        meet[10**6].check(arrived)
+    meet[100](arrived)
+    assert arrived[0] == 100
+
+
+def test_what_is_no_option_and_no_path(module):
+    with pytest.raises(rt.LaunchError, match="did you mean `shared_bytes`"):
+        module.pairs.options(shared_byte=1)
+    with pytest.raises(rt.CompileError, match="or of a Cargo package, not 3"):
+        rt.rust.load(3)
 
 
 def test_the_attributes_give_the_block_and_the_shared_memory(module):
@@ -179,8 +225,13 @@ def test_brackets_take_a_path_and_generic_arguments(module):
         module["generic::vecadd"][1](out)
     with pytest.raises(AttributeError, match="has no kernel `vec_add`: did you mean `vecadd`"):
         module.vec_add  # noqa: B018
-    assert dir(module) == ["WEIGHTS", "advance", "axpy", "pairs", "raw", "vecadd"]
+    assert dir(module) == ["WEIGHTS", "advance", "axpy", "meet", "pairs", "picky", "racy", "raw", "size", "vecadd"]
     assert module.vecadd.__doc__.strip() == "Adds two vectors."
+
+
+def test_a_type_is_not_taken_for_another_of_its_name(module):
+    module["size<twin::Lanes>"][1](out := np.ones(1, u64))
+    assert out[0] == 0
 
 
 def test_the_ledger_claims_only_what_was_checked(module):

@@ -9,6 +9,7 @@ from rutile.language import numbers, records
 from rutile.language.annotations import Array, MutArray
 from rutile.language.layouts import ElementType, EnumType, RecordType
 from rutile.language.numbers import Kind, NumberType
+from rutile.optimize.layouts import WIDEST_ACCESS
 from rutile.runtime.arguments import Arguments, wrong
 from rutile.runtime.converters import Converter, converter_for
 from rutile.rust.rust_types import RustType
@@ -33,7 +34,7 @@ def converter_of(type: RustType) -> Converter:
         return converter_for(type.scalar.numpy)
     if type.kind in ("struct", "array"):
         return _fields(type)
-    if type.target:
+    if type.target and not (type.name in ("&str", "&mut str") or type.target.has_non_zero):
         return _array(type, type.target)
 
     def refuse(name: str, value: object, arguments: Arguments) -> Spec:
@@ -48,17 +49,25 @@ def converter_of(type: RustType) -> Converter:
 def _enum(type: RustType) -> Converter:
     """The contract checks that the number is one of its variants."""
     assert type.scalar
-    number, variants = converter_for(type.scalar.numpy), dict(type.variants)
+    number = converter_for(type.scalar.numpy)
 
     def convert(name: str, value: object, arguments: Arguments) -> Spec:
         if isinstance(value, enum.Enum):
-            by_name = {variant.lower(): each for variant, each in variants.items()}
-            if (found := by_name.get(value.name.replace("_", "").lower())) is None:
-                raise wrong(name, f"one of {', '.join(variants)}", value.name)
+            if (found := _discriminant(value, type)) is None:
+                raise wrong(name, f"one of {', '.join(dict(type.variants))}", value.name)
+            if isinstance(value, int) and value != found:  # a saved kernel would take it as that number
+                raise LaunchError(f"`{name}` is `{value.name}`, which is {int(value)} in Python but {found} in Rust")
             value, arguments.is_typed_by_value = found, True
         return number(name, value, arguments)
 
     return convert
+
+
+def _discriminant(member: enum.Enum, type: RustType) -> int | None:
+    """Of the variant that has its name, in any case and with or without underscores."""
+    variants, bare = dict(type.variants), str(member.name).replace("_", "").lower()
+    found = [value for name, value in variants.items() if name.replace("_", "").lower() == bare]
+    return variants.get(member.name, found[0] if len(found) == 1 else None)
 
 
 def _fields(type: RustType) -> Converter:
@@ -90,7 +99,7 @@ def _fields(type: RustType) -> Converter:
 def _array(type: RustType, element: RustType) -> Converter:
     """The last axes of the array stand for any arrays that its elements are."""
     wanted, declared = element.innermost, MutArray if type.is_mutable or element.has_cells else Array
-    extents = element.extents
+    extents, alignment = element.extents, element.alignment
 
     def convert(name: str, value: object, arguments: Arguments) -> Spec:
         spec = arguments.add_array(name, value, declared)
@@ -101,17 +110,21 @@ def _array(type: RustType, element: RustType) -> Converter:
             )
         if spec.rank < len(extents):
             raise LaunchError(f"`{name}` is a `{type.name}`, so its shape must end with {tuple(extents)}")
+        if alignment > WIDEST_ACCESS and type.kind != "pointer":  # which is more than a shortcut would compare
+            arguments.is_typed_by_value, info = True, arguments.arrays[-1].info
+            if info.address % alignment and not info.is_empty:
+                raise LaunchError(f"`{name}` is not aligned: its address must be a multiple of {alignment}")
         return spec
 
     return convert
 
 
 def _is_laid_out_as(given: ElementType, wanted: RustType) -> bool:
-    """An enum must be a Python one with the same values, as nothing checks each element."""
+    """An enum must be a Python one with the same names and values, as nothing checks each element."""
     wanted = wanted.unwrapped
     if isinstance(given, EnumType):
-        values = {member.value for member in given.python_class}
-        return given.storage.part.size == wanted.size and values <= {value for _, value in wanted.variants}
+        agrees = all(member.value == _discriminant(member, wanted) for member in given.python_class)
+        return agrees and given.storage.part.size == wanted.size
     if isinstance(given, NumberType) and given.kind is not Kind.COMPLEX:
         return wanted.kind == "number" and wanted.scalar is given.part
     parts = _parts(given)
@@ -135,6 +148,9 @@ def _parts(given: NumberType | RecordType) -> list[tuple[str | None, int, Elemen
 
 
 def _shown(type: RustType) -> str:
+    if type.kind == "enum":
+        listed = ", ".join(f"{name} = {value}" for name, value in type.variants)
+        return f"an `Enum` like `{type.name}` ({listed}; {type.scalar}), which `rt.dtype` makes if that is i32"
     if type.kind != "struct":
         return type.name
     fields = ", ".join(f"{name}: {each.name} at {offset}" for name, offset, each in type.members if each.size)

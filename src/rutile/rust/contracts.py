@@ -33,7 +33,8 @@ def check_block(instance: Instance, block: Dim3, shared_bytes: int) -> None:
     if (exact := contract.get("block")) and tuple(exact) != block:
         raise refusal(instance, f"has a launch contract for blocks of {tuple(exact)}, but this launch's are {block}")
     if instance.most_threads and math.prod(block) > instance.most_threads:
-        raise refusal(instance, f"has launch bounds of {instance.most_threads} threads, but the block is {block}")
+        help = f"choose a smaller block. From Python, that is `.options(block={instance.most_threads})`"
+        raise refusal(instance, f"has launch bounds of {instance.most_threads} threads, but the block is {block}", help)
     if max(block[_axes(instance) :], default=1) > 1:
         raise refusal(instance, f"{_why_axes(instance)}, but the block is {block}")
     least, most = contract.get("dynamic_shared") or (0, shared_bytes)
@@ -81,6 +82,9 @@ class Conditions:
         listed = ", ".join(f"{variant} ({value})" for variant, value in variants)
         self._slacks[f"requires `{name}` to be one of {listed}"] = [zero, self._sum(0, {zero: -1})]
 
+    def non_zero(self, position: int, name: str) -> None:
+        self._slacks[f"requires `{name}` not to be 0"] = self._not_zero(self._given(position, name))
+
     def require(self, text: str, terms: Mapping[str, Mapping[int, str]]) -> None:
         """`terms` has, for `n` and for `a.len()`, the numbers whose product it is, each with its name."""
         spelled: dict[str, str] = {}
@@ -117,10 +121,13 @@ class Conditions:
                 help="compare sums and products of integers, integer parameters and the lengths of slices",
             ) from None
         if isinstance(tree.ops[0], ast.NotEq):
-            slacks = [self._sum(-1, {self._step("product", None, [difference, difference]): 1})]
+            slacks = self._not_zero(difference)
         else:
             slacks = [self._sum(offset, {difference: factor}) for factor, offset in _SLACKS[type(tree.ops[0])]]
         self._slacks[f"requires `{text}`"] = slacks
+
+    def _not_zero(self, step: int) -> list[int]:
+        return [self._sum(-1, {self._step("product", None, [step, step]): 1})]
 
     def _step(self, op: str, data: Any, operands: Sequence[int]) -> int:
         self._steps.append(Step(op, data, operands, -_UNBOUNDED, _UNBOUNDED))

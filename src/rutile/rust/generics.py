@@ -58,7 +58,7 @@ class _GenericParameters(RustParameters):
         described = self._described
         types = (each["type"] for each in described["parameters"])
         given = [*zip(python_names(described), types, self.values(args, kwargs), strict=True)]
-        inferred = [_inferred(generic["name"], given) for generic in described["generics"]]
+        inferred = [None if each["const"] else _inferred(each["name"], given) for each in described["generics"]]
         if None in inferred:
             names = [generic["name"] for generic in described["generics"]]
             example = ", ".join(found or name for name, found in zip(names, inferred, strict=True))
@@ -72,15 +72,15 @@ class _GenericParameters(RustParameters):
 def _inferred(generic: str, given: Sequence[tuple[str, str, object]]) -> str | None:
     """An array's type goes before a number's, and that before a Python number's."""
     of_arrays, of_values = list[str | None](), list[tuple[bool, str | None]]()
-    element = rf"(?:[\[<,&]|\bconst |\bmut ){re.escape(generic)}(?:[\];,>]|$)"
+    element = rf"(?:[\[<&]|'\w+[ ,]|\bconst |\bmut ){re.escape(generic)}(?:[\];,>]|$)"
     for name, written, value in given:
-        if written == generic and (type := numbers.of_number(value)):
+        if written in (generic, f"Uniform<{generic}>") and (type := numbers.of_number(value)):
             of_values.append((type.weak, _name_of(type)))
         elif written == generic and records.is_record(value):
             of_values.append((False, value.__class__.__name__))
         elif re.search(element, written) and interop.is_array(value):
             dtype = Arguments().add_array(name, value).dtype
-            is_named = isinstance(dtype, RecordType) and not dtype.is_anonymous
+            is_named = isinstance(dtype, RecordType) and not dtype.is_anonymous and f"{dtype}<" not in written
             of_arrays.append(_name_of(dtype) if isinstance(dtype, NumberType) else str(dtype) if is_named else None)
     found = [*of_arrays, *(name for _, name in sorted(of_values, key=lambda pair: pair[0]))]
     return next((name for name in found if name and name.isidentifier()), None)

@@ -26,6 +26,7 @@ class Leaf(NamedTuple):
     scalar: Scalar | None = None  # None for an array
     length_offset: int | None = None  # of a slice
     is_row_width: bool = False  # of the array just before it
+    is_non_zero: bool = False
 
     @property
     def element(self) -> RustType:
@@ -65,7 +66,7 @@ def _split(whole: Leaf) -> Iterator[Leaf]:
     if not type.size:
         return
     if scalar := type.unwrapped.scalar:
-        yield whole._replace(type=type.unwrapped, scalar=scalar)
+        yield whole._replace(type=type.unwrapped, scalar=scalar, is_non_zero=type.has_non_zero)
     elif type.kind == "struct":
         for name, offset, member in type.members:
             yield from _split(part(f".{name}", offset, member))
@@ -103,7 +104,13 @@ def _check_can_be_shared(leaf: Leaf) -> None:
 
 
 def _has_plain_cells(type: RustType) -> bool:
-    if "Atomic" in type.name.partition("<")[0] or not type.has_cells:
+    """An atomic is told by its name, and by holding its `UnsafeCell` itself, which only unsafe code can write."""
+    is_atomic = "Atomic" in type.name.partition("<")[0] and any(_is_cell(each.type) for each in type.members)
+    if is_atomic or not type.has_cells:
         return False
     inner = [type.target] if type.kind == "array" and type.target else [member.type for member in type.members]
-    return type.name.startswith("UnsafeCell<") or any(map(_has_plain_cells, inner))
+    return _is_cell(type) or any(map(_has_plain_cells, inner))
+
+
+def _is_cell(type: RustType) -> bool:
+    return type.name.startswith("UnsafeCell<")

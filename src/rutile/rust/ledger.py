@@ -12,6 +12,9 @@ from rutile.rust.places import Place, Sources
 def rows_of(instance: Instance, kernel: ops.Kernel, preconditions: Sequence[str]) -> dict[str, Row]:
     places = [Sources({}).span(Place(path, line, 0, "")) for path, line in instance.code.unsafe_places]
     unsafe = [f"`unsafe` on {lines_of(places, kernel)}"] * bool(places)
+    arrays = [leaf for leaf in instance.leaves if not (leaf.scalar or leaf.is_raw)]
+    enums = [leaf.name for leaf in arrays if any(part.kind == "enum" for part in leaf.element.parts())]
+    unsafe += [f"nothing checks that the enums in `{name}` are valid" for name in enums]
     written = ", ".join(array.name for array in kernel.arrays if array in analysis.writes(kernel))
     shared = ["it uses shared memory"] * bool(analysis.allocations(kernel, "shared"))
     checks = [op.span for op in kernel.body.walk() if isinstance(op, ops.Check) and op.failure.kind is IndexError]

@@ -15,6 +15,7 @@ from rutile.diagnostics.suggest import did_you_mean
 from rutile.rust.building import Package, device_build
 from rutile.rust.catalogue import Catalogue
 from rutile.rust.generics import GenericKernel
+from rutile.rust.instances import Instance
 from rutile.rust.kernel import InstanceKernel
 from rutile.rust.statics import Static, StaticMemory
 
@@ -29,10 +30,13 @@ class Module:
 
     def __init__(self, package: Package) -> None:
         self.__package, self.__build, self.__memory = package, device_build(package), StaticMemory()
+        self.__root = package.crate(is_program=False).name
         catalogue = self.__catalogue = Catalogue.of(self.__build)
         self.__found: dict[str, Any] = {**catalogue.constants}
-        self.__found |= {each.path: each for each in catalogue.instances if not each.data["generics"]}
-        self.__found |= {f"{each['module']}::{each['name']}": each for each in catalogue.generics}
+        kernels: list[tuple[str, Any]] = [(f"{each['module']}::{each['name']}", each) for each in catalogue.generics]
+        kernels += [(each.path, each) for each in catalogue.instances if not each.data["generics"]]
+        self.__found |= kernels
+        self.__repeated = {path for path, kernel in kernels if self.__found[path] != kernel}
         self.__kernel = functools.cache(self.__make_kernel)
         self.__instance = functools.cache(self.__instantiate)
 
@@ -66,7 +70,7 @@ class Module:
     def __paths_of(self, name: str) -> list[str]:
         ending = f"::{name.removeprefix('crate::').replace('r#', '')}"
         found = [path for path in self.__found if f"::{path.replace('r#', '')}".endswith(ending)]
-        whole = [path for path in found if ending in (f"::{path}", path[path.index("::") :])]
+        whole = [path for path in found if ending in (f"::{path}", path.removeprefix(self.__root))]
         return whole if len(whole) == 1 else found
 
     def __path_of(self, name: str) -> str:
@@ -77,6 +81,8 @@ class Module:
         if not paths:
             hint = did_you_mean(name, dir(self)) or f"it has {self.__listed()}"
             raise KeyError(f"{self.__package.path} has no kernel `{name}`: {hint}")
+        if paths[0] in self.__repeated:
+            raise KeyError(f"several kernels have the path `{paths[0]}`, as those inside functions may: rename them")
         return paths[0]
 
     def __make_kernel(self, path: str) -> InstanceKernel | GenericKernel:
@@ -85,22 +91,20 @@ class Module:
         return InstanceKernel(found, self.__memory)
 
     def __instantiate(self, path: str, arguments: str) -> InstanceKernel:
-        """By compiling the crate again, unless its own code has that instance."""
-        key, known = self.__found[path]["key"], self.__catalogue.instances
-        own = [
-            each
-            for each in known
-            if each.path == path and _bare(each.data["spelled"]).endswith(f"<{_bare(arguments)}>")
-        ]
-        if len(own) != 1:
+        """Only rustc knows what a name means, so the crate is compiled again for any that has a path."""
+        known = [each for each in self.__catalogue.instances if each.path == path]
+        found = [each for each in known if "::" not in each.data["spelled"] and _is_spelled(each, arguments)]
+        if len(found) != 1:
             if device_build(self.__package).digest != self.__build.digest:
                 raise CompileError(f"{self.__package.path} has changed since it was loaded", help="load it again")
-            built = Catalogue.of(device_build(self.__package, instances=[f"{key}={arguments}"])).instances
-            every = [each for each in built if each.path == path]
-            own = [each for each in every if each.id not in {other.id for other in known}] or every
-        if len(own) != 1:
-            raise CompileError(f"`{arguments}` names no one instance of `{path}`", help="spell each type with no alias")
-        return InstanceKernel(own[0], self.__memory)
+            build = device_build(self.__package, instances=[f"{self.__found[path]['key']}={arguments}"])
+            old = {each.id for each in known}
+            found = [each for each in Catalogue.of(build).instances if each.path == path and each.id not in old]
+            found = found or [each for each in known if len(known) == 1 or _is_spelled(each, arguments)]
+        if len(found) != 1:
+            help = "spell each type by its path, with no alias"
+            raise CompileError(f"`{arguments}` names no one instance of `{path}`", help=help)
+        return InstanceKernel(found[0], self.__memory)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and bool(self.__paths_of(name))
@@ -118,9 +122,11 @@ class Module:
         return ", ".join(names[:_MOST_NAMES_SHOWN] + ["..."] * (len(names) > _MOST_NAMES_SHOWN)) or "none"
 
 
-def _bare(types: str) -> str:
-    """With no spaces, and no paths before names."""
-    return re.sub(r"\w+::|\s", "", types)
+def _is_spelled(instance: Instance, arguments: str) -> bool:
+    """Each path among the arguments may be any end of the instance's."""
+    given = re.escape(re.sub(r"\b(?:crate|self|super)::|\s", "", f"<{arguments}>"))
+    pattern = re.sub(r"(?<![\w:])(?=\w)", lambda _: r"(?:\w+::)*", given)
+    return bool(re.fullmatch(rf"\w+{pattern}", instance.data["spelled"].replace(" ", "")))
 
 
 @hides_frames

@@ -12,6 +12,7 @@ from rutile.compiler.shared_memory import SharedMemory
 from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.ir import analysis, hardware, ops
+from rutile.ir.builder import Builder
 from rutile.ir.types import ArrayType, Element, Scalar, Swizzle
 from rutile.ir.values import Allocation, Const, Parameter, Value
 from rutile.optimize.layouts import WIDEST_ACCESS, Layout
@@ -26,6 +27,7 @@ from rutile.rust.translating.emitter import Setting
 from rutile.rust.translating.kernels import Inputs, body_of
 
 _BYTE = Element.packed(Scalar.U8)
+_BUFFER_ALIGNMENT = 256
 
 
 def program_of(
@@ -48,11 +50,15 @@ def program_of(
 
     def build(is_gpu: bool) -> ops.Kernel:
         with pipeline.compiling():
-            body = body_of(instance, Setting(is_gpu, block, cluster, dynamic), passed.inputs)
+            inputs = passed.inputs_for(start := Builder(instance.span))
+            body = body_of(instance, Setting(is_gpu, block, cluster, dynamic), inputs)
+        body.ops[1:1] = start.region.ops
         if capability := is_gpu and instance.contract.get("capability"):
             needs = hardware.Needs("its launch contract", capability)
             body.ops.insert(1, hardware.Native(text="", needs=needs, does=ops.Effect.NONE, span=instance.span))
         kernel = ops.Kernel(instance.name, instance.span, block, passed.arrays, passed.scalars, body, cluster=cluster)
+        if instance.data["cooperative"] and not (kernel.has_clusters or analysis.syncs_grid(kernel)):
+            body.ops.insert(1, ops.Barrier(group="grid", span=instance.span))  # which makes all blocks run at once
         return dataclasses.replace(kernel, is_unaliased=passed.is_unaliased(kernel))
 
     kernel = build(is_gpu=True)
@@ -82,7 +88,7 @@ class _Passed:
         self._instance, self.conditions = instance, conditions
         self.arrays: list[Allocation] = []
         self.layouts: list[Layout] = []
-        self.scalars: list[Parameter] = []
+        self._numbers: dict[Parameter, Leaf] = {}
         self._leaves = [leaf for leaf in instance.leaves if not leaf.scalar]
         counted = [self._array(leaf, None if ranks is None else ranks[at]) for at, leaf in enumerate(self._leaves)]
         statics = [self._static(static) for static in instance.code.statics]
@@ -93,20 +99,29 @@ class _Passed:
             elif leaf.is_row_width and ranks is not None:
                 numbers.append(counted[seen - 1][-1] if len(counted[seen - 1]) > 1 else Const(Scalar.U32, 0))
             else:
-                self.scalars.append(Parameter(leaf.scalar, leaf.name))
-                numbers.append(self.scalars[-1])
-        self.inputs = Inputs([*zip(self.arrays, counted, strict=False)], numbers, statics)
+                is_bits = leaf.scalar is Scalar.F32 and ranks is None  # a Python float would quiet a signalling NaN
+                numbers.append(number := Parameter(Scalar.U32 if is_bits else leaf.scalar, leaf.name))
+                self._numbers[number] = leaf
+        self.scalars = list(self._numbers)
+        self._inputs = Inputs([*zip(self.arrays, counted, strict=False)], numbers, statics)
         self._add_conditions(counted)
+
+    def inputs_for(self, build: Builder) -> Inputs:
+        """With a float for each that is passed as its bits."""
+        types: dict[Value, Scalar | None] = {number: leaf.scalar for number, leaf in self._numbers.items()}
+        numbers = [build.bitcast(each, own) if (own := types.get(each)) else each for each in self._inputs.numbers]
+        return self._inputs._replace(numbers=numbers)
 
     def _array(self, leaf: Leaf, rank: int | None) -> Sequence[Parameter]:
         extents = [Parameter(Scalar.I64, f"{leaf.name}.shape[{axis}]") for axis in range(rank or 0)]
         extents = [Parameter(Scalar.I64, f"{leaf.name}.len()")] if rank is None else extents
-        self._add(leaf.name, extents, self._instance.span, leaf.element.alignment)
+        alignment = min(leaf.element.alignment, WIDEST_ACCESS) if leaf.is_raw else leaf.element.alignment
+        self._add(leaf.name, extents, self._instance.span, alignment)
         return extents if rank is None else extents[: rank - len(leaf.element.extents)]
 
     def _add(self, name: str, extents: Sequence[Parameter], span: Span, alignment: int) -> Allocation:
         self.arrays.append(Allocation(ArrayType(_BYTE, len(extents), "global"), name, extents, span))
-        self.layouts.append(Layout(is_dense=bool(extents), alignment=min(alignment, WIDEST_ACCESS)))
+        self.layouts.append(Layout(is_dense=bool(extents), alignment=alignment))
         return self.arrays[-1]
 
     def _static(self, static: Static) -> Allocation:
@@ -116,24 +131,30 @@ class _Passed:
         if static.contents is None:
             message = f"the static `{static.name}` can change, and starts with an address that only the host can follow"
             raise CompileError(message, span=span, help="store an index in it, or make it immutable")
-        return self._add(static.name, [Parameter(Scalar.I64, static.name)], span, 1)
+        if static.alignment > _BUFFER_ALIGNMENT:
+            message = f"a static that can change can be aligned to at most {_BUFFER_ALIGNMENT} bytes"
+            raise CompileError(f"{message}, not {static.alignment}", span=span)
+        return self._add(static.name, [Parameter(Scalar.I64, static.name)], span, static.alignment)
 
     def _add_conditions(self, counted: Sequence[Sequence[Parameter]]) -> None:
         given = [*(extent for array in self.arrays for extent in array.shape), *self.scalars]
         positions, conditions = {number: at for at, number in enumerate(given, 3)}, self.conditions
-        terms = {each.name: {positions[each]: each.name} for each in self.scalars if each.scalar_type.is_integer}
+        integers = [each for each, leaf in self._numbers.items() if leaf.scalar and leaf.scalar.is_integer]
+        terms = {each.name: {positions[each]: each.name} for each in integers}
         for leaf, array, extents in zip(self._leaves, self.arrays, counted, strict=False):
             terms[f"{leaf.name}.len()"] = {positions[extent]: extent.name for extent in extents}
             for extent, length in zip(array.shape[len(extents) :], leaf.element.extents, strict=False):
                 conditions.limit(positions[extent], extent.name, length, length)  # type: ignore[attr-defined]
             for extent in extents if leaf.type.kind == "reference" else ():
                 conditions.limit(positions[extent], extent.name, 1, 1)
-        for number in self.inputs.numbers:
+        for number in self._inputs.numbers:
             if isinstance(number, Parameter) and number not in self.scalars:  # a row width
                 conditions.limit(positions[number], number.name, 0, Scalar.U32.limits[-1])
-        for leaf in self._instance.leaves:
+        for number, leaf in self._numbers.items():
             if leaf.type.kind == "enum":
-                conditions.one_of(*terms[leaf.name].popitem(), leaf.type.variants)
+                conditions.one_of(positions[number], leaf.name, leaf.type.variants)
+            elif leaf.is_non_zero:
+                conditions.non_zero(positions[number], leaf.name)
         for text in self._instance.contract.get("requires", ()):
             conditions.require(text, terms)
 

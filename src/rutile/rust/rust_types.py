@@ -75,6 +75,10 @@ class RustType(NamedTuple):
         """Whether it can change behind a shared reference."""
         return any(part.name.startswith("UnsafeCell<") for part in self.parts())
 
+    @property
+    def has_non_zero(self) -> bool:
+        return any(part.name.startswith("NonZero<") for part in self.parts())
+
     def as_data(self) -> dict[str, Any]:
         return {
             **self._asdict(),

@@ -19,6 +19,7 @@ from rutile.frontend.signature import Signature
 from rutile.ir.ops import Dim3
 from rutile.optimize.bounds import Bounds
 from rutile.optimize.launch_test import LaunchTest
+from rutile.optimize.layouts import WIDEST_ACCESS
 from rutile.runtime import contract
 from rutile.runtime.arguments import Arguments
 from rutile.runtime.converters import converter_for
@@ -36,9 +37,13 @@ _MOST_VARIANTS = 256
 
 
 def python_names(described: Mapping[str, Any]) -> list[str]:
-    """Of a kernel's parameters. One that is a keyword here gets an underscore."""
-    names = (each["name"].removeprefix("r#") for each in described["parameters"])
-    return [name + "_" * keyword.iskeyword(name) for name in names]
+    """Of a kernel's parameters. One that is a keyword here gets underscores, until it is no other's."""
+    names = [each["name"].removeprefix("r#") for each in described["parameters"]]
+    for at, name in enumerate(names):
+        while keyword.iskeyword(name) or name in names[:at] + names[at + 1 :]:
+            name += "_"
+        names[at] = name
+    return names
 
 
 class RustParameters(Parameters):
@@ -96,7 +101,7 @@ class _Forms(Tailor):
     def get(self, fit: Fit, numbers: Sequence[Any]) -> Tailored:
         program = self._imported
         for array, actual, needed in zip(program.kernel.arrays, fit.layouts, program.layouts, strict=True):
-            if actual.alignment < needed.alignment:
+            if actual.alignment < min(needed.alignment, WIDEST_ACCESS):  # its converter checks any more
                 raise LaunchError(
                     f"`{array.name}` is not aligned: its address must be a multiple of {needed.alignment}"
                 )

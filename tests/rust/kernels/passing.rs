@@ -70,7 +70,7 @@ pub mod generic {
     use super::*;
 
     #[kernel]
-    pub fn axpy<T: Copy + Add<Output = T> + Mul<Output = T>>(a: T, x: &[T], mut y: DisjointSlice<T>) {
+    pub fn axpy<'a, T: Copy + Add<Output = T> + Mul<Output = T>>(a: T, x: &'a [T], mut y: DisjointSlice<'a, T>) {
         if let Some((each, index)) = y.get_mut_indexed() {
             *each = a * x[index.get()] + *each;
         }
@@ -80,6 +80,56 @@ pub mod generic {
     pub fn vecadd<const N: usize>(mut out: DisjointSlice<usize>) {
         if let Some((each, _)) = out.get_mut_indexed() {
             *each += N;
+        }
+    }
+}
+
+pub mod narrow {
+    use super::*;
+    use core::sync::atomic::{AtomicU32, Ordering};
+
+    #[derive(Clone, Copy)]
+    #[repr(C, align(32))]
+    pub struct Lanes([u32; 8]);
+
+    #[derive(Clone, Copy)]
+    #[repr(i32)]
+    pub enum Side {
+        Left = 1,
+        Right = 4,
+    }
+
+    pub struct AtomicInName(core::cell::Cell<u32>);
+
+    /// Each parameter has fewer values than the numbers or the arrays that stand for it.
+    #[kernel]
+    pub fn picky(from: core::num::NonZeroU32, from_: &[Side], lanes: &Lanes, mut out: DisjointSlice<u32>) {
+        if let Some((each, _)) = out.get_mut_indexed() {
+            *each = lanes.0[from_[0] as usize] / from;
+        }
+    }
+
+    #[kernel]
+    pub fn racy(cell: &AtomicInName) {
+        cell.0.set(1);
+    }
+
+    /// Its blocks wait for each other with no barrier.
+    #[kernel]
+    #[cuda_device::cooperative_launch]
+    pub fn meet(arrived: &AtomicU32) {
+        arrived.fetch_add(1, Ordering::Relaxed);
+        while arrived.load(Ordering::Relaxed) < thread::gridDim_x() {}
+    }
+
+    pub mod twin {
+        pub struct Lanes;
+    }
+
+    #[kernel(Lanes)]
+    pub fn size<T>(mut out: DisjointSlice<usize>) {
+        if let Some((each, _)) = out.get_mut_indexed() {
+            *each = size_of::<T>();
         }
     }
 }

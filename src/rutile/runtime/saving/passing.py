@@ -9,6 +9,7 @@ from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Annotated, Any
 
+from rutile.compiler.imported import ImportedProgram
 from rutile.diagnostics.errors import CompileError, Error, LaunchError
 from rutile.frontend.fingerprints import fingerprint
 from rutile.frontend.signature import (
@@ -46,7 +47,8 @@ def write_parameters(example: Example) -> list[Data]:
     mutable = (at in example.mutable for at in itertools.count())
     # What a function reads now is what it was compiled with only if nothing has changed since.
     is_current = all(guard.holds() for guard in example.variant.program.guards)
-    given, written = _Writer(example.scalars, mutable, is_current), []
+    is_typed = isinstance(example.variant.program, ImportedProgram)
+    given, written = _Writer(example.scalars, mutable, is_current, is_typed=is_typed), []
     parameters = example.parameters.signature().parameters.values()
     specs = zip(example.signature, pinned(example.signature, example.variant.pinned), strict=True)
     for parameter, (spec, with_pins) in zip(parameters, specs, strict=True):
@@ -83,8 +85,11 @@ def _arrays_in(specs: Iterable[Spec]) -> list[ArraySpec]:
 
 
 class _Writer:
-    def __init__(self, scalars: Sequence[object], mutable: Iterator[bool], is_current: bool) -> None:
-        self._scalars, self._mutable, self._is_current = iter(scalars), mutable, is_current
+    def __init__(
+        self, scalars: Sequence[object], mutable: Iterator[bool], is_current: bool, *, is_typed: bool = False
+    ) -> None:
+        """`is_typed` says that every number is converted to its type, whatever the hints."""
+        self._scalars, self._mutable, self._is_current, self._is_typed = iter(scalars), mutable, is_current, is_typed
 
     def argument(self, name: str, spec: Spec, hint: Any) -> Data:
         hint = _bare(hint)
@@ -92,7 +97,7 @@ class _Writer:
             access = "write" if next(self._mutable) else spec.promise or "read"
             return {"is": "array", "element": write_element(spec.dtype), "rank": spec.rank, "access": access}
         if isinstance(spec, NumberType):
-            converts = _converts(hint, spec)
+            converts = self._is_typed or _converts(hint, spec)
             return {"is": "number", **self._passed(spec, is_fixed=False), "converts": converts, "passed": True}
         if isinstance(spec, CapturedSpec):
             return {"is": "number", **self._passed(spec.type, spec.is_pinned), "converts": False, "passed": True}

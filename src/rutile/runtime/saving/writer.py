@@ -21,7 +21,7 @@ from rutile.devices import selection
 from rutile.diagnostics.errors import CompileError, LaunchError
 from rutile.ir.types import Scalar
 from rutile.optimize.bounds import Bounds
-from rutile.optimize.layouts import Layout
+from rutile.optimize.layouts import WIDEST_ACCESS, Layout
 from rutile.optimize.switches import Pass
 from rutile.prove.proof import Proof
 from rutile.runtime import own_kernels, transfer, validation
@@ -186,6 +186,10 @@ class _Writer:
         """The tuned form, the like for a large launch, one for any numbers and contiguous rows, and the general one."""
         numbers, anywhere = self._example.numbers, (Layout(),) * len(tuned.layouts)
         if isinstance(self._program, ImportedProgram):  # which has only one
+            for array, layout in zip(self._program.kernel.arrays, self._program.layouts, strict=True):
+                if layout.alignment > WIDEST_ACCESS:
+                    problem = f"`{array.name}` needs {layout.alignment}-byte alignment, and a file can ask for only"
+                    raise CompileError(f"this kernel cannot be saved: {problem} {WIDEST_ACCESS}", span=array.span)
             form = self._example.variant.tailor.get(tuned, numbers)
             yield _Choice(tuned._replace(layouts=self._program.layouts), form)
             return
