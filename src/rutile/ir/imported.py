@@ -5,6 +5,7 @@ differs between devices. So it goes straight to code generation: the verifier, t
 it. A `name` is that of an LLVM value, with its `%`.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +20,8 @@ NESTED_PREFIX = "rutile_nested_"
 
 NESTED_STACK_BYTES = 3072
 """How much of a GPU's stack they may take together, before the next one faults."""
+
+_SAVED_REGISTER_BYTES = 512
 
 
 class Imported(Op):
@@ -102,6 +105,14 @@ class Locate(Imported):
     name: str
     what: Literal["offset", "pointer", "remote", "scratch", "states"]
     address: str = ""
+
+
+def nested_stack_bytes(ptx: str) -> int:
+    """What they need in all. A call measures its depth from somewhere in its own frame, which it already has. So the
+    outermost frame, the last that is allowed and the one that faults may each lie beyond `NESTED_STACK_BYTES`.
+    """
+    largest = max(map(int, re.findall(r"\.func[^{;]*\{\s*\.local [^[]*\[(\d+)\]", ptx)), default=0)
+    return NESTED_STACK_BYTES + max(NESTED_STACK_BYTES, 3 * (largest + _SAVED_REGISTER_BYTES))
 
 
 def is_imported(kernel: Kernel) -> bool:

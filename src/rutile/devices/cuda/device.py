@@ -26,7 +26,7 @@ from rutile.devices.cuda.signals import Events
 from rutile.devices.queues import DEFAULT_STREAM, LEGACY_STREAM, LOCK, Queue
 from rutile.devices.script import Script
 from rutile.diagnostics.errors import DeviceError, LaunchError
-from rutile.ir.imported import NESTED_PREFIX, NESTED_STACK_BYTES
+from rutile.ir.imported import NESTED_PREFIX, nested_stack_bytes
 
 _Kernel = CudaKernel | ForeignExecutable
 
@@ -244,8 +244,8 @@ class CudaDevice(Device):
             )
         cubin, resources = code.assemble(code.architecture if is_special else self._exact)
         with self.current():
-            if NESTED_PREFIX in code.ptx:  # the outermost and the innermost call are beyond what the kernel counts
-                self._ensure_stack(resources.local_bytes + 2 * NESTED_STACK_BYTES)
+            if NESTED_PREFIX in code.ptx:
+                self._ensure_stack(resources.local_bytes + nested_stack_bytes(code.ptx))
             # It is never unloaded, as a queued launch or a captured graph may need the code.
             module = checked(self._driver.cuModuleLoadData, cubin)
             function = checked(self._driver.cuModuleGetFunction, module, code.module.symbol.encode())
