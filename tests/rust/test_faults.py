@@ -26,6 +26,7 @@ def module():
         (5, "result", RuntimeError, "`Result::unwrap\\(\\)` on an `Err`"),
         (6, "assert", AssertionError, "^{} is {not} allowed\n"),
         (7, "equal", AssertionError, "`left == right` failed"),
+        (9, "string", IndexError, "range 1..2 splits a character"),
     ],
 )
 def test_a_panic_is_a_fault_at_its_line_and_the_device_goes_on(module, how, marker, kind, message):
@@ -54,6 +55,12 @@ def test_a_panic_ends_the_threads_that_wait_for_it(module):
         ("converts", [np.zeros(2, u64), np.zeros(1, f64)], "wide", "between a float and a 128-bit integer"),
         ("assembles", [], "assembly", "the host's assembly language"),
         ("waits_within", [9], "recursive", "is recursive, or is called through a pointer, cannot wait"),
+        ("spins_within", [np.zeros(1, u32)], "spin", "is called through a pointer, cannot wait"),
+        ("keeps_per_thread", [np.zeros(1, u32)], "local", "cannot use a `thread_local!`"),
+        ("starts_as_address", [np.zeros(1, u32)], "address", "starts with an address"),
+        ("points_to_abort", [], "abort", "cannot have a pointer to `.*abort"),
+        ("follows_a_ring", [2, np.zeros(1, u32)], "ring", "lead back to themselves"),
+        ("overflows_the_stack", [], "stack", "bytes of local variables"),
     ],
 )
 def test_what_a_gpu_cannot_do_is_refused_at_its_line(module, name, arguments, marker, message):

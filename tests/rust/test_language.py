@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rutile import f32, f64, i32, i64, u8, u32, u64
+from rutile.ir.imported import NESTED_STACK_BYTES, nested_stack_bytes
 from tests.rust.support import line_of, load
 
 SOURCE = Path(__file__).with_name("kernels") / "language.rs"
@@ -108,6 +109,26 @@ def test_the_atomics_of_core_and_a_spin_lock(module):
     xs, tally = np.arange(-200, 312, dtype=i32), np.zeros(1, np.dtype([*fields.items()], align=True))
     module.tally.over(512)(xs, tally)
     assert tally.item() == (abs(xs).sum(), -200, 512, 0, 0b01010101)
+
+
+def test_statics_that_are_chosen_at_run_time(module):
+    module.chooses.options(block=8)[1](np.zeros(1, u32), out := np.zeros((8, 4), u32))
+    assert out.T.tolist() == [[1, 3, 2, 3, 1, 2, 2, 2], [3, 7] * 4, [*b"a@missing.x"[:8]], [5] * 8]
+
+
+@pytest.mark.parametrize("name", ["waits_by_dyn", "waits_by_steps"])
+def test_a_loop_that_hides_its_waiting_lets_other_threads_run(module, name):
+    module[name].options(block=64)[1](words := np.zeros(2, u32))
+    assert words.tolist() == [1, 64]
+
+
+def test_a_gpus_stack_has_room_for_large_frames(module):
+    ptx = module.nests_large_frames.options(arch="sm_80")[1].compile(2, np.zeros(1, u32)).ptx
+    assert nested_stack_bytes(ptx) >= NESTED_STACK_BYTES + 3 * 4096
+
+
+def test_an_unsafe_impl_of_sync_is_a_doubt(module):
+    assert module.shares_a_cell[1].check(np.zeros(1, u32))["races"].status == "assumed"
 
 
 def test_a_barrier_between_two_tests_of_one_condition_is_not_duplicated(module):

@@ -72,6 +72,8 @@ def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture)
         attributes += f' "nvvm.maxnreg"="{target.entry_registers}"'
     if kernel.has_clusters:
         attributes += f' "nvvm.cluster_dim"="{",".join(map(str, kernel.cluster))}"'
+    if target.is_imported and analysis.allocations(kernel, "shared"):  # no table in PTX can hold a shared address
+        attributes += ' "no-jump-tables"="true"'
     parameters = ", ".join(lowering.declarations)
     target.code.finish(f"define ptx_kernel void @{symbol}({parameters}) {attributes} !dbg {target.metadata.subprogram}")
     return GpuModule(

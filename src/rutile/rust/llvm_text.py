@@ -112,7 +112,7 @@ class Variable(NamedTuple):
     @property
     def contents(self) -> bytes | None:
         """None if it holds addresses."""
-        if not self.value.startswith(("<", "c")):
+        if self.value in ("zeroinitializer", "undef", "poison"):
             return bytes(self.size)
         if "ptr" in self.type:
             return None

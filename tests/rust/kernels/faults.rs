@@ -16,6 +16,7 @@ pub fn panics(how: u32, xs: &[u32], mut out: DisjointSlice<u32>) {
         3 => x.checked_sub(1).expect("{é} \""),    // expect
         4 => xs[2..2 * i].len() as u32,            // range
         5 => u8::try_from(x * 40).unwrap().into(), // result
+        9 => "é"[i.min(1)..].len() as u32,         // string
         _ => x,
     };
     assert!(how != 6 || x != 5, "{x} is {{not}} allowed"); // assert
@@ -54,7 +55,7 @@ pub fn converts(xs: &[u64], mut out: DisjointSlice<f64>) {
 
 #[kernel]
 pub fn assembles() {
-    unsafe { core::arch::asm!("nop") }; // assembly
+    unsafe { core::arch::asm!("nop ; nop") }; // assembly
 }
 
 fn descend(depth: u32) {
@@ -68,6 +69,46 @@ fn descend(depth: u32) {
 #[kernel]
 pub fn waits_within(depth: u32) {
     descend(depth);
+}
+
+#[kernel]
+pub fn spins_within(flag: &AtomicU32) {
+    let wait: fn(&AtomicU32) = |flag| while flag.load(Ordering::Acquire) == 0 {}; // spin
+    core::hint::black_box(wait)(flag);
+}
+
+#[kernel]
+pub fn keeps_per_thread(out: &AtomicU32) {
+    thread_local!(static OWN: core::cell::Cell<u32> = const { core::cell::Cell::new(1) });
+    out.store(OWN.get(), Ordering::Relaxed); // local
+}
+
+#[kernel]
+pub fn starts_as_address(out: &AtomicU32) {
+    static mut CURRENT: &u32 = &5; // address
+    out.store(unsafe { *CURRENT }, Ordering::Relaxed);
+}
+
+#[kernel]
+pub fn points_to_abort() {
+    core::hint::black_box(std::process::abort as fn() -> !)(); // abort
+}
+
+struct Link(u32, &'static Link);
+
+static FIRST: Link = Link(1, &SECOND);
+static SECOND: Link = Link(2, &FIRST);
+
+#[kernel]
+#[rustfmt::skip]
+pub fn follows_a_ring(steps: u32, out: &AtomicU32) { // ring
+    out.store((0..steps).fold(&FIRST, |link, _| link.1).0, Ordering::Relaxed);
+}
+
+#[kernel]
+#[rustfmt::skip]
+pub fn overflows_the_stack() { // stack
+    core::hint::black_box(&mut [0u64; 1 << 22]);
 }
 
 type Everyones<'a> = &'a mut [f32];

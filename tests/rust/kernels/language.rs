@@ -166,3 +166,84 @@ pub fn waits_for_no_cluster(mut out: DisjointSlice<u32>) {
         *rank = cuda_device::cluster::block_rank() + 1;
     }
 }
+
+/// Only `cuda_device`'s is constant.
+struct ConstantMemory<T>(T);
+
+#[kernel]
+pub fn chooses(zero: &u32, mut out: DisjointSlice<[u32; 4]>) {
+    static mut A: SharedArray<u32, 8> = SharedArray::UNINIT;
+    static mut B: SharedArray<u32, 8> = SharedArray::UNINIT;
+    static mut C: SharedArray<u32, 8> = SharedArray::UNINIT;
+    static mut CHANGING: [u32; 2] = [7, 8];
+    static mut NAMESAKE: ConstantMemory<[u32; 8]> = ConstantMemory([0; 8]);
+    let Some((row, index)) = out.get_mut_indexed() else { return };
+    let (i, zero) = (index.get(), *zero as usize);
+    unsafe {
+        (A[i], B[i], C[i], NAMESAKE.0[i]) = (1, 2, 3, 5);
+        thread::sync_threads();
+        let shared = match i {
+            0 | 4 => &raw const A,
+            1 | 3 => &raw const C,
+            _ => &raw const B,
+        };
+        static FIXED: [u32; 2] = [2, 3];
+        let either = if i % 2 == 0 { &raw const FIXED[1] } else { (&raw const CHANGING).cast() };
+        *row = [(&*shared)[zero], *either.add(zero), b"a@missing.x"[i].into(), NAMESAKE.0[7 - i]];
+    }
+}
+
+impl Area for AtomicU32 {
+    fn area(&self) -> i64 {
+        self.load(Ordering::Acquire).into()
+    }
+}
+
+#[kernel]
+pub fn waits_by_dyn(words: &[AtomicU32]) {
+    if thread::threadIdx_x() == 63 {
+        words[0].store(1, Ordering::Release);
+    }
+    let flag: &dyn Area = core::hint::black_box(&words[0] as _);
+    while flag.area() == 0 {}
+    words[1].fetch_add(1, Ordering::Relaxed);
+}
+
+#[kernel]
+pub fn waits_by_steps(words: &[AtomicU32]) {
+    static TURNS: AtomicU32 = AtomicU32::new(0);
+    let [flag, count] = words else { return };
+    if thread::threadIdx_x() == 63 {
+        flag.store(1, Ordering::Release);
+    }
+    let mut done = 0u64;
+    while done < 2 {
+        let step = match flag.load(Ordering::Acquire) {
+            0 => 0,
+            1 => (count.fetch_add(1, Ordering::Relaxed), 2).1,
+            _ => (count.store(0, Ordering::Relaxed), 1).1,
+        };
+        TURNS.fetch_add(1, Ordering::Relaxed);
+        done += step;
+    }
+}
+
+fn large_frame(depth: u32) -> u32 {
+    let mut words = [depth; 1024];
+    if depth == 0 { 0 } else { large_frame(depth - 1) ^ (core::hint::black_box(&mut words)[7] * 3) }
+}
+
+#[kernel]
+pub fn nests_large_frames(depth: u32, out: &AtomicU32) {
+    out.store(large_frame(depth), Ordering::Relaxed);
+}
+
+struct Everyones(core::cell::Cell<u32>);
+
+unsafe impl Sync for Everyones {}
+
+#[kernel]
+pub fn shares_a_cell(out: &AtomicU32) {
+    static CELL: Everyones = Everyones(core::cell::Cell::new(0));
+    out.store(CELL.0.replace(thread::threadIdx_x()), Ordering::Relaxed);
+}

@@ -26,7 +26,7 @@ def declarations(crates: Crates) -> dict[str, Any]:
     excerpt, entries, kept = Excerpt(crates), dict[str, Item](), []
     for module in crates.modules:
         for symbol, text in module.entries.items():
-            if _DECLARES.search(text):
+            if text.startswith("define ") and _DECLARES.search(text):
                 for entry in (crates.find(module, each) for each in _ENTRY.findall(text)):
                     excerpt.stand_in(entry, name := f"@entry.{len(entries)}")
                     entries[name] = entry

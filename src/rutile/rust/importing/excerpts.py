@@ -16,13 +16,17 @@ from rutile.rust.llvm_text import NAME, Variable
 from rutile.rust.places import Place
 from rutile.rust.statics import Static
 
+ATTRIBUTES = 'convergent nounwind "no-jump-tables"="true"'
+"""Of every function. A `match` must not become a table yet, as none can hold the address of a static."""
+
 _LINKAGE = re.compile(r"\b(?:internal|private|hidden|protected|dso_local|weak\w*|linkonce\w*|available_externally) ")
 _SKIPPED = re.compile(r"\s*(?:$|;|#dbg_|(?:tail )?call void @llvm\.(?:dbg|experimental\.noalias)\.)")
-_SUFFIX = re.compile(r"(?: #\d+)?(?:, ![\w.]+ !\d+)*(?: +;.*)?$")
+_SUFFIX = re.compile(r"(?: #\d+)?(?:, ![\w.]+ !\d+)*(?: +; (?:preds|No pred).*)?$")
 _MARKER = re.compile(r"@RUTILE_SHARED\b(?:, i64 (\d+))?")
 _PURE = ("argument", "coordinate", "dynamic_shared", "dynamic_shared_bytes", "shared_address", "shared_pointer")
 _NOTES = ("limit_axes", "unroll")
-_NEEDS_THE_THREAD = re.compile(r"@rutile_(?!coordinate)| atomic | atomicrmw | cmpxchg ")
+_NEEDS_THE_THREAD = re.compile(r"@rutile_(?!coordinate)| atomic | atomicrmw | cmpxchg | volatile ")
+_KEEPS_ITS_NAME = re.compile(r"@(?:llvm\.(?!threadlocal)[\w.]+|(?![fg]\d+$)[a-z]\w*)")
 _MOST_REPEATED_LINES = 4000  # of a function with all its calls inlined, if several call it
 _PERSONALITY = "personality ptr @rutile_personality"  # `invoke` survives `panic=abort`
 
@@ -55,7 +59,7 @@ class Excerpt:
     def text(self, kept: Collection[str] = ()) -> str:
         inlined = self._inlined()
         functions = (
-            f"define {'internal ' * (name not in kept)}{head} convergent nounwind {'alwaysinline ' * (name in inlined)}"
+            f"define {'internal ' * (name not in kept)}{head} {ATTRIBUTES} {'alwaysinline ' * (name in inlined)}"
             f"{_PERSONALITY} {tail} {{\n{body}\n}}"
             for name, (head, tail, body) in self._functions.items()
         )
@@ -101,7 +105,7 @@ class Excerpt:
             return self._new_variable(item)
         if self._is_copied(item):
             return f"@f{len(self._names)}"
-        if re.fullmatch(r"@(?:llvm\.[\w.]+|[a-z]\w*)", item.symbol) and not item.never_returns:
+        if _KEEPS_ITS_NAME.fullmatch(item.symbol) and not item.never_returns:
             return item.symbol
         path = item.module.paths.get(item.symbol, item.symbol[1:])
         name = f"{PANIC if item.never_returns else MISSING}{path.encode().hex()}.{len(self._names)}"
@@ -109,8 +113,9 @@ class Excerpt:
         return name
 
     def _new_variable(self, item: Item) -> str:
-        if not item.is_defined:
-            self.missing[name := f"{MISSING}{item.symbol[1:].encode().hex()}.{len(self._names)}"] = item.symbol
+        if item.is_thread_local or not item.is_defined:
+            path = "llvm.threadlocal" if item.is_thread_local else item.symbol[1:]
+            self.missing[name := f"{MISSING}{path.encode().hex()}.{len(self._names)}"] = item.symbol
             return name
         variable = Variable.of(item.text)
         if variable.is_constant:
@@ -134,7 +139,7 @@ class Excerpt:
                 self._entries[f"{name} = internal unnamed_addr constant {value}, align {variable.alignment}"] = None
             else:
                 # Told that no kernel writes it, LLVM reads a `ConstantMemory` in place, where Rust copies it whole.
-                kind = "constant" if (type := item.type) and type.name.startswith("ConstantMemory<") else "global"
+                kind = "constant" if item.is_constant_memory else "global"
                 self._entries[f"{name} = external {kind} [{variable.size} x i8], align {variable.alignment}"] = None
             return
         before, _, after = item.header.partition(" ")[2].partition(item.symbol)

@@ -7,9 +7,10 @@ from rutile.codegen import llvm
 from rutile.codegen.writer import Function, Module, Operand
 from rutile.diagnostics.errors import CompileError
 from rutile.ir.types import Scalar
+from rutile.rust import llvm_text
 from rutile.rust.code import MISSING, ROOT, Code
 from rutile.rust.importing.crates import Crates, Item
-from rutile.rust.importing.excerpts import Excerpt
+from rutile.rust.importing.excerpts import ATTRIBUTES, Excerpt
 from rutile.rust.importing.panics import with_failures
 from rutile.rust.instances import Instance
 from rutile.rust.places import Place, Quotes
@@ -17,6 +18,8 @@ from rutile.rust.places import Place, Quotes
 Sources = Mapping[str, Sequence[str]]
 
 _BODY = "@rutile_body"
+_NOT_CODE = re.compile(r"""'\\?"'|"(?:\\.|[^"\\])*"|//.*""")
+_SHARES = re.compile(r"\bunsafe\s+impl\b.*\b(?:Send|Sync)\b")
 
 
 def extract(crates: Crates, instance: Instance, sources: Sources) -> Code:
@@ -32,21 +35,22 @@ def extract(crates: Crates, instance: Instance, sources: Sources) -> Code:
                 help="declare it as `static mut NAME: SharedArray<T, N> = SharedArray::UNINIT;`",
             )
         for_gpu, for_host = _forms(excerpt.text(), entry, instance)
-        missing = {excerpt.missing[name] for name in re.findall(rf"{MISSING}[\w.]+", for_gpu + for_host)}
+        missing = {excerpt.missing[name] for name in llvm_text.symbols(for_gpu + for_host) if name.startswith(MISSING)}
         found = {symbol: item for symbol in missing - from_core.keys() if (item := crates.in_core(symbol))}
         if not found:
             break
         from_core |= found
     functions = excerpt.lines.functions.values()
     places = [*(place for each in functions for place in each), *(static.place for static in excerpt.statics)]
-    unsafe = tuple(sorted({place for each in functions for place in _unsafe_places(each, sources)}))
-    return Code(for_gpu, for_host, tuple(excerpt.statics), _quotes(places, sources), unsafe)
+    unsafe = {place for each in functions for place in _unsafe_places(each, sources)}
+    unsafe.update(_unsafe_sharing({place.path for place in places}, sources))
+    return Code(for_gpu, for_host, tuple(excerpt.statics), _quotes(places, sources), tuple(sorted(unsafe)))
 
 
 def _forms(text: str, entry: str, instance: Instance) -> tuple[str, str]:
     """For a GPU and for the host. The first round inlines, which makes the arguments of primitives constant."""
     text = re.sub(r"(?m)^declare .*@rutile_on_gpu\(.*", "", text)
-    text += f"define void {_BODY}() convergent nounwind {{\n  call void {entry}()\n  ret void\n}}\n"
+    text += f"define void {_BODY}() {ATTRIBUTES} {{\n  call void {entry}()\n  ret void\n}}\n"
 
     def form(is_gpu: bool) -> str:
         fork = f"define internal zeroext i1 @rutile_on_gpu() alwaysinline {{ ret i1 {int(is_gpu)} }}"
@@ -59,7 +63,7 @@ def _forms(text: str, entry: str, instance: Instance) -> tuple[str, str]:
 def _with_arguments(text: str, instance: Instance) -> str:
     """Adds the root, which puts each argument together from its leaves."""
     taken = ", ".join(f"ptr %argument.{at}" for at in range(len(instance.parameters)))
-    header = f"define internal void {_BODY}({taken}) convergent nounwind alwaysinline {{"
+    header = f"define internal void {_BODY}({taken}) {ATTRIBUTES} alwaysinline {{"
     text = re.sub(rf"(?m)^define .*{_BODY}\(.*", header, text)
     text = re.sub(r"= .*call .*@rutile_argument\(i32 \D*(\d+)\)( #\d+)?", r"= bitcast ptr %argument.\1 to ptr", text)
     code, arrays, numbers = Function(Module()), list[str](), list[str]()
@@ -78,7 +82,7 @@ def _with_arguments(text: str, instance: Instance) -> str:
             code.do(f"store {value}, {code.element('i8', slots[leaf.parameter], offset)}, align 1")
     code.call("void", _BODY, slots)
     code.do("ret void")
-    code.finish(f"define void @{ROOT}({', '.join(arrays + numbers)}) convergent nounwind")
+    code.finish(f"define void @{ROOT}({', '.join(arrays + numbers)}) {ATTRIBUTES}")
     return text + str(code.module)
 
 
@@ -106,5 +110,13 @@ def _unsafe_places(function: Sequence[Place], sources: Sources) -> Iterator[tupl
         if (path, first) != (own.path, own.line):
             first = next((at for at in range(first, 0, -1) if "macro_rules!" in lines[at - 1]), 1)
         for number, line in enumerate(lines[first - 1 : max(numbers)], first):
-            if re.search(r"\bunsafe\b", re.sub(r'"[^"]*"|//.*', "", line)):
+            if re.search(r"\bunsafe\b", _NOT_CODE.sub("", line)):
+                yield path, number
+
+
+def _unsafe_sharing(paths: Iterable[str], sources: Sources) -> Iterator[tuple[str, int]]:
+    """An `unsafe impl Sync` lets functions race that have no `unsafe` of their own."""
+    for path in paths:
+        for number, line in enumerate(sources.get(path, ()), 1):
+            if "unsafe" in line and _SHARES.search(_NOT_CODE.sub("", line)):
                 yield path, number

@@ -20,6 +20,7 @@ _KNOWN: dict[str, _Meaning] = {
     "slice_start_index_len_fail": (IndexError, "range start index {0} out of range for slice of length {1}"),
     "slice_end_index_len_fail": (IndexError, "range end index {0} out of range for slice of length {1}"),
     "slice_index_order_fail": (IndexError, "slice index starts at {0} but ends at {1}"),
+    "slice_error_fail": (IndexError, "range {1}..{2} splits a character or is outside a string of length {0}"),
     "len_mismatch_fail": (IndexError, "the slices of `copy_from_slice` have different lengths, {0} and {1}"),
     "div_by_zero": (ZeroDivisionError, "attempt to divide by zero"),
     "rem_by_zero": (ZeroDivisionError, "attempt to calculate the remainder with a divisor of zero"),
@@ -64,7 +65,7 @@ def _meaning(call: Call, variables: Mapping[str, str], before: str) -> _Meaning:
         text = _pieces(arguments[0], variables, before)
     elif [each.type for each in arguments[:2]] == ["ptr", "i64"]:
         text = llvm_text.constant_text(variables, *arguments[:2])
-    text = text or ("panicked" if "panic" in path else f"called `{path}`")
+    text = text or ("panicked" if "panicking::" in path else f"called `{path}`")
     return RuntimeError, text.replace("{", "{{").replace("}", "}}")
 
 
@@ -86,6 +87,6 @@ def _template(template: Argument, values: Argument, variables: Mapping[str, str]
 def _pieces(address: Argument, variables: Mapping[str, str], before: str) -> str | None:
     """Before Rust 1.93, `fmt::Arguments` is in memory, and starts with the strings that stand between its values."""
     stored = re.findall(rf"store ptr (@g\d+), ptr {re.escape(address.value)},", before)
-    names = [*llvm_text.symbols(variables[stored[-1]])][1:] if stored else []
+    names = re.findall(r"ptr (@g\d+|inttoptr)", variables[stored[-1]]) if stored else []  # an empty one has no name
     pieces = (llvm_text.constant_bytes(variables, Argument("ptr", name), None) or b"" for name in names)
     return b"{}".join(pieces).decode(errors="replace")

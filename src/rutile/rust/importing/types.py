@@ -50,7 +50,7 @@ def _composite(debug: DebugInfo, node: Node, whole: RustType, is_followed: bool)
         if "baseType" in part
     )
     names, whole = [member.name for member in members], whole._replace(members=members)
-    is_disjoint = whole.name.startswith("DisjointSlice<") and _crate_of(debug, node) == "cuda_device"
+    is_disjoint = is_device_type(debug, node, "DisjointSlice")
     if is_disjoint or (whole.name.startswith(("&", "*")) and names == ["data_ptr", "length"]):
         is_mutable = is_disjoint or whole.name[1:].startswith("mut ")
         return whole._replace(kind="slice", target=members[0].type.target, is_mutable=is_mutable)
@@ -64,7 +64,10 @@ def _field_name(name: str) -> str:
     return name[2:] if name.startswith("__") and name[2:].isdigit() else name.removeprefix(_CAPTURED_BY_REFERENCE)
 
 
-def _crate_of(debug: DebugInfo, node: Node) -> str:
+def is_device_type(debug: DebugInfo, node: Node, name: str) -> bool:
+    """Whether it is the generic type of that name in `cuda_device`, and not a namesake."""
+    if not node.get("name", "").startswith(f"{name}<"):
+        return False
     while node.get("scope", "null") != "null":
         node = debug[node["scope"]]
-    return node.get("name", "")
+    return node.get("name") == "cuda_device"

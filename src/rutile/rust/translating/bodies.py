@@ -8,15 +8,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.ir import imported, ops
 from rutile.ir.types import Scalar
 from rutile.ir.values import FALSE, Const
-from rutile.rust.code import FAILURES, MISSING
+from rutile.rust import llvm_text
+from rutile.rust.code import FAILURES
 from rutile.rust.llvm_text import Argument, Call
 from rutile.rust.translating import instructions, library, primitives
 from rutile.rust.translating.emitter import Emitter
-from rutile.rust.translating.flow import Flow
+from rutile.rust.translating.flow import Flow, Loop
 from rutile.rust.translating.functions import STATIC, Function, Instruction
 
 _CONTEXT, _UNWIND, _DONE = "%context", "%unwind", "%ended"
@@ -24,6 +26,7 @@ _SITE, _STACK, _FACTS = 0, 4, 5  # words of the context. Site 0 is none, and a f
 _HOST_STACK_BYTES = 256 * 1024
 _TOO_DEEP = ops.Failure(RecursionError, "calls are nested too deeply for a thread's stack", "write it as a loop")
 _ABORTED = ops.Failure(RuntimeError, "aborted")
+_MOST_FRAME_BYTES = 512 * 1024  # that any GPU gives a thread
 _UNSUPPORTED_TYPES = re.compile(r"\b(fp128|x86_fp80)\b")
 
 
@@ -31,6 +34,7 @@ _UNSUPPORTED_TYPES = re.compile(r"\b(fp128|x86_fp80)\b")
 class Context:
     names: set[str]  # of the subroutines
     guards_stack: bool
+    watches_memory: bool = False  # whether any of them does
     failures: list[tuple[ops.Failure, Span]] = field(default_factory=list)
     facts: dict[str | tuple[str, ...], int] = field(default_factory=dict)  # a static, or a primitive and its arguments
 
@@ -43,10 +47,11 @@ class Body:
 
     def translate(self) -> None:
         emit, blocks = self._emit, self._function.blocks
+        self._check_frame()
         self._find_unrolled_loops()
         if not self._is_root:
             self._enter_subroutine()
-        elif self._context.names:
+        elif self._context.names or self._context.guards_stack:
             self._make_context()
         emit.do(f"br label {next(iter(blocks))}")
         for label, block in blocks.items():
@@ -62,15 +67,13 @@ class Body:
     def _block(self, label: str, block: Sequence[Instruction]) -> None:
         """Ops may start blocks of their own, so phis name a last one, which has only the terminator."""
         emit, phis = self._emit, sum(each.operation.startswith("phi ") for each in block)
+        self._check_symbols(block)
         emit.start(label)
         for phi in block[:phis]:
             emit.do(re.sub(r"(%[\w.]+) \]", r"\1.end ]", phi.text))
         emit.span = block[phis].span
-        loop = self.flow.loops.get(label) if self._is_root else None
-        # On the host, Ctrl-C must be able to end a loop whose bound is an argument.
-        if loop and not self.flow.is_counted(loop, trusts_parameters=emit.setting.is_gpu):
-            spins = self.flow.watches_memory(loop) and not self.flow.is_counted(loop, trusts_parameters=True)
-            emit.append(imported.Pause(spins=spins, span=emit.span))
+        if loop := self.flow.loops.get(label):
+            self._start_turn(loop)
         for instruction in block[phis:-1]:
             emit.span = instruction.span
             self._instruction(instruction)
@@ -79,6 +82,34 @@ class Body:
         emit.start(f"{label}.end")
         is_exit = self._is_root and block[-1].text == "ret void"
         emit.do(f"br label {_DONE}" if is_exit else block[-1].text, self._unrolled.get(label))
+
+    def _start_turn(self, loop: Loop) -> None:
+        emit, flow = self._emit, self.flow
+        if not self._is_root and flow.only_waits(loop):
+            raise self._refusal_to_wait()
+        # On the host, Ctrl-C must be able to end a loop whose bound is an argument.
+        if self._is_root and not flow.is_counted(loop, trusts_parameters=emit.setting.is_gpu):
+            watches = flow.watches_memory(loop, calls_watch=self._context.watches_memory)
+            spins = watches and not flow.is_counted(loop, trusts_parameters=True)
+            emit.append(imported.Pause(spins=spins, span=emit.span))
+
+    def _check_frame(self) -> None:
+        """A larger one could overflow the stack of the host's thread."""
+        operations = (each.operation for each in self._function.instructions())
+        size = sum(int(found[1]) for each in operations if (found := re.match(r"alloca \[(\d+) x i8\]", each)))
+        if size > _MOST_FRAME_BYTES:
+            raise self._emit.refusal(
+                f"this has {size:,} bytes of local variables for each thread, and the limit is {_MOST_FRAME_BYTES:,}",
+                "pass a slice to work in",
+            )
+
+    def _check_symbols(self, block: Sequence[Instruction]) -> None:
+        emit = self._emit
+        for instruction in (each for each in block if "@" in each.text):
+            emit.span, call = instruction.span, Call.of(instruction.text)
+            for symbol in llvm_text.symbols(", ".join(call.written) if call else instruction.text):
+                if symbol not in emit.variables and symbol not in self._context.names:
+                    raise library.unaddressable(emit, symbol)
 
     def _find_unrolled_loops(self) -> None:
         for label, block in self._function.blocks.items():
@@ -91,8 +122,6 @@ class Body:
         emit, operation = self._emit, instruction.operation
         if found := _UNSUPPORTED_TYPES.search(operation):
             raise emit.refusal(f"a GPU has no floats as wide as this (`{found[1]}`)")
-        if found := re.search(rf"{MISSING}[\w.]+", operation):
-            raise library.unsupported(emit, found[0])
         if found := re.match(r'(?:tail )?call [^"]*\basm [a-z ]*"([^"]*)"', operation):
             if found[1] or instruction.result:  # what is left is `black_box`
                 raise emit.refusal("a kernel cannot use the host's assembly language", "use `ptx_asm!`")
@@ -122,11 +151,14 @@ class Body:
         elif callee in primitives.FACTS:
             emit.do(f"{call.result} = load {call.type}, ptr {self._fact((callee, call.type, *call.written))}")
         else:
-            raise emit.refusal(
-                "a function that is recursive, or is called through a pointer, cannot wait for other threads, "
-                "exchange values with them, or print",
-                "move this to its caller, or use a generic parameter in place of `dyn` or `fn`",
-            )
+            raise self._refusal_to_wait()
+
+    def _refusal_to_wait(self) -> CompileError:
+        return self._emit.refusal(
+            "a function that is recursive, or is called through a pointer, cannot wait for other threads, "
+            "exchange values with them, or print",
+            "move this to its caller, or use a generic parameter in place of `dyn` or `fn`",
+        )
 
     def _fail(self, failure: ops.Failure, values: Sequence[Argument]) -> None:
         emit = self._emit
@@ -163,6 +195,7 @@ class Body:
 
     def _enter_subroutine(self) -> None:
         emit = self._emit
+        self._context.watches_memory |= self.flow.watches_memory()
         for static in sorted(name for name in self.flow.users if name.startswith(STATIC)):
             emit.do(f"{static} = load ptr, ptr {self._fact(static)}")
         if not self._context.guards_stack:

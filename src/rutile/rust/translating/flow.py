@@ -5,14 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from rutile.ir.imported import NESTED_PREFIX
 from rutile.rust.llvm_text import Call, split_commas
 from rutile.rust.translating.functions import Function, Instruction
 
 _WATCHES = re.compile(r"load (?:atomic|volatile) |atomicrmw |cmpxchg |(?:tail )?call .*@rutile_(?:atomic|ptx)\(")
 _FROM_OUTSIDE = re.compile(r"load |atomicrmw |cmpxchg |(?:tail )?call (?!.*@(?:rutile_coordinate\(|llvm\.))")
+_CALLS_SUBROUTINE = re.compile(rf"(?:tail )?call [^@%]*(?:%[\w.]+|@(?:f|{NESTED_PREFIX})\d+)\(")
 _STEPS = ("add", "sub", "lshr", "ashr", "shl", "udiv", "sdiv", "getelementptr")
 _ONLY_READ = re.compile(r"@(?:llvm\.(?!mem)|memcmp|bcmp|rutile_(?:fail|print))")
 _LOAD = 8  # as `rutile_atomic` takes it
+_ACTS = re.compile(
+    rf"store |atomicrmw |cmpxchg |(?:tail )?call (?!.*@(?:llvm\.(?!mem)|rutile_atomic\(i32 \D*{_LOAD},))"
+)
 
 
 class Loop(NamedTuple):
@@ -32,6 +37,10 @@ class Flow:
         self._successors = {
             label: re.findall(r"label (%[\w.]+)", block[-1].text) for label, block in self._blocks.items()
         }
+        self._predecessors: dict[str, list[str]] = defaultdict(list)
+        for label, successors in self._successors.items():
+            for successor in successors:
+                self._predecessors[successor].append(label)
         self.loops = {header: self._loop(header, latches) for header, latches in self._back_edges().items()}
 
     def _back_edges(self) -> dict[str, list[str]]:
@@ -50,22 +59,29 @@ class Flow:
         return edges
 
     def _loop(self, header: str, latches: list[str]) -> Loop:
-        def predecessors(label: str) -> list[str]:
-            return [] if label == header else [each for each, after in self._successors.items() if label in after]
+        blocks = _reached(latches, lambda label: [] if label == header else self._predecessors[label])
+        return Loop(header, latches, blocks | {header})
 
-        return Loop(header, latches, _reached(latches, predecessors) | {header})
+    def _within(self, loop: Loop) -> Iterator[Instruction]:
+        return (each for label in loop.blocks for each in self._blocks[label])
 
     def innermost(self, label: str) -> Loop | None:
         around = (loop for loop in self.loops.values() if label in loop.blocks)
         return min(around, key=lambda loop: len(loop.blocks), default=None)
 
-    def watches_memory(self, loop: Loop) -> bool:
-        """Whether it may read what another thread writes meanwhile."""
-        inside = (each for label in loop.blocks for each in self._blocks[label])
+    def watches_memory(self, loop: Loop | None = None, calls_watch: bool = False) -> bool:
+        """Whether the loop, or else the function, may read what another thread writes meanwhile."""
         return any(
-            _WATCHES.match(each.operation) and (each.result in self.users or "@rutile_ptx" in each.text)
-            for each in inside
+            (_WATCHES.match(each.operation) and (each.result in self.users or "@rutile_ptx" in each.text))
+            or (calls_watch and _CALLS_SUBROUTINE.match(each.operation))
+            for each in (self._within(loop) if loop else self._function.instructions())
         )
+
+    def only_waits(self, loop: Loop) -> bool:
+        """Whether every turn is the same until another thread writes."""
+        has_state = self._blocks[loop.header][0].operation.startswith("phi ")
+        acts = any(_ACTS.match(each.operation) for each in self._within(loop))
+        return not has_state and not acts and self.watches_memory(loop)
 
     def is_counted(self, loop: Loop, trusts_parameters: bool) -> bool:
         """Whether a counter ends it, with bounds that no other thread has a say in."""
@@ -77,10 +93,17 @@ class Flow:
                 continue
             sources = _reached(test.operands, self._inputs)
             made = (self._definitions[each].operation for each in sources & self._definitions.keys())
+            if any(each.result in sources for each in self._choices(loop)):
+                continue
             is_sound = not any(map(_FROM_OUTSIDE.match, made)) and (trusts_parameters or parameters.isdisjoint(sources))
             if is_sound and not sources.isdisjoint(self._counters(loop)):
                 return True
         return False
+
+    def _choices(self, loop: Loop) -> Iterator[Instruction]:
+        """The phis whose values depend on the way that a turn takes, which anything may have decided."""
+        inner = (each for label in loop.blocks - {loop.header} for each in self._blocks[label])
+        return (each for each in inner if each.operation.startswith("phi "))
 
     def _counters(self, loop: Loop) -> set[str]:
         """The header's phis that take a step on every turn."""
@@ -116,14 +139,14 @@ class Flow:
             elif (call := Call.of(instruction.text)) and call.callee.startswith("@llvm.mem"):
                 parts = call.written[:1]
             elif call and call.callee == "@rutile_atomic":
-                parts = call.written[4:5] * (call.arguments[0].integer != _LOAD)
+                parts = call.written[4 : 5 + lets_escape] * (call.arguments[0].integer != _LOAD)
             elif call and lets_escape and not _ONLY_READ.match(call.callee):
                 parts = call.written
             yield from re.findall(r"%[\w.]+", " ".join(parts))
 
     def _bases(self, value: str) -> list[str]:
         operation = self._definitions[value].operation if value in self._definitions else "load"
-        if operation.startswith(("load", "icmp")):
+        if operation.startswith(("load", "icmp")) or _CALLS_SUBROUTINE.match(operation):
             return []
         return self._inputs(value)[: 1 if operation.startswith("getelementptr") else None]
 

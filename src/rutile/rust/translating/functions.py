@@ -17,6 +17,8 @@ STATIC = f"%{STATIC_PREFIX}"
 _DEFINITION = re.compile(rf"(?m)^define ([^@\n]*)(@{NAME})\((.*)\).*\n((?:(?!\}}).*\n)*)\}}")
 _SUFFIX = re.compile(r"(?: #\d+)?(?:, ![\w.]+ !\d+)*$")
 _EXPRESSION = re.compile(rf"\b({CONSTANT_OPERATIONS})((?: [a-z]+)*) \(([^()]*%(?:{STATIC_PREFIX}|c\.)[^()]*)\)")
+_PLAIN_PARENTHESES = re.compile(r"\([^()%]*\)")
+_VALUE_IN_CONSTANT = re.compile(rf"\b(?:{CONSTANT_OPERATIONS})[ a-z]* \([^)]*%|[{{<][^{{}}<>]*%")
 _PAIR = re.compile(r"\{ (\w+) ([^{}(),]+), (\w+) ([^{}(),]+) \}")
 
 
@@ -100,7 +102,7 @@ def _without_static_constants(text: str, hoisted: dict[str, Instruction], span: 
         return text
     while (simpler := _PAIR.sub(pair, _EXPRESSION.sub(expression, text))) != text:
         text = simpler
-    if re.search(rf"(?:\b(?:{CONSTANT_OPERATIONS})[ a-z]* \(|[{{<] ?ptr )[^}}>]*{STATIC}", text):
+    if _VALUE_IN_CONSTANT.search(_PLAIN_PARENTHESES.sub("_", text)):
         raise CompileError(
             "this constant holds the address of a static that can change, which is known only when the kernel runs",
             span=span,

@@ -1,16 +1,16 @@
 """Translates a whole kernel, for one device and one shape of block."""
 
 import functools
+import graphlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from rutile.diagnostics.errors import CompileError
 from rutile.diagnostics.span import Span
 from rutile.ir import imported, ops
 from rutile.ir.values import Allocation, Value
 from rutile.rust import llvm_text
-from rutile.rust.code import MISSING, PANIC, ROOT, STATIC_PREFIX
+from rutile.rust.code import ROOT, STATIC_PREFIX
 from rutile.rust.debug_info import DebugInfo
 from rutile.rust.instances import Instance
 from rutile.rust.llvm_text import Argument, Call
@@ -35,7 +35,8 @@ def body_of(instance: Instance, setting: Setting, inputs: Inputs) -> ops.Region:
     if guards_stack:
         module = llvm_text.renamed(module, lambda name: re.sub(r"^@f(?=\d+$)", f"@{imported.NESTED_PREFIX}", name))
     functions = {function.name: function for function in _functions(module, instance)}
-    root, variables = functions.pop(f"@{ROOT}"), llvm_text.variables(module)
+    root = functions.pop(f"@{ROOT}")
+    variables = {name: line for name, line in llvm_text.variables(module).items() if llvm_text.Variable.of(line).value}
     emit, context = Emitter(instance.span, setting, variables), Context(set(functions), guards_stack)
     for function in functions.values():
         with emit.inside(region := ops.Region()):
@@ -46,7 +47,7 @@ def body_of(instance: Instance, setting: Setting, inputs: Inputs) -> ops.Region:
     _name_inputs(emit, instance, root, body, inputs, context)
     body.translate()
     emit.span = instance.span
-    constants = [_checked(emit, line) for line in variables.values() if llvm_text.Variable.of(line).value]
+    constants = _constants(emit, context)
     definitions = [imported.Definition(text=text, span=instance.span) for text in ["", *constants, *emit.definitions]]
     return ops.Region([], [*definitions, *emit.region.ops])
 
@@ -70,20 +71,23 @@ def _may_nest_deeply(functions: Sequence[Function]) -> bool:
         function.name: {call.callee for each in function.instructions() if (call := Call.of(each.text))}
         for function in functions
     }
-    if any(callee.startswith("%") for each in callees.values() for callee in each):
+    return any(callee.startswith("%") for each in callees.values() for callee in each) or _has_cycle(callees)
+
+
+def _has_cycle(successors: Mapping[str, set[str]]) -> bool:
+    try:
+        graphlib.TopologicalSorter(successors).prepare()
+    except graphlib.CycleError:
         return True
-    while leaves := [name for name, each in callees.items() if each.isdisjoint(callees)]:
-        for name in leaves:
-            del callees[name]
-    return bool(callees)
+    return False
 
 
 def _name_inputs(
     emit: Emitter, instance: Instance, root: Function, body: Body, inputs: Inputs, context: Context
 ) -> None:
-    """Safe code writes only what its types allow. Unsafe code is examined: it often makes atomics of a `&[u32]`."""
+    """Types do not tell all that is written: unsafe code, which a macro may hide, often makes atomics of a `&[u32]`."""
     parameters = iter(map(Argument.of, root.parameters))
-    escaping, written = body.flow.escaping(), body.flow.written() if instance.code.unsafe_places else set()
+    escaping, written = body.flow.escaping(), body.flow.written()
     leaves = (leaf for leaf in instance.leaves if not leaf.scalar)
     for leaf, (array, extents) in zip(leaves, inputs.arrays, strict=True):
         address, length = next(parameters).value, next(parameters).value
@@ -99,14 +103,17 @@ def _name_inputs(
         emit.name(name, "ptr", static, writes=name in escaping or name in context.facts)
 
 
-def _checked(emit: Emitter, constant: str) -> str:
-    for symbol in llvm_text.symbols(constant):
-        if symbol.startswith((MISSING, PANIC)):
-            raise library.unsupported(emit, symbol.replace(PANIC, MISSING))
-        if symbol.startswith(f"@{STATIC_PREFIX}"):
-            raise CompileError(
-                "a constant holds the address of a static that can change, which is known only when the kernel runs",
-                span=emit.span,
-                help="take the address in the kernel",
-            )
-    return constant
+def _constants(emit: Emitter, context: Context) -> list[str]:
+    """Their definitions."""
+    lines = emit.variables
+    held = {name: set(llvm_text.symbols(line.removeprefix(name))) for name, line in lines.items()}
+    for symbol in sorted(set().union(*held.values()) - lines.keys() - context.names):
+        if not symbol.startswith(f"@{STATIC_PREFIX}"):
+            raise library.unaddressable(emit, symbol)
+        raise emit.refusal(
+            "a constant holds the address of a static that can change, which is known only when the kernel runs",
+            "take the address in the kernel",
+        )
+    if _has_cycle(held):
+        raise emit.refusal("a GPU cannot have statics whose references lead back to themselves", "link them by indices")
+    return [*lines.values()]

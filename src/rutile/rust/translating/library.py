@@ -5,7 +5,7 @@ import re
 from rutile.diagnostics.errors import CompileError
 from rutile.ir import ops
 from rutile.ir.types import Scalar
-from rutile.rust.code import MISSING, path_of
+from rutile.rust.code import MISSING, PANIC, path_of
 from rutile.rust.llvm_text import Argument, Call
 from rutile.rust.translating.emitter import Emitter
 
@@ -20,7 +20,7 @@ _PORTABLE = re.compile(
     r"@llvm\.(?:mem(?:cpy|move|set)|abs|[su](?:max|min|cmp)|ctpop|ctlz|cttz|bswap|bitreverse|fsh[lr]|ptrmask"
     r"|[su](?:add|sub|mul)\.with\.overflow|[su](?:add|sub|shl)\.sat|fpto[su]i\.sat(?!\.i128)|is\.fpclass"
     r"|fabs|copysign|floor|ceil|trunc|rint|nearbyint|round|roundeven|fmuladd|(?:min|max)(?:num|imum|imumnum)"
-    r"|(?:sqrt|fma)(?=\.f16))\."
+    r"|vector\.reduce\.(?:add|mul|and|x?or|[su]max|[su]min)|(?:sqrt|fma)(?=\.f16))\."
 )
 _DROPPED = "@llvm.lifetime.", "@llvm.experimental.noalias.", "@llvm.sideeffect", "@llvm.prefetch"
 _SPIN_HINTS = "@llvm.x86.sse2.pause", "@llvm.aarch64.isb"
@@ -73,6 +73,8 @@ done:
 def translate(emit: Emitter, call: Call) -> None:
     """The call is not of a primitive, nor of a function that the kernel defines."""
     callee = call.callee
+    if callee.startswith(MISSING):
+        raise unsupported(emit, callee)
     name = callee.split(".")[1] if callee.startswith("@llvm.") else callee[1:]
     if call.type == "float" and not _MATH.fullmatch(name):
         name = name.removesuffix("f")
@@ -94,6 +96,14 @@ def math(emit: Emitter, result: str, name: str, arguments: list[Argument]) -> No
     operands = [emit.take(each, FLOATS.get(each.type, Scalar.I32)) for each in arguments]
     op = ops.Math(name=name, operands=operands, span=emit.span)
     emit.name(result, arguments[0].type, emit.define(op, operands[0].type))
+
+
+def unaddressable(emit: Emitter, symbol: str) -> CompileError:
+    """For the address of what the kernel does not define."""
+    if symbol.startswith(MISSING):
+        return unsupported(emit, symbol)
+    path = path_of(symbol) if symbol.startswith(PANIC) else symbol[1:]
+    return emit.refusal(f"a kernel cannot have a pointer to `{path}`", "call it from a closure")
 
 
 def unsupported(emit: Emitter, symbol: str) -> CompileError:
