@@ -94,6 +94,8 @@ def test_a_launch_cannot_forge_an_index(kernels):
     out = zeros(1, 4)
     with pytest.raises(rt.LaunchError, match="Python cannot pass"):
         kernels.given_index[1]((0, True), out)
+    with pytest.raises(rt.LaunchError, match="Python cannot pass"):
+        kernels.given_tile[1](((out, 2),))
     with pytest.raises(rt.KernelFault, match="outside the view"):
         finish(kernels.given_column.options(block=1)[1], 2, out)
     assert not out.any()

@@ -56,7 +56,8 @@ def _composite(debug: DebugInfo, node: Node, whole: RustType, is_followed: bool)
         return whole._replace(kind="slice", target=members[0].type.target, is_mutable=is_mutable)
     if whole.name.startswith(("&", "*", "alloc::boxed::Box<")) or whole.name.startswith("Vec<"):
         return whole._replace(kind="code", members=())
-    return whole if variants or node["tag"] == "DW_TAG_union_type" else whole._replace(kind="struct")
+    is_view = whole.holds_addresses and _crate_of(debug, node) == "cuda_device"  # whose fields only that crate may set
+    return whole if is_view or variants or node["tag"] == "DW_TAG_union_type" else whole._replace(kind="struct")
 
 
 def _field_name(name: str) -> str:
@@ -66,8 +67,10 @@ def _field_name(name: str) -> str:
 
 def is_device_type(debug: DebugInfo, node: Node, name: str) -> bool:
     """Whether it is the generic type of that name in `cuda_device`, and not a namesake."""
-    if not node.get("name", "").startswith(f"{name}<"):
-        return False
+    return node.get("name", "").startswith(f"{name}<") and _crate_of(debug, node) == "cuda_device"
+
+
+def _crate_of(debug: DebugInfo, node: Node) -> str:
     while node.get("scope", "null") != "null":
         node = debug[node["scope"]]
-    return node.get("name") == "cuda_device"
+    return node.get("name", "")

@@ -56,6 +56,8 @@ def place(loaded: Loaded, words: Sequence[int], regions: Regions, queue: Queue) 
         address, length = words[2 * position], 1 if leaf.length_offset is None else words[2 * position + 1]
         size, writes = length * leaf.element.size, leaf.is_mutable or position in loaded.program.written
         region = regions.around(address)
+        if region and region.is_pinned and not (leaf.is_raw or _is_slice_parameter(loaded, leaf)):
+            region = None  # the borrow ends when the launch returns, so it is copied as the host's other memory is
         if leaf.is_raw:
             uses += [(region.whole(), writes)] if region else []
             placement.can_repeat &= bool(region or not address)

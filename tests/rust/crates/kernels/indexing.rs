@@ -130,6 +130,9 @@ fn given_index(index: ThreadIndex, mut out: DisjointSlice<u32>) {
     *out.get_mut(index).unwrap() += 1;
 }
 
+#[kernel]
+fn given_tile(_tile: cuda_device::RuntimeTileMut32<u32, 1, 2>) {}
+
 #[kernel(launch_context = context)]
 #[launch_contract(domain = 2, coordinates = u32)]
 fn given_column(col: LocalIndex32<2>, mut out: DisjointSlice<u32, RuntimeRowMajorTiles<1, 2>>) {
