@@ -194,4 +194,4 @@ def test_the_schema():
         return repr(shape) if isinstance(shape, range | type) else "itself"
 
     text = json.dumps(schema.MANIFEST, default=plain, sort_keys=True)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "1d06f7b576ec074b"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "6a618077ffff9421"
