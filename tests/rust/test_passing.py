@@ -205,6 +205,7 @@ def test_the_arguments_choose_the_instance_of_a_generic_kernel(module):
         x, y = np.arange(5, dtype=dtype), np.ones(5, dtype)
         module.axpy[1](3, x, y)
         assert y.tolist() == [1, 4, 7, 10, 13]
+    assert module.axpy[1].block == (64, 1, 1)
     with pytest.raises(rt.LaunchError, match="must be an array of i16, but it holds i32"):
         module.axpy[1](3, x, np.ones(5, i32))
     with pytest.raises(rt.CompileError, match=r"E0277.*cannot add `bool` to `bool`"):

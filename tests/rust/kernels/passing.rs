@@ -70,6 +70,7 @@ pub mod generic {
     use super::*;
 
     #[kernel]
+    #[launch_bounds(64)]
     pub fn axpy<'a, T: Copy + Add<Output = T> + Mul<Output = T>>(a: T, x: &'a [T], mut y: DisjointSlice<'a, T>) {
         if let Some((each, index)) = y.get_mut_indexed() {
             *each = a * x[index.get()] + *each;

@@ -37,6 +37,7 @@ pub fn describe(function: &Function, settings: &Settings, name: &str, key: &str)
         ("doc", quoted(&doc_of(function))),
         ("parameters", array(parameters)),
         ("generics", array(generics)),
+        ("most_threads", or_null(settings.literal_most_threads())),
         ("cluster", or_null(settings.cluster.map(array))),
         ("cooperative", settings.is_cooperative.to_string()),
         ("contract", or_null(settings.contract.as_ref().map(contract_object))),

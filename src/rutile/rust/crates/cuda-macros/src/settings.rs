@@ -25,6 +25,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn literal_most_threads(&self) -> Option<u64> {
+        self.most_threads.clone().and_then(|most| integer_of(&flattened(most)))
+    }
+
     /// Reads the function's attributes, with `#[kernel]` if it is still among them.
     pub fn of(function: &Function) -> Result<Settings> {
         let mut settings = Settings::default();
@@ -44,8 +48,7 @@ impl Settings {
             }
         }
         if let Some(contract) = &settings.contract {
-            let most_threads = settings.most_threads.clone().and_then(|most| integer_of(&flattened(most)));
-            contract.check_against(most_threads, settings.cluster)?;
+            contract.check_against(settings.literal_most_threads(), settings.cluster)?;
         }
         Ok(settings)
     }
