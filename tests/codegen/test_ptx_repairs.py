@@ -5,6 +5,7 @@ import pytest
 
 import rutile as rt
 from rutile import i16, i32, i64, thread
+from rutile.codegen import ptx_repairs
 
 
 @rt.kernel(block=2)
@@ -56,3 +57,12 @@ def test_a_shift_by_31_keeps_its_sign():
     ptx = shift[1].compile(x, 1, out).ptx
     assert "shf.l.clamp" in ptx
     assert not re.search(r"shl\.b64.*, 31;", ptx)
+
+
+def test_part_of_a_floats_own_register_is_stored_from_a_copy():
+    made = ["sqrt.rn.f64 %rd1, %rd0;", "\tadd.rn.f32 \t%r1, %r0, %r0;", "\tadd.s64 \t%rd2, %rd0, 1;"]
+    stores = [("b32", "%rd1"), ("b16", "%r1"), ("b8", "%r1"), ("b64", "%rd1"), ("b32", "%r1"), ("b32", "%rd2")]
+    ptx = "\n".join([*made, *(f"\tst.global.{type} \t[%rd9+4], {register};" for type, register in stores)])
+    lines = ptx_repairs.repaired(ptx).split("\n")[len(made) :]
+    assert lines[0] == "\t{ .reg .b64 whole; mov.b64 whole, %rd1; st.global.b32 \t[%rd9+4], whole; }"
+    assert ["whole" in line for line in lines] == [True] * 3 + [False] * 3

@@ -4,6 +4,7 @@
 - Where two 64-bit parameters are compared by their low halves, it takes a choice between them for a 32-bit minimum, and
   leaves the rest of the result unset.
 - It may take a 64-bit shift left by 31 for a product with -2**31.
+- Where part of a float's own register is stored, it converts the float to an integer.
 """
 
 import re
@@ -16,6 +17,10 @@ _SHIFT_BY_HALVES = (
     r"shl.b32 low, low, 31; mov.b64 \1, {low, high}; }"
 )
 _MAY_BE_A_PARAMETER = re.compile(r"^\t(?:ld\.param|ld\.const|mov)\.[bsuf]64 \t(%\w+),", re.MULTILINE)
+_PARTIAL_STORE = re.compile(
+    r"^\t(st\.[\w.:]*\.(?:b8|b16(?= \t\S+, %rd?\d)|b32(?= \t\S+, %rd)) \t\S+), (%r([sd]?)\d+);$", re.MULTILINE
+)
+_FLOAT_RESULT = re.compile(r"\b[a-z][\w.:]*\.b?f(?:16|32|64)[\w.]*\s+\{?((?:%\w+, )*%\w+(?=\})|%\w+)")
 
 
 def repaired(ptx: str) -> str:
@@ -25,6 +30,14 @@ def repaired(ptx: str) -> str:
     def choice(found: re.Match[str]) -> str:
         return f"\t{{ {_by_halves(*found.groups())} }}" if parameters.issuperset(found.group(2, 3)) else found[0]
 
+    floats = {register for results in _FLOAT_RESULT.findall(ptx) for register in results.split(", ")}
+
+    def store(found: re.Match[str]) -> str:
+        bits = {"s": 16, "": 32, "d": 64}[found[3]]
+        copied = f"\t{{ .reg .b{bits} whole; mov.b{bits} whole, {found[2]}; {found[1]}, whole; }}"
+        return copied if found[2] in floats else found[0]
+
+    ptx = _PARTIAL_STORE.sub(store, ptx)
     ptx = _WIDE_SHIFT.sub(_SHIFT_BY_HALVES, _WIDE_CHOICE.sub(choice, ptx))
     return _SIGN_CHANGE.sub(lambda found: f"\t{{ {_wrapping(*found.groups())} }}", ptx)
 

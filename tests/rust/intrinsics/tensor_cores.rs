@@ -63,9 +63,10 @@ pub unsafe fn the_rest(word: u32, mut out: DisjointSlice<f32>) {
         stmatrix_m8n8_x4(tile.cast(), a, b, c, c);
         let sums = mma_m16n8k8_f32_tf32(mma_m16n8k16_f32_bf16([0.0; 4], [a; 4], [b; 2]), [a; 4], [b; 2]);
         let mut total = [[sums[0] + mma_m8n8k4_f64([0.0; 2], 1.0, a as f64)[0] as f32; 8]; 4];
+        let described = make_smem_desc(tile.cast()); // a literal 0 in its place crashes nvJitLink 13.0
         wgmma_fence();
-        wgmma_mma_m64n64k16_f32_bf16(&mut total, 0, 0);
-        wgmma_mma_m64n64k8_f32_tf32(&mut total, 0, 0);
+        wgmma_mma_m64n64k16_f32_bf16(&mut total, described, described);
+        wgmma_mma_m64n64k8_f32_tf32(&mut total, described, described);
         wgmma_commit_group();
         wgmma_wait_group::<0>();
         cp_async_ca_16(tile, far.cast());

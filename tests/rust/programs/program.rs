@@ -199,12 +199,15 @@ fn borrowed_captures(Setup { context, module, .. }: &Setup) -> Outcome {
     }
     assert_eq!((to.to_host_vec(&stream)?, calls.into_inner()), (multiples(15), 2 * N as u32));
     invalid(module.tabulate(&stream, ALL, &mut to, |_| table.len() as u32), "holds addresses itself");
-    let (mut pinned, opener) = (PinnedHostBuffer::from_slice(context, &[7u32])?, gate(&stream));
-    let borrowed = &pinned[0];
-    module.tabulate(&stream, ALL, &mut to, move |_| *borrowed)?;
-    pinned[0] = 8;
-    drop(opener);
-    assert_eq!(to.to_host_vec(&stream)?[0], 7);
+    let mut pinned = PinnedHostBuffer::from_slice(context, &[7u32])?;
+    for expected in [7, 8] {
+        // Not a gate: the first launch loads code, for which a GPU's driver waits until the stream is idle.
+        stream.launch_host_function(|| std::thread::sleep(std::time::Duration::from_millis(20)))?;
+        let borrowed = &pinned[0];
+        module.tabulate(&stream, ALL, &mut to, move |_| *borrowed)?;
+        pinned[0] += 1;
+        assert_eq!(to.to_host_vec(&stream)?[0], expected);
+    }
     let signalling = f32::from_bits(0x7f80_0001);
     module.tabulate(&stream, ALL, &mut to, move |_| signalling.to_bits())?;
     assert_eq!(to.to_host_vec(&stream)?[0], 0x7f80_0001);

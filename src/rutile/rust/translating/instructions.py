@@ -35,16 +35,11 @@ def translate(emit: Emitter, instruction: Instruction, flow: Flow) -> None:
         _atomic(emit, result, operation, is_used=result in flow.users)
     elif found := re.fullmatch(r"frem (?:\w+ )*?(float|double) (\S+), (\S+)", operation):
         library.math(emit, result, "fmod", [Argument(found[1], found[2]), Argument(found[1], found[3])])
-    elif found := re.fullmatch(r"bitcast (float|double) (\S+) to (i\d+)", operation):
-        if all(user.operation.startswith("zext ") for user in flow.users[result]):  # on its way to a primitive
-            return emit.do(instruction.text)
-        number = emit.take(Argument(found[1], found[2]), library.FLOATS[found[1]])
-        emit.name(result, found[3], emit.bitcast(number, unsigned(number.scalar_type.size)))
     elif re.match(r"[su]itofp (?:nneg )?i128|fpto[su]i .* to i128", operation):
         raise library.unsupported(emit, "@llvm.fptoui.sat.i128")
     else:
         emit.do(instruction.text)
-    return None
+    return
 
 
 def _atomic(emit: Emitter, result: str, operation: str, is_used: bool) -> None:
