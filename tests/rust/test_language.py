@@ -144,3 +144,11 @@ def test_a_barrier_between_two_tests_of_one_condition_is_not_duplicated(module):
 def test_with_no_clusters_each_block_is_one(module):
     module.waits_for_no_cluster[2](out := np.zeros(512, u32))
     assert (out == 1).all()
+
+
+def test_a_shift_by_a_huge_count_and_a_choice_of_zeros(module):
+    arguments = np.array([1, 2**32 + 1], u64), np.array([-2, -0.0], f32), np.ones((2, 3), u64)
+    module.edges[1](*arguments)
+    assert arguments[2].tolist() == [[2**64 - 4, 0x6000_0000, 0xC000_0000], [0, 0, 0]]
+    ptx = module.edges[1].compile(*arguments).ptx
+    assert (len(re.findall(r"setp\.\w+\.u64\s+%p\d+, %rd\d+, (?:31|32|63|64);", ptx)), ptx.count("min.f32")) == (2, 0)

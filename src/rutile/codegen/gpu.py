@@ -58,6 +58,7 @@ class GpuModule:
     pieces: list[ops.InlinePtx]  # the user's own, by their numbers in the PTX
     branches_on_tags: bool
     calls: Sequence[externs.Call] = ()
+    is_imported: bool = False
 
 
 def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture) -> GpuModule:
@@ -85,6 +86,7 @@ def generate(kernel: ops.Kernel, tuning: abi.Tuning, architecture: Architecture)
         target.pieces,
         _branches_on_tags(kernel),
         target.calls,
+        target.is_imported,
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from rutile.codegen import ptx_repairs
+from rutile.codegen import ptx_repairs, selection_repairs
 from rutile.diagnostics.errors import LoadError
 
 _NVPTX = "nvptx64-nvidia-cuda"
@@ -109,7 +109,9 @@ def simplified(text: str) -> str:
         return str(module)
 
 
-def to_ptx(text: str, architecture: str, ptx_version: int, branches_on_tags: bool, library: str) -> tuple[str, str]:
+def to_ptx(
+    text: str, architecture: str, ptx_version: int, branches_on_tags: bool, is_imported: bool, library: str
+) -> tuple[str, str]:
     """The optimised LLVM IR, and the PTX. `library` is a module to link with, or else empty."""
     machine, context = _gpu_machine(architecture, ptx_version), llvm.create_context()
     with _parse(text, machine, context) as module:
@@ -118,7 +120,11 @@ def to_ptx(text: str, architecture: str, ptx_version: int, branches_on_tags: boo
         if branches_on_tags:
             _thread_jumps(module)
         _optimize(module, machine, 3)
-        return str(module), ptx_repairs.repaired(machine.emit_assembly(module))
+        optimised = str(module)
+        if is_imported and (repaired := selection_repairs.repaired(optimised)) != optimised:
+            with _parse(repaired, machine, context) as other:
+                return repaired, ptx_repairs.repaired(machine.emit_assembly(other))
+        return optimised, ptx_repairs.repaired(machine.emit_assembly(module))
 
 
 def _link(module: Any, library: Any) -> None:

@@ -247,3 +247,11 @@ pub fn shares_a_cell(out: &AtomicU32) {
     static CELL: Everyones = Everyones(core::cell::Cell::new(0));
     out.store(CELL.0.replace(thread::threadIdx_x()), Ordering::Relaxed);
 }
+
+#[kernel]
+pub fn edges(counts: &[u64], xs: &[f32], mut out: DisjointSlice<[u64; 3]>) {
+    let Some((row, index)) = out.get_mut_indexed() else { return };
+    let (n, x) = (counts[index.get()], xs[index.get()]);
+    let (wide, narrow) = (if n < 64 { !n << n } else { 0 }, if n < 32 { x.to_bits() >> n } else { 0 });
+    *row = [wide, narrow.into(), (if x < 0.0 { x } else { 0.0 }).to_bits().into()];
+}
