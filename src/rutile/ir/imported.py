@@ -116,7 +116,7 @@ def nested_stack_bytes(ptx: str) -> int:
 
 
 def is_imported(kernel: Kernel) -> bool:
-    return any(isinstance(op, Imported) for op in kernel.body.ops[:1])
+    return any(isinstance(op, Imported) for op in kernel.body.ops)
 
 
 def uses_scratch(kernel: Kernel) -> bool:

@@ -48,7 +48,7 @@ def body_of(instance: Instance, setting: Setting, inputs: Inputs) -> ops.Region:
     body.translate()
     emit.span = instance.span
     constants = _constants(emit, context)
-    definitions = [imported.Definition(text=text, span=instance.span) for text in ["", *constants, *emit.definitions]]
+    definitions = [imported.Definition(text=text, span=instance.span) for text in [*constants, *emit.definitions]]
     return ops.Region([], [*definitions, *emit.region.ops])
 
 
