@@ -52,13 +52,13 @@ def program_of(
         with pipeline.compiling():
             inputs = passed.inputs_for(start := Builder(instance.span))
             body = body_of(instance, Setting(is_gpu, block, cluster, dynamic), inputs)
-        body.ops[1:1] = start.region.ops
+        body.ops[:0] = start.region.ops
         if capability := is_gpu and instance.contract.get("capability"):
             needs = hardware.Needs("its launch contract", capability)
-            body.ops.insert(1, hardware.Native(text="", needs=needs, does=ops.Effect.NONE, span=instance.span))
+            body.ops.insert(0, hardware.Native(text="", needs=needs, does=ops.Effect.NONE, span=instance.span))
         kernel = ops.Kernel(instance.name, instance.span, block, passed.arrays, passed.scalars, body, cluster=cluster)
         if instance.data["cooperative"] and not (kernel.has_clusters or analysis.syncs_grid(kernel)):
-            body.ops.insert(1, ops.Barrier(group="grid", span=instance.span))  # which makes all blocks run at once
+            body.ops.insert(0, ops.Barrier(group="grid", span=instance.span))  # which makes all blocks run at once
         return dataclasses.replace(kernel, is_unaliased=passed.is_unaliased(kernel))
 
     kernel = build(is_gpu=True)
