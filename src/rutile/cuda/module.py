@@ -17,10 +17,9 @@ from rutile.cuda.source import read_source
 from rutile.cuda.variables import buffer_of
 from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import CompileError
-from rutile.diagnostics.suggest import did_you_mean
+from rutile.diagnostics.suggest import did_you_mean, first_names
 
 _NAME = re.compile(r"[\w$]+(::[\w$]+)*")
-_MOST_NAMES_SHOWN = 12
 
 
 class Module:
@@ -98,7 +97,7 @@ class Module:
             return f'`{name}` is a template: name an instance of it, as in `module["{name}<float>"]`'
         if found:
             return f'`{name}` is overloaded: name its parameters too, as in `module["{name}(float*, int)"]`'
-        hint = did_you_mean(name, self.__symbols) or f"it has {self.__listed()}"
+        hint = did_you_mean(name, self.__symbols) or f"it has {first_names(self.__symbols)}"
         return f"{library.source.path} has no kernel `{name}`: {hint}"
 
     def __contains__(self, name: object) -> bool:
@@ -110,11 +109,7 @@ class Module:
         return [*{name.partition("::")[0] for name in self.__symbols}]
 
     def __repr__(self) -> str:
-        return f"<Module {self.__library.source.path}: {self.__listed()}>"
-
-    def __listed(self) -> str:
-        names = sorted(self.__symbols)
-        return ", ".join(names[:_MOST_NAMES_SHOWN] + ["..."] * (len(names) > _MOST_NAMES_SHOWN)) or "none"
+        return f"<Module {self.__library.source.path}: {first_names(self.__symbols)}>"
 
 
 @hides_frames

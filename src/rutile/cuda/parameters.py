@@ -14,6 +14,7 @@ from rutile.cuda.ptx import Entry, Slot
 from rutile.cuda.types import CType
 from rutile.cuda.uses import Use, Uses
 from rutile.diagnostics.errors import LaunchError
+from rutile.ir.types import is_contiguous
 from rutile.language import numbers
 from rutile.language.annotations import Array, MutArray
 from rutile.language.numbers import Kind
@@ -170,15 +171,6 @@ def _check_array(array: ArrayArgument, type: CType) -> None:
     alignment = type.alignment if info.device else min(type.alignment, _HOST_ALIGNMENT)
     if info.address % alignment and not info.is_empty:
         raise LaunchError(f"`{name}` is not aligned: for `{type}`, its address must be a multiple of {alignment} bytes")
-
-
-@functools.lru_cache(maxsize=1024)
-def is_contiguous(shape: tuple[int, ...], strides: tuple[int, ...], size: int) -> bool:
-    for extent, stride in zip(reversed(shape), reversed(strides), strict=True):
-        if extent > 1 and stride != size:
-            return 0 in shape
-        size *= extent
-    return True
 
 
 def _mismatch(array: ArrayInfo, type: CType) -> str | None:

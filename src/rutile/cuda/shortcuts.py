@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from rutile.cuda import values
-from rutile.cuda.parameters import is_contiguous
 from rutile.cuda.plan import ForeignPlan
 from rutile.devices import selection
 from rutile.devices.base import ALARMS, Call
 from rutile.devices.script import Script, Shortcut
-from rutile.ir.types import LARGEST_EXTENT
+from rutile.ir.types import LARGEST_EXTENT, is_contiguous
 from rutile.optimize.layouts import WIDEST_ACCESS
 from rutile.runtime import contract
 from rutile.runtime.shortcuts import exact

@@ -38,7 +38,7 @@ class Verbatim(Imported):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Definition(Imported):
-    """A type, a constant or a declaration, for the module."""
+    """A constant or a declaration, for the module."""
 
     text: str
 
@@ -120,4 +120,4 @@ def is_imported(kernel: Kernel) -> bool:
 
 
 def uses_scratch(kernel: Kernel) -> bool:
-    return is_imported(kernel) and any(isinstance(op, Locate) and op.what == "scratch" for op in kernel.body.ops)
+    return any(isinstance(op, Locate) and op.what == "scratch" for op in kernel.body.ops)

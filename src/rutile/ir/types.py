@@ -142,3 +142,12 @@ def dense_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     for extent in reversed(shape):
         strides.append(strides[-1] * extent)
     return tuple(reversed(strides[:-1]))
+
+
+@functools.lru_cache(maxsize=1024)
+def is_contiguous(shape: tuple[int, ...], strides: tuple[int, ...], size: int) -> bool:
+    for extent, stride in zip(reversed(shape), reversed(strides), strict=True):
+        if extent > 1 and stride != size:
+            return 0 in shape
+        size *= extent
+    return True

@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from rutile.diagnostics.errors import LaunchError
-from rutile.ir.types import dense_strides
+from rutile.ir.types import dense_strides, is_contiguous
 from rutile.ops.dtypes import VECTOR_BYTES
 from rutile.ops.kinds import DType, Shape, kind_of
 from rutile.runtime.arguments import Arguments
@@ -56,7 +56,7 @@ class Operand:
 
     @property
     def is_contiguous(self) -> bool:
-        return _is_dense(self.shape, self.strides, self.dtype.itemsize)
+        return is_contiguous(self.shape, self.strides, self.dtype.itemsize)
 
     def is_contiguous_along(self, axis: int) -> bool:
         return self.shape[axis] <= 1 or self.strides[axis] == self.dtype.itemsize
@@ -137,15 +137,9 @@ def _step_between_rows(shape: Shape, strides: Shape, axis: int) -> int:
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_dense(shape: Shape, strides: Shape, itemsize: int) -> bool:
-    axes = zip(shape, strides, dense_strides(shape, itemsize), strict=True)
-    return 0 in shape or all(extent == 1 or own == dense for extent, own, dense in axes)
-
-
-@functools.lru_cache(maxsize=1024)
 def _reshaped_strides(shape: Shape, strides: Shape, itemsize: int, wanted: Shape) -> Shape | None:
     assert math.prod(shape) == math.prod(wanted)
-    if _is_dense(shape, strides, itemsize):
+    if is_contiguous(shape, strides, itemsize):
         return dense_strides(wanted, itemsize)
     element: DType = np.dtype(f"V{itemsize}")
     try:

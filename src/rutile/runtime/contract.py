@@ -14,7 +14,7 @@ from rutile.compiler.shared_memory import SharedUse
 from rutile.devices.base import Device
 from rutile.diagnostics.errors import LaunchError
 from rutile.ir.ops import NO_CLUSTER, Dim3
-from rutile.ir.types import LARGEST_EXTENT, LARGEST_GRID, dense_strides
+from rutile.ir.types import LARGEST_EXTENT, LARGEST_GRID, is_contiguous
 from rutile.language.annotations import MutArray
 from rutile.runtime.arguments import ArrayArgument
 from rutile.runtime.overlap import are_same_view, overlap, overlaps_itself
@@ -124,8 +124,7 @@ def check_arrays(
 
 def check_contiguous(arrays: Sequence[ArrayArgument]) -> None:
     for name, info, _ in arrays:
-        axes = zip(info.shape, info.strides, dense_strides(info.shape, info.dtype.itemsize), strict=True)
-        if not info.is_empty and any(extent > 1 and stride != dense for extent, stride, dense in axes):
+        if not is_contiguous(info.shape, info.strides, info.dtype.itemsize):
             raise LaunchError(
                 f"`{name}` must be contiguous, but it has the shape {info.shape} and the strides {info.strides}: "
                 "pass a copy, as `np.ascontiguousarray(...)` or `.contiguous()` gives"

@@ -11,15 +11,13 @@ from typing import Any
 from rutile.devices import selection
 from rutile.devices.tracebacks import hides_frames
 from rutile.diagnostics.errors import CompileError
-from rutile.diagnostics.suggest import did_you_mean
+from rutile.diagnostics.suggest import did_you_mean, first_names
 from rutile.rust.building import Package, device_build
 from rutile.rust.catalogue import Catalogue
 from rutile.rust.generics import GenericKernel
 from rutile.rust.instances import Instance
 from rutile.rust.kernel import InstanceKernel
 from rutile.rust.statics import Static, StaticMemory
-
-_MOST_NAMES_SHOWN = 12
 
 
 class Module:
@@ -79,7 +77,7 @@ class Module:
                 f"`{name}` may be {' or '.join(f'`{path}`' for path in sorted(paths))}: name its path in brackets"
             )
         if not paths:
-            hint = did_you_mean(name, dir(self)) or f"it has {self.__listed()}"
+            hint = did_you_mean(name, dir(self)) or f"it has {first_names(dir(self))}"
             raise KeyError(f"{self.__package.path} has no kernel `{name}`: {hint}")
         if paths[0] in self.__repeated:
             raise KeyError(f"several kernels have the path `{paths[0]}`, as those inside functions may: rename them")
@@ -115,11 +113,7 @@ class Module:
         return sorted({path.rpartition("::")[2].removeprefix("r#") for path in self.__found})
 
     def __repr__(self) -> str:
-        return f"<Module {self.__package.path}: {self.__listed()}>"
-
-    def __listed(self) -> str:
-        names = dir(self)
-        return ", ".join(names[:_MOST_NAMES_SHOWN] + ["..."] * (len(names) > _MOST_NAMES_SHOWN)) or "none"
+        return f"<Module {self.__package.path}: {first_names(dir(self))}>"
 
 
 def _is_spelled(instance: Instance, arguments: str) -> bool:
